@@ -1,0 +1,43 @@
+/* What goes into one control tick, and what comes out. */
+#ifndef TT_SIGNALS_H
+#define TT_SIGNALS_H
+
+#include <stdint.h>
+
+#include "tt_sizes.h"
+
+/* cffi: begin */
+#define TT_SIGNAL_BITS 28 /* the sensor's range is -2^28 to 2^28 */
+
+enum tt_input_flag {
+    TT_INVALID = 1,   /* a reading is missing or not a number */
+    TT_TRAJECTORY = 2 /* track setpoint, rate and accel as given, without the shaper */
+};
+
+typedef struct {
+    int32_t setpoint;              /* Q28 of the sensor's half range, about its centre */
+    int32_t measurement;           /* the same; beyond 2^29 it is out of range */
+    int16_t rate;                  /* Q15 of the loop's rate scale; only with TT_TRAJECTORY */
+    int16_t accel;                 /* Q15 of the loop's acceleration scale; the same */
+    int16_t inputs[TT_MAX_INPUTS]; /* Q15 of each one's range; a policy reads nothing else */
+    uint8_t flags;                 /* tt_input_flag */
+} tt_input;
+
+enum tt_fault {
+    TT_FAULT_NONE,
+    TT_FAULT_DIVERGED,      /* the net made things worse: the PID carries on alone */
+    TT_FAULT_SENSOR_RANGE,  /* this one and those below hold the safe command */
+    TT_FAULT_SENSOR_FROZEN, /* the reading stood still while the command pushed */
+    TT_FAULT_NO_RESPONSE    /* full command brought the measurement no closer */
+};
+
+typedef struct {
+    int32_t reference;                /* the shaped setpoint, Q28 */
+    int16_t command[TT_MAX_COMMANDS]; /* Q15 of the actuator's half range, about its centre */
+    int16_t share;                    /* the net's part of command[0], Q15 */
+    int16_t authority;                /* how far the guard trusts the net, Q15 */
+    uint8_t fault;                    /* tt_fault, latched */
+} tt_output;
+/* cffi: end */
+
+#endif

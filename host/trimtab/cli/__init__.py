@@ -1,0 +1,42 @@
+"""The `trimtab` command. Each command is a thin module here: parse, call, print."""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from trimtab.errors import Error
+
+COMMANDS = (
+    *("demo", "new", "fit", "tune", "train", "run", "sweep"),
+    *("build", "flash", "emulate", "export"),
+    *("ports", "monitor", "record", "replay", "device", "bench"),
+)
+
+
+def build_app() -> typer.Typer:
+    """Each module gives `command`: a function, or a Typer of subcommands."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+    @app.callback()
+    def trimtab() -> None:
+        """A small neural controller that keeps learning on a microcontroller."""
+
+    for name in COMMANDS:
+        if not find_spec(f"trimtab.cli.{name}"):
+            continue
+        command = import_module(f"trimtab.cli.{name}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        build_app()(arguments, prog_name="trimtab")
+    except Error as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)

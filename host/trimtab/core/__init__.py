@@ -1,0 +1,1 @@
+"""Typed wrappers on the C core."""

@@ -1,0 +1,1 @@
+"""From data and models to a controller: fitting, tuning and training."""

@@ -1,0 +1,56 @@
+"""Reading and writing users' files, with clear errors and no half-written results."""
+
+import os
+import secrets
+from pathlib import Path
+
+from trimtab.errors import Error
+
+PathLike = str | os.PathLike[str]
+
+
+def read_bytes(path: PathLike, limit: int) -> bytes:
+    """The whole file, refused at once if it is larger than `limit` bytes."""
+    try:
+        with Path(path).open("rb") as file:
+            if os.fstat(file.fileno()).st_size <= limit:
+                return file.read(limit)
+    except OSError as error:
+        raise Error(f"Cannot read {path}: {error.strerror}. Check the name and folder.") from None
+    raise Error(
+        f"{path} is larger than the limit of {limit >> 20} MiB. "
+        "Check that it is the right file, or shorten it."
+    )
+
+
+def read_text(path: PathLike, limit: int) -> str:
+    """The whole file as UTF-8 text."""
+    try:
+        return read_bytes(path, limit).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise Error(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
+
+
+def refuse_existing(path: PathLike, force: bool) -> None:
+    """Stop before any work is done if `path` would be replaced without `--force`."""
+    if not force and Path(path).exists():
+        raise Error(f"{path} already exists. Choose another name, or pass --force to replace it.")
+
+
+def write(path: PathLike, content: str | bytes) -> Path:
+    """Write a file in one step, so that a killed write leaves the old file whole."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise Error(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
+    return Path(path)

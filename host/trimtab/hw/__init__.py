@@ -1,0 +1,1 @@
+"""Boards, toolchains, emulators, flashing and the serial link."""

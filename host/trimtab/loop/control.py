@@ -1,0 +1,88 @@
+"""The tables that describe the signals and the controller."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StrictBool, model_validator
+
+from trimtab.loop.section import Count, NonNegative, Number, Positive, Range, Section
+
+Mode = Literal["learn", "frozen", "shadow", "off"]
+
+
+class Signal(Section):
+    range: Range
+    unit: str = ""
+
+    @property
+    def centre(self) -> float:
+        return (self.range[0] + self.range[1]) / 2
+
+    @property
+    def half(self) -> float:
+        return (self.range[1] - self.range[0]) / 2
+
+
+class Sensor(Signal):
+    """`range` is where setpoints lie. Readings may overshoot it by half the span."""
+
+
+class Input(Signal):
+    """A measured extra, or one state of a policy."""
+
+    name: str
+    kind: Literal["level", "phase"] = "level"
+
+
+class Actuator(Signal):
+    """`range` fixes the scale; `limits` narrows the commands, and can change mid-run."""
+
+    name: str = "command"
+    safe: Number
+    limits: Range | None = None
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self.limits or self.range
+
+    @model_validator(mode="after")
+    def _nested(self) -> Self:
+        low, high = self.range
+        if not low <= self.safe <= high:
+            raise ValueError(f"has safe = {self.safe:g}. Choose a command in [{low:g}, {high:g}]")
+        if self.bounds[0] < low or self.bounds[1] > high:
+            raise ValueError(f"has limits outside its range. Keep them in [{low:g}, {high:g}]")
+        return self
+
+
+class Pid(Section):
+    """u = kp·e + ki·∫e + kd·de/dt. Negative gains suit a reverse-acting plant."""
+
+    kp: Number
+    ki: Number = 0.0
+    kd: Number = 0.0
+    filter: NonNegative = 0.0
+    crossover: Positive | None = None
+
+    @model_validator(mode="after")
+    def _one_sign(self) -> Self:
+        if self.kp == 0:
+            raise ValueError("has kp = 0. Give a proportional gain, or run `trimtab tune`")
+        if self.kp * self.ki < 0 or self.kp * self.kd < 0:
+            raise ValueError(
+                "has gains of both signs. Make all positive, or all negative if a higher command "
+                "lowers the measurement"
+            )
+        return self
+
+
+class NetSettings(Section):
+    hidden: Annotated[Count, Field(ge=1, le=64)] | None = None  # None: what suits the board
+    replay: Annotated[Count, Field(ge=16, le=1024)] | None = None
+    seed: Annotated[Count, Field(ge=0)] = 0
+    mode: Mode = "learn"
+    weights: str | None = None  # a weights file, relative to the loop file
+
+
+class Supervisor(Section):
+    enabled: StrictBool = True
+    timeout: Positive | None = None  # seconds without a response; None: from move_time

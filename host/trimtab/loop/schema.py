@@ -1,0 +1,94 @@
+"""A whole loop file: a net beside a PID (assist mode), or a net alone (policy mode)."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, PrivateAttr, field_validator, model_validator
+
+from trimtab.loop.board import BoardSettings
+from trimtab.loop.control import Actuator, Input, NetSettings, Pid, Sensor, Supervisor
+from trimtab.loop.policy import PolicySettings
+from trimtab.loop.section import Count, NonNegative, Positive, Section
+from trimtab.loop.simulation import PlantSettings, ScenarioSettings
+
+FORMAT = 1
+
+
+class BaseLoop(Section):
+    format: Count
+    period: Positive
+    delay: NonNegative | None = None
+    net: NetSettings = NetSettings()
+    supervisor: Supervisor = Supervisor()
+    plant: PlantSettings | None = None
+    scenario: ScenarioSettings = ScenarioSettings()
+    board: BoardSettings = BoardSettings()
+    _path: Path | None = PrivateAttr(None)
+
+    @field_validator("format")
+    @classmethod
+    def _known(cls, version: int) -> int:
+        if version != FORMAT:
+            raise ValueError(f"is {version}, but this trimtab reads {FORMAT}. Upgrade trimtab")
+        return version
+
+    @property
+    def path(self) -> Path | None:
+        """The file that this loop came from, if any."""
+        return self._path
+
+    def beside(self, name: str) -> Path:
+        """A file that the loop file names."""
+        return (self._path.parent if self._path else Path()) / name
+
+    @property
+    def delay_ticks(self) -> int:
+        """A command given at tick k first shows in the measurement of tick k + delay_ticks."""
+        return max(1, round((self.delay or 0.0) / self.period))
+
+
+def _distinct(signals: tuple[Input, ...] | tuple[Actuator, ...]) -> None:
+    names = [signal.name for signal in signals]
+    for name in names:
+        if names.count(name) > 1:
+            raise ValueError(f"two signals are named {name!r}. Give each its own name")
+
+
+class AssistLoop(BaseLoop):
+    move_time: Positive
+    sensor: Sensor
+    actuator: Actuator
+    pid: Pid | None = None
+    inputs: Annotated[tuple[Input, ...], Field(max_length=8)] = ()
+
+    @property
+    def measured(self) -> tuple[Input, ...]:
+        return self.inputs
+
+    @property
+    def commands(self) -> tuple[Actuator, ...]:
+        return (self.actuator,)
+
+    @model_validator(mode="after")
+    def _named(self) -> Self:
+        _distinct(self.inputs)
+        return self
+
+
+class PolicyLoop(BaseLoop):
+    states: Annotated[tuple[Input, ...], Field(min_length=1, max_length=16)]
+    commands: Annotated[tuple[Actuator, ...], Field(min_length=1, max_length=4)]
+    policy: PolicySettings = PolicySettings()
+
+    @property
+    def measured(self) -> tuple[Input, ...]:
+        return self.states
+
+    @model_validator(mode="after")
+    def _named(self) -> Self:
+        _distinct(self.states)
+        _distinct(self.commands)
+        return self
+
+
+Loop = AssistLoop | PolicyLoop
