@@ -1,0 +1,81 @@
+/* Integer arithmetic that gives the same bits on every core, and never wraps.
+ *
+ * Qn is an integer that stands for itself / 2^n. Nothing here assumes that int has 32 bits. */
+#ifndef TT_MATH_H
+#define TT_MATH_H
+
+#include <stdint.h>
+
+#if defined(__GNUC__) && !defined(__FRAMAC__)
+#define TT_INLINE static inline __attribute__((always_inline))
+#else
+#define TT_INLINE static inline
+#endif
+
+/* C leaves this to the compiler, and everything here relies on it. */
+typedef char tt_right_shift_must_keep_the_sign[(-3 >> 1) == -2 ? 1 : -1];
+
+TT_INLINE int32_t tt_clamp(int32_t value, int32_t low, int32_t high) {
+    return value < low ? low : value > high ? high : value;
+}
+
+/* The nearest value that fits in `bits` bits, sign included; `bits` is 2 to 31. */
+TT_INLINE int32_t tt_saturate(int32_t value, int bits) {
+    const int32_t high = ((int32_t)1 << (bits - 1)) - 1;
+    return tt_clamp(value, -high - 1, high);
+}
+
+TT_INLINE int16_t tt_sat16(int32_t value) {
+    return (int16_t)tt_saturate(value, 16);
+}
+
+TT_INLINE int32_t tt_add_sat(int32_t a, int32_t b) {
+    if (b < 0) {
+        return a < INT32_MIN - b ? INT32_MIN : a + b;
+    }
+    return a > INT32_MAX - b ? INT32_MAX : a + b;
+}
+
+TT_INLINE int32_t tt_sub_sat(int32_t a, int32_t b) {
+    if (b < 0) {
+        return a > INT32_MAX + b ? INT32_MAX : a - b;
+    }
+    return a < INT32_MIN + b ? INT32_MIN : a - b;
+}
+
+/* value * 2^shift, held to the multiples of 2^shift that fit; `shift` is 0 to 30. */
+TT_INLINE int32_t tt_shift_sat(int32_t value, int shift) {
+    return shift == 0 ? value : tt_saturate(value, 32 - shift) * ((int32_t)1 << shift);
+}
+
+/* value / 2^shift, rounded to nearest with halves up; `shift` is 1 to 31. */
+TT_INLINE int32_t tt_shift_round(int32_t value, int shift) {
+    const int32_t halves = value >> (shift - 1);
+    return halves - (halves >> 1);
+}
+
+/* a * b, exactly. */
+TT_INLINE int32_t tt_mul(int16_t a, int16_t b) {
+    return (int32_t)a * b;
+}
+
+/* a * b / 2^16, rounded to nearest with halves up. The result is within 2^30 of zero. */
+TT_INLINE int32_t tt_scale(int32_t a, int16_t b) {
+    return (a >> 16) * b + (((a & 0xFFFF) * b + 0x8000) >> 16);
+}
+
+/* The product of two Q15 values, rounded; -1 * -1 gives the largest Q15 value. */
+TT_INLINE int16_t tt_mul_q15(int16_t a, int16_t b) {
+    return tt_sat16((tt_mul(a, b) + 0x4000) >> 15);
+}
+
+/* The sum of floor(a[i] * b[i] / 2^8): Q22 for Q15 vectors. `count` is at most 511. */
+TT_INLINE int32_t tt_dot(const int16_t *a, const int16_t *b, int count) {
+    int32_t sum = 0;
+    for (int i = 0; i < count; i++) {
+        sum += tt_mul(a[i], b[i]) >> 8;
+    }
+    return sum;
+}
+
+#endif
