@@ -1,0 +1,103 @@
+"""The boards that trimtab knows: one folder each under firmware/boards, with a board.toml."""
+
+import tomllib
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from trimtab.errors import Error
+from trimtab.sources import FIRMWARE
+
+if TYPE_CHECKING:  # an emulator's process reads boards, and starts faster without pydantic
+    from trimtab.loop import AssistLoop, PolicyLoop
+
+FOLDER = FIRMWARE / "boards"
+
+AnyLoop = TypeVar("AnyLoop", bound="AssistLoop | PolicyLoop")
+
+
+@dataclass(frozen=True)
+class Memory:
+    origin: int
+    size: int
+
+    @property
+    def addresses(self) -> range:
+        return range(self.origin, self.origin + self.size)
+
+
+@dataclass(frozen=True)
+class Timer:
+    """A counter that runs at the processor's clock over one of `prescalers`."""
+
+    prescalers: list[int]
+    counts: int  # the most in one cycle of the counter
+
+
+@dataclass(frozen=True)
+class Analog:
+    counts: int  # the reading that the reference voltage would give
+    channels: dict[str, int]  # by pin
+
+
+@dataclass(frozen=True)
+class Pwm(Timer):
+    frequency: float  # the default
+    channels: dict[str, int]  # by pin
+
+
+@dataclass(frozen=True)
+class Pins:
+    """What a board that runs by itself can be wired to."""
+
+    numbers: dict[str, int]  # every free pin, and what the board's C calls it
+    encoders: list[list[str]]
+    analog: Analog
+    pwm: Pwm
+
+
+@dataclass(frozen=True)
+class Board:
+    name: str
+    title: str
+    clock: int  # Hz
+    compiler: str
+    flags: list[str]
+    sources: list[str]  # relative to the board's folder
+    flash: Memory  # what an image may fill
+    ram: Memory
+    stack: int  # bytes allowed for it where it has not been measured
+    store: dict[str, int]  # slot_size and unit, in bytes
+    net: dict[str, int]  # the sizes for a loop file that leaves them unset
+    timer: Timer
+    flashing: dict[str, Any]
+    qemu: list[str] = field(default_factory=list)  # its arguments
+    pins: Pins | None = None
+
+    @property
+    def folder(self) -> Path:
+        return FOLDER / self.name
+
+    def adapt(self, loop: AnyLoop) -> AnyLoop:
+        """The loop as this board runs it. Build the host's twin from the result."""
+        unset = {key: size for key, size in self.net.items() if getattr(loop.net, key) is None}
+        return loop.replace(net=unset) if unset else loop
+
+
+def names() -> list[str]:
+    return sorted(path.parent.name for path in FOLDER.glob("*/board.toml"))
+
+
+@cache
+def find(name: str) -> Board:
+    if name not in names():
+        raise Error(f"There is no board called {name!r}. Choose from {', '.join(names())}.")
+    table = tomllib.loads((FOLDER / name / "board.toml").read_text(encoding="utf-8"))
+    table |= {key: Memory(**table[key]) for key in ("flash", "ram")}
+    table["timer"] = Timer(**table["timer"])
+    if pins := table.get("pins"):
+        table["pins"] = Pins(
+            **pins | {"analog": Analog(**pins["analog"]), "pwm": Pwm(**pins["pwm"])}
+        )
+    return Board(name=name, **table)
