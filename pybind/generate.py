@@ -14,6 +14,7 @@ from cffi import FFI
 
 ROOT = Path(__file__).resolve().parent.parent
 REGION = re.compile(r"/\* cffi: begin \*/(.*?)/\* cffi: end \*/", re.DOTALL)
+MACRO_LENGTH = re.compile(r"\[\w+\([^]]*\)\]")  # cffi asks the compiler for these
 INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 
 
@@ -29,7 +30,8 @@ def shared_headers(paths: Iterable[Path]) -> dict[str, str]:
 def main(output: str) -> None:
     headers = shared_headers([*ROOT.glob("csrc/*.h"), *ROOT.glob("pybind/*.h")])
     ffi = FFI()
-    ffi.cdef("\n".join(region for text in headers.values() for region in REGION.findall(text)))
+    regions = (region for text in headers.values() for region in REGION.findall(text))
+    ffi.cdef(MACRO_LENGTH.sub("[...]", "\n".join(regions)))
     ffi.set_source("trimtab._native", "\n".join(f'#include "{name}"' for name in headers))
     ffi.emit_c_code(output)
 

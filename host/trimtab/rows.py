@@ -14,7 +14,7 @@ SETPOINT, MEASUREMENT, TRACK, RATE, ACCEL, INPUTS = range(6)
 # Coming out. FAULT is an index into FAULTS, and the commands start at COMMANDS.
 REFERENCE, SHARE, AUTHORITY, FAULT, COMMANDS = range(5)
 
-FAULTS = (None, "diverged", "sensor out of range", "sensor frozen", "no response")
+FAULTS = (None, "diverged", "sensor out of range", "sensor frozen", "no response", "unstable")
 
 
 class Ticker(Protocol):

@@ -32,6 +32,10 @@ class Input(Signal):
     name: str
     kind: Literal["level", "phase"] = "level"
 
+    @property
+    def is_phase(self) -> bool:
+        return self.kind == "phase"
+
 
 class Actuator(Signal):
     """`range` fixes the scale; `limits` narrows the commands, and can change mid-run."""

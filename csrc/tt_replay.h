@@ -1,0 +1,81 @@
+/* The replay buffer: past inputs of the net, each with the command that it turned out to need. */
+#ifndef TT_REPLAY_H
+#define TT_REPLAY_H
+
+#include "tt_config.h"
+
+/* cffi: begin */
+typedef struct {
+    int16_t x[TT_MAX_FEATURES];
+    int16_t target;
+} tt_sample;
+
+typedef struct {
+    tt_sample samples[TT_MAX_SLOTS];
+    tt_sample next;                 /* being built; its target holds the net's share for now */
+    int16_t moved[TT_MAX_FEATURES]; /* the last inputs that differed from those before */
+    int32_t total;                  /* of what the PID has added, Q15 */
+    uint32_t phase;                 /* ticks into the cycle */
+    uint16_t filled;
+    uint16_t random;
+    uint8_t unmoved; /* samples in a row with the same inputs */
+} tt_replay;
+/* cffi: end */
+
+#define TT_MOVED 512 /* 1/64 in Q15 */
+#define TT_IDLE_SAMPLES 8
+
+/* A number below `count`, from a full-period 16-bit generator. */
+static inline uint16_t tt_replay_draw(tt_replay *replay, uint16_t count) {
+    replay->random = (uint16_t)((uint16_t)(replay->random * 25173U) + 13849U);
+    return (uint16_t)(tt_umul(replay->random, count) >> 16);
+}
+
+/* While nothing moves there is nothing to learn, and the buffer keeps what it has. */
+static inline bool tt_replay_idle(const tt_replay *replay) {
+    return replay->unmoved >= TT_IDLE_SAMPLES;
+}
+
+static inline void tt_replay_store(tt_replay *replay, const tt_config *config) {
+    config = TT_FOLDED(config);
+    tt_sample *next = &replay->next;
+    bool moved = false;
+    for (uint8_t i = 0; i < config->features; i++) {
+        moved |= tt_magnitude((int32_t)next->x[i] - replay->moved[i]) >= TT_MOVED;
+    }
+    for (uint8_t i = 0; moved && i < config->features; i++) {
+        replay->moved[i] = next->x[i];
+    }
+    replay->unmoved = (uint8_t)(moved ? 0 : replay->unmoved + !tt_replay_idle(replay));
+    if (!tt_replay_idle(replay)) {
+        uint16_t slots = config->replay.slots;
+        uint16_t slot = replay->filled < slots ? replay->filled++ : tt_replay_draw(replay, slots);
+        replay->samples[slot] = *next;
+        replay->samples[slot].target =
+            tt_sat16(tt_add_sat(next->target, tt_amplify(replay->total, config->replay.mean)));
+    }
+}
+
+/* One tick of a cycle. The target is the net's share when the inputs were `x`, plus the mean of
+ * what the PID had to add around then. */
+static inline void tt_replay_observe(tt_replay *replay, const tt_config *config, const int16_t *x,
+                                     int16_t share, int16_t command) {
+    config = TT_FOLDED(config);
+    const tt_replay_config *cycle = &config->replay;
+    if (replay->phase == cycle->latch_at) {
+        for (uint8_t i = 0; i < config->features; i++) {
+            replay->next.x[i] = x[i];
+        }
+        replay->next.target = share;
+    }
+    if (replay->phase == cycle->sum_from) {
+        replay->total = 0;
+    }
+    replay->total = tt_add_sat(replay->total, (int32_t)command - share);
+    if (replay->phase == cycle->store_at) {
+        tt_replay_store(replay, config);
+    }
+    replay->phase = replay->phase < cycle->every - 1 ? replay->phase + 1 : 0;
+}
+
+#endif

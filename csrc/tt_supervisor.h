@@ -1,0 +1,92 @@
+/* Watches the loop for faults that no command can cure. It sees only the signals, so nothing that
+ * learns can get round it. */
+#ifndef TT_SUPERVISOR_H
+#define TT_SUPERVISOR_H
+
+#include "tt_config.h"
+#include "tt_signals.h"
+
+/* cffi: begin */
+typedef struct {
+    uint32_t signature; /* of the last reading */
+    uint32_t quiet;     /* ticks since it changed */
+    uint32_t gap;       /* the usual ticks between changes, when it last changed */
+    uint32_t pushed;    /* ticks of full command since then */
+    int32_t smooth;     /* the measurement without its noise, Q28 */
+    int32_t mark;       /* where it last moved to */
+    uint32_t idle;      /* ticks since it moved, with command to spare */
+    uint32_t waited;    /* ticks of full command with no response */
+    int32_t swung_at;   /* the reference at the last swing from limit to limit */
+    uint32_t since_swing;
+    int8_t trend; /* the way that the measurement last moved, or 0 */
+    int8_t side;  /* the limit of the last swing */
+    uint8_t swings;
+} tt_supervisor;
+/* cffi: end */
+
+#define TT_RESPONSE (TT_UNIT / 64) /* movement that counts as a response */
+#define TT_RELAPSE (TT_UNIT / 16)  /* movement back that undoes one */
+#define TT_FAR (TT_UNIT / 8)       /* an error that full command must work on */
+#define TT_SWING (TT_UNIT / 32)    /* an error that counts as oscillation */
+#define TT_SWINGS 12
+
+/* Frozen: a lively reading stops dead, and stays so through a timeout of full command. One that
+ * slowed down first has only levelled off, or is coarse. */
+static inline bool tt_supervisor_frozen(tt_supervisor *s, const tt_config *config,
+                                        uint32_t signature, bool pushing) {
+    config = TT_FOLDED(config);
+    if (signature != s->signature) {
+        s->signature = signature;
+        s->gap = (3 * s->gap + s->quiet) / 4;
+        s->quiet = s->pushed = 0;
+        return false;
+    }
+    s->quiet += s->quiet < config->timeout;
+    s->pushed += pushing && s->pushed < config->timeout;
+    return s->pushed >= config->timeout && s->gap <= config->timeout / 32;
+}
+
+/* No response: full command for a timeout, far from the reference, and the measurement has not
+ * come that way. One that came and then levelled off only has an unreachable setpoint. `push` is
+ * the way that the command drives the measurement, or 0 short of full command. */
+static inline bool tt_supervisor_unresponsive(tt_supervisor *s, const tt_config *config,
+                                              int32_t measurement, int32_t error, int8_t push) {
+    config = TT_FOLDED(config);
+    s->smooth += tt_amplify(measurement - s->smooth, config->per_glance);
+    int8_t way = s->smooth > s->mark ? 1 : -1;
+    uint32_t enough = way == -s->trend && way == -push ? TT_RELAPSE : TT_RESPONSE;
+    if (tt_magnitude(s->smooth - s->mark) > enough) {
+        s->mark = s->smooth;
+        s->trend = way;
+        s->idle = 0;
+    } else if (push == 0 && ++s->idle >= 2 * config->timeout) {
+        s->trend = 0;
+        s->idle = 0;
+    }
+    if (push == 0 || push == s->trend || tt_magnitude(error) < TT_FAR) {
+        s->waited -= s->waited > 0;
+        return false;
+    }
+    s->waited += s->waited < config->timeout;
+    return s->waited >= config->timeout;
+}
+
+/* Oscillation: the command swings from limit to limit, time after time, with a large error that
+ * the reference's own movement does not explain. `limit` is -1 or 1 at one, else 0. */
+static inline bool tt_supervisor_oscillating(tt_supervisor *s, const tt_config *config,
+                                             int32_t reference, int32_t error, int8_t limit) {
+    config = TT_FOLDED(config);
+    if (limit == 0 || limit == s->side || tt_magnitude(error) < TT_SWING) {
+        s->since_swing += s->since_swing < 2 * config->timeout;
+        return false;
+    }
+    bool explained = tt_magnitude(reference - s->swung_at) > tt_magnitude(error);
+    bool recent = s->since_swing < 2 * config->timeout;
+    s->swings = recent && !explained ? (uint8_t)(s->swings % TT_SWINGS + 1) : 0;
+    s->side = limit;
+    s->swung_at = reference;
+    s->since_swing = 0;
+    return s->swings == TT_SWINGS;
+}
+
+#endif

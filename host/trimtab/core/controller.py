@@ -1,0 +1,131 @@
+"""The fixed-point controller: the same C that runs on the chip."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from trimtab import rows, scaling
+from trimtab._native import ffi, lib
+from trimtab.core import settings
+from trimtab.errors import Error
+from trimtab.loop import AssistLoop, Loop
+from trimtab.loop.control import Mode
+from trimtab.stepping import Stepper
+
+_step = lib.tt_host_step
+
+
+class Controller(Stepper):
+    """A net that learns beside a PID, or a policy. `learn=False` gives the plain PID."""
+
+    def __init__(self, loop: Loop, learn: bool = True) -> None:
+        super().__init__(loop)
+        if not learn:
+            self.loop = loop.replace(net={"mode": scaling.MODES[scaling.mode(loop, learn)]})
+        self._first = ffi.new("int32_t[]", settings.words(loop, scaling.first_weights(loop)))
+        config = settings.config(loop, learn) | {"weights": self._first}
+        self._host = ffi.new("tt_host *", {"config": config, "units": settings.units(loop)})
+        self._extras = -1 if self._policy else len(loop.measured)
+        self._own_rows = self._doubles(self._given), self._doubles(self._result)
+        # The core's own structs, for the link to a chip: the state, and the last tick's signals.
+        self.control = ffi.addressof(self._host, "control")
+        self.input = ffi.addressof(self._host, "input")
+        self.output = ffi.addressof(self._host, "output")
+        lib.tt_control_init(self.control, ffi.addressof(self._host, "config"))
+
+    def step(
+        self,
+        setpoint: float,
+        measurement: float,
+        *,
+        rate: float | None = None,
+        accel: float | None = None,
+        inputs: Sequence[float] = (),
+    ) -> float:
+        try:
+            if len(inputs) == self._extras:
+                track = rate is not None or accel is not None
+                command: float = _step(
+                    self._host, setpoint, measurement, track, rate or 0.0, accel or 0.0, inputs
+                )
+                return command
+        except TypeError:
+            pass  # an array, or a mistake: the general path takes the one and explains the other
+        return super().step(setpoint, measurement, rate=rate, accel=accel, inputs=inputs)
+
+    def tick(self, given: rows.Row, result: rows.Row) -> None:
+        # Rows of the caller's are copied, which checks their length and type.
+        if given is not self._given:
+            self._given[:] = given
+        lib.tt_host_tick(self._host, *self._own_rows)
+        if result is not self._result:
+            result[:] = self._result
+
+    def decode(self, output: Any, result: rows.Row) -> None:
+        """A `tt_output`, such as a chip's, as a row of engineering units."""
+        lib.tt_host_decode(self._host, output, self._own_rows[1])
+        result[:] = self._result
+
+    @property
+    def native(self) -> tuple[int, int]:
+        tick = ffi.addressof(lib, "tt_host_tick")
+        return int(ffi.cast("uintptr_t", tick)), int(ffi.cast("uintptr_t", self._host))
+
+    @property
+    def fault(self) -> str | None:
+        """None, or what tripped the supervisor. It stays until `restart`."""
+        return rows.FAULTS[int(self.control.run.fault)]
+
+    @property
+    def weights(self) -> scaling.Weights:
+        """A copy of (W1, W2): a row a neuron, with the bias last. Assigning causes no bump."""
+        count = lib.tt_control_weight_count(self.control)
+        values = [lib.tt_control_weight(self.control, index) for index in range(count)]
+        return settings.matrices(self.loop, values)
+
+    @weights.setter
+    def weights(self, weights: Sequence[ArrayLike]) -> None:
+        for index, value in enumerate(settings.words(self.loop, weights)):
+            lib.tt_control_set_weight(self.control, index, value)
+
+    def restart(self) -> None:
+        """Clear the fault, the PID and the shaper. What the net has learned stays."""
+        lib.tt_control_restart(self.control)
+
+    def retune(
+        self,
+        *,
+        kp: float | None = None,
+        ki: float | None = None,
+        kd: float | None = None,
+        filter: float | None = None,
+        limits: tuple[float, float] | None = None,
+        mode: Mode | None = None,
+    ) -> None:
+        """Change gains, limits or mode mid-run, with no bump. `self.loop` shows the result."""
+        changes: dict[str, dict[str, Any]] = {
+            "pid": {"kp": kp, "ki": ki, "kd": kd, "filter": filter},
+            "actuator": {"limits": limits},
+            "net": {"mode": mode},
+        }
+        changes = {
+            table: given
+            for table, values in changes.items()
+            if (given := {key: value for key, value in values.items() if value is not None})
+        }
+        if not isinstance(self.loop, AssistLoop) and set(changes) - {"net"}:
+            raise Error("A policy has no PID, and only its mode can change mid-run.")
+        loop = self.loop.replace(**changes)
+        if not lib.tt_control_retune(self.control, ffi.new("tt_tuning *", settings.tuning(loop))):
+            raise Error("These gains do not fit the chip's number format. Check their units.")
+        self._host.units = settings.units(loop)
+        self.loop = loop
+
+    def teach(self, commands: Sequence[float]) -> None:
+        """Move a policy one step towards `commands`, for the state of the last `act`."""
+        lib.tt_control_teach(self.control, settings.targets(self.loop, commands))
+
+    @staticmethod
+    def _doubles(row: rows.Row) -> Any:
+        return ffi.from_buffer("double[]", row)

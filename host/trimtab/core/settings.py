@@ -1,0 +1,144 @@
+"""A loop as the fields of the core's `tt_config` and `tt_units`, in plain dicts and lists."""
+
+import json
+import math
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trimtab import scaling
+from trimtab._native import lib
+from trimtab.core import formats
+from trimtab.errors import Error
+from trimtab.loop import AssistLoop, Loop, PolicyLoop
+
+Fields = dict[str, Any]
+TEACHING_RATE = 0.03
+
+
+def gain(value: float) -> Fields:
+    """The nearest `tt_gain`."""
+    part, shift = math.frexp(value)
+    mantissa = round(part * 65536)
+    carry = mantissa >> 16
+    return {"mantissa": mantissa >> carry, "shift": shift + carry}
+
+
+def fraction(value: float) -> Fields:
+    """A `tt_gain` below 1, so that a filter with it stays between its inputs."""
+    return gain(min(value, 65535 / 65536))
+
+
+def tuning(loop: Loop, learn: bool = True) -> Fields:
+    fields: Fields = {"low": [], "high": [], "mode": scaling.mode(loop, learn)}
+    for actuator in loop.commands:
+        low, high = (32768 * scaling.command_scale(actuator).scaled(u) for u in actuator.bounds)
+        fields["low"].append(math.ceil(low - 1e-6))
+        fields["high"].append(math.floor(high + 1e-6))
+        if fields["low"][-1] >= fields["high"][-1]:
+            raise Error("The actuator's limits are too close for 16 bits. Narrow its range too.")
+    if isinstance(loop, AssistLoop):
+        gains = scaling.gains(loop)
+        boost = max(math.ceil(math.log2(gains.kp)), 0)
+        fields |= {
+            "p": gain(gains.kp / 2**boost),
+            "d": gain(gains.kd / 2**boost),
+            "i": gain(gains.ki),
+            "smoothing": fraction(gains.smoothing),
+            "reset": fraction(gains.reset),
+            "lag": fraction(gains.lag),
+            "boost": boost,
+            "reverse": int(gains.reverse),
+        }
+    return fields
+
+
+def weight_limits(loop: Loop) -> tuple[int, int]:
+    output = lib.TT_POLICY_LIMIT_BITS if isinstance(loop, PolicyLoop) else lib.TT_ASSIST_LIMIT_BITS
+    return 2**lib.TT_HIDDEN_LIMIT_BITS, 2**output
+
+
+def words(loop: Loop, weights: Sequence[ArrayLike]) -> list[int]:
+    """(W1, W2) as the core numbers them, each held to its layer's limit."""
+    layers = scaling.checked_weights(loop, weights)
+    scaled = (w.ravel() / limit for w, limit in zip(layers, weight_limits(loop), strict=True))
+    return [
+        round(formats.WEIGHT_ONE * min(max(value, -1), 1)) for w in scaled for value in w.tolist()
+    ]
+
+
+def matrices(loop: Loop, values: Sequence[int]) -> scaling.Weights:
+    """The inverse of `words`."""
+    features, hidden, commands = scaling.shape(loop)
+    first, second = np.split(np.array(values) / formats.WEIGHT_ONE, [hidden * (features + 1)])
+    limits = weight_limits(loop)
+    return first.reshape(hidden, -1) * limits[0], second.reshape(commands, -1) * limits[1]
+
+
+def config(loop: Loop, learn: bool = True) -> Fields:
+    """All of `tt_config` but its weights."""
+    ticks = scaling.timing(loop)
+    features, hidden, commands = scaling.shape(loop)
+    fields: Fields = {
+        "weights_id": scaling.weights_id(loop),
+        "move": round(ticks.move),
+        "timeout": ticks.timeout,
+        "per_move": fraction(1 / ticks.move),
+        "per_response": fraction(1 / ticks.response),
+        "per_glance": fraction(8 / ticks.timeout),
+        "tuning": tuning(loop, learn),
+        "safe": [round(32768 * scaling.command_scale(a).scaled(a.safe)) for a in loop.commands],
+        "patience": ticks.patience,
+        "phases": sum(signal.is_phase << i for i, signal in enumerate(loop.measured)),
+        "policy": int(isinstance(loop, PolicyLoop)),
+        "supervised": int(loop.supervisor.enabled),
+        "inputs": len(loop.measured),
+        "commands": commands,
+        "features": features,
+        "hidden": hidden,
+    }
+    if isinstance(loop, AssistLoop):
+        cycle = scaling.cycle(loop)
+        fields["shaper"] = {
+            "step": min(round(2**32 / ticks.quickest), 2**31 - 1),
+            "pace": round(4096 * ticks.first / ticks.quickest),
+            "brief": math.ceil(4096 * ticks.brief / ticks.quickest),
+        }
+        fields["replay"] = vars(cycle) | {
+            "mean": gain(1 / (cycle.store_at - cycle.sum_from + 1)),
+            "slots": scaling.slots(loop),
+        }
+    else:
+        rates = formats.rates((TEACHING_RATE, TEACHING_RATE), weight_limits(loop), commands)
+        fields["teaching"] = rates
+    return {"loop_id": zlib.crc32(json.dumps([fields, loop.net.seed]).encode())} | fields
+
+
+def units(loop: Loop) -> Fields:
+    fields: Fields = {
+        "inputs": [{"centre": signal.centre, "half": signal.half} for signal in loop.measured],
+        "commands": [vars(scaling.command_scale(actuator)) for actuator in loop.commands],
+        "safe": [actuator.safe for actuator in loop.commands],
+        "low": [actuator.bounds[0] for actuator in loop.commands],
+        "high": [actuator.bounds[1] for actuator in loop.commands],
+    }
+    if isinstance(loop, AssistLoop):
+        fields["sensor"] = {"centre": loop.sensor.centre, "half": loop.sensor.half}
+        fields["rate"], fields["accel"] = scaling.motion_scales(loop)
+    return fields
+
+
+def targets(loop: Loop, commands: Sequence[float]) -> list[int]:
+    """A teacher's commands as the Q15 targets of `tt_control_teach`."""
+    if not isinstance(loop, PolicyLoop):
+        raise Error("Only a policy can be taught. Beside a PID the net learns by itself.")
+    if len(commands) != len(loop.commands) or not all(map(math.isfinite, commands)):
+        names = ", ".join(actuator.name for actuator in loop.commands)
+        raise Error(f"Teach with one finite number for each command: [{names}].")
+    return [
+        round(32768 * scaling.command_scale(a).scaled(min(max(u, a.range[0]), a.range[1])))
+        for a, u in zip(loop.commands, commands, strict=True)
+    ]

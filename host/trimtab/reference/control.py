@@ -1,0 +1,88 @@
+"""The float64 twin of the controller."""
+
+import ctypes
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trimtab import rows, scaling
+from trimtab.loop import AssistLoop, Loop, PolicyLoop
+from trimtab.reference import tick
+from trimtab.stepping import Stepper
+
+
+class FloatController(Stepper):
+    """The same law as `Controller`, in float64.
+
+    `linear=True` puts a linear function of the same inputs in the net's place: the baseline that
+    tells whether the net's nonlinearity earns anything.
+    """
+
+    def __init__(self, loop: Loop, learn: bool = True, linear: bool = False) -> None:
+        super().__init__(loop)
+        self._memory = np.zeros(1, tick.STATE)
+        self._state = self._memory[0]
+        self._shape = features, hidden, commands = scaling.shape(loop)
+        ticks = scaling.timing(loop)
+        policy = isinstance(loop, PolicyLoop)
+        self._set(
+            policy=policy,
+            supervised=loop.supervisor.enabled,
+            linear=linear,
+            mode=scaling.mode(loop, learn),
+            inputs=len(loop.measured),
+            commands=commands,
+            features=features,
+            hidden=hidden,
+            patience=ticks.patience,
+            authority=1.0,
+        )
+        for i, signal in enumerate(loop.measured):
+            self._set(
+                i, input_centre=signal.centre, input_half=signal.half, is_phase=signal.is_phase
+            )
+        for k, actuator in enumerate(loop.commands):
+            scale = scaling.command_scale(actuator)
+            low, high, safe = map(scale.scaled, (*actuator.bounds, actuator.safe))
+            self._set(k, out_centre=scale.centre, out_half=scale.half)
+            self._set(k, low=low, high=high, safe=safe, last=safe)
+        if isinstance(loop, AssistLoop):
+            self._set_assist(loop, ticks)
+        for mine, given in zip(self.weights, scaling.first_weights(loop), strict=True):
+            mine[:] = given
+        self._tick = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)(self.native[0])
+
+    def _set_assist(self, loop: AssistLoop, ticks: scaling.Timing) -> None:
+        gains = scaling.gains(loop)
+        rate_scale, accel_scale = scaling.motion_scales(loop)
+        self._set(centre=loop.sensor.centre, half=loop.sensor.half)
+        self._set(rate_scale=rate_scale, accel_scale=accel_scale)
+        self._set(kp=gains.kp, ki=gains.ki, kd=gains.kd, smoothing=gains.smoothing)
+        self._set(sense=-1 if gains.reverse else 1, move=ticks.move, response=ticks.response)
+        self._set(quickest=ticks.quickest, brief=ticks.brief, pace=ticks.first / ticks.quickest)
+        self._set(duration=1.0, slots=scaling.slots(loop), **vars(scaling.cycle(loop)))
+
+    def _set(self, index: int = 0, **values: float) -> None:
+        for name, value in values.items():
+            self._memory[name].flat[index] = value
+
+    @property
+    def native(self) -> tuple[int, int]:
+        return tick.native_tick.address, self._memory.ctypes.data
+
+    @property
+    def fault(self) -> str | None:
+        return rows.FAULTS[self._state["fault"]]
+
+    @property
+    def weights(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """(W1, W2), a row a neuron with the bias last. These are the live arrays."""
+        features, hidden, commands = self._shape
+        return self._state["w1"][:hidden, : features + 1], self._state["w2"][
+            :commands, : hidden + 1
+        ]
+
+    def tick(self, given: rows.Row, result: rows.Row) -> None:
+        self._given[:] = given
+        self._tick(self._memory.ctypes.data, self._given.ctypes.data, self._result.ctypes.data)
+        result[:] = self._result

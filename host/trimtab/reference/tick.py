@@ -1,0 +1,289 @@
+"""The control tick in float64, written from the equations in docs/method.md.
+
+It checks the core's arithmetic. Of the supervisor, which only compares thresholds, it has the
+handling of invalid readings. All state is in one record, so that Numba can take it by address.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numba import carray, cfunc, njit, types
+
+from trimtab.rows import (
+    ACCEL,
+    AUTHORITY,
+    COMMANDS,
+    FAULT,
+    FAULTS,
+    INPUTS,
+    MEASUREMENT,
+    RATE,
+    REFERENCE,
+    SETPOINT,
+    SHARE,
+    TRACK,
+    Row,
+)
+
+SHADOW, FROZEN, LEARN = 1, 2, 3
+OUT_OF_RANGE = FAULTS.index("sensor out of range")
+
+_FLOATS = """
+    centre half rate_scale accel_scale kp ki kd smoothing sense move response quickest brief
+    reference rate accel setpoint left duration pace c3 c4 c5
+    filtered integral
+    latched_share total shift
+    authority held lagged effect power
+"""
+_INTEGERS = """
+    policy supervised linear mode inputs commands features hidden slots patience
+    latch_at sum_from store_at every
+    started invalid fault telling strained phase filled pause unmoved random ticks
+"""
+STATE = np.dtype(
+    [(name, "f8") for name in _FLOATS.split()]
+    + [(name, "i8") for name in _INTEGERS.split()]
+    + [(name, "f8", 16) for name in ("input_centre", "input_half", "is_phase")]
+    + [(name, "f8", 4) for name in ("out_centre", "out_half", "low", "high", "safe", "last")]
+    + [(name, "f8", 21) for name in ("now", "latched", "stored", "line")]
+    + [(name, "f8", 65) for name in ("h_now", "h")]
+    + [("w1", "f8", (64, 21)), ("w2", "f8", (4, 65)), ("replay", "f8", (1024, 22))]
+)
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function) -> Function:
+    return cast(Function, njit(cache=True, error_model="numpy", no_cpython_wrapper=True)(function))
+
+
+@compiled
+def within(value: float, limit: float) -> float:
+    return min(max(value, -limit), limit)
+
+
+@compiled
+def draw(s: Any, count: int) -> int:
+    s.random = (s.random * 25173 + 13849) % 65536
+    return int(s.random * count // 65536)
+
+
+@compiled
+def shape(s: Any, setpoint: float) -> None:
+    """Advance the quintic. Rates and accelerations are in units of the quickest move's peaks."""
+    if setpoint != s.setpoint:
+        d = s.reference - setpoint
+        part = max(math.sqrt(abs(d) / 2), min(abs(s.rate), 1.0) * s.pace)
+        s.duration = max(s.pace * min(part, 1.5), s.brief / s.quickest)
+        v = within(3.75 * s.rate * s.duration, 8.0)
+        a = within(11.547 * s.accel * s.duration**2, 16.0)
+        s.c3, s.c4, s.c5 = 10 * d + 4 * v + a / 2, -15 * d - 7 * v - a, 6 * d + 3 * v + a / 2
+        s.setpoint, s.left, s.telling, s.strained = setpoint, 1.0, abs(d) > 1 / 8, 0
+    if s.left > 0:
+        s.left = max(s.left - 1 / (s.duration * s.quickest), 0.0)
+        if s.left == 0 and s.telling:
+            s.pace = min(max(s.pace * (1.1 if s.strained else 0.97), 1.0), 8.0)
+    x = s.left
+    offset = x**3 * (s.c3 + x * (s.c4 + x * s.c5))
+    s.reference = within(s.setpoint + offset, max(abs(s.reference), 1.0))
+    s.rate = -x * x * (3 * s.c3 + x * (4 * s.c4 + x * 5 * s.c5)) / (3.75 * s.duration)
+    s.accel = x * (6 * s.c3 + x * (12 * s.c4 + x * 20 * s.c5)) / (11.547 * s.duration**2)
+
+
+@compiled
+def gather(s: Any, given: Row, at: int) -> None:
+    """Put the measured inputs after the first `at` features, and the bias's 1 after them."""
+    for i in range(s.inputs):
+        value = (given[INPUTS + i] - s.input_centre[i]) / s.input_half[i]
+        if s.is_phase[i]:
+            s.now[at], s.now[at + 1] = math.sin(math.pi * value), math.cos(math.pi * value)
+            at += 2
+        else:
+            s.now[at] = within(value, 1.0)
+            at += 1
+    s.now[at] = 1.0
+
+
+@compiled
+def dot(a: Row, b: Row, count: int) -> float:
+    total = 0.0
+    for i in range(count):
+        total += a[i] * b[i]
+    return total
+
+
+@compiled
+def forward(s: Any, p: Row, h: Row) -> float:
+    if s.linear:
+        return within(dot(s.line, p, s.features + 1), 1.0)
+    for j in range(s.hidden):
+        h[j] = math.tanh(dot(s.w1[j], p, s.features + 1))
+    h[s.hidden] = 1.0
+    return math.tanh(dot(s.w2[0], h, s.hidden + 1))
+
+
+@compiled
+def rehearse(s: Any, output_now: float) -> float:
+    """One normalised step on a random sample. Returns what it adds to the present output."""
+    p = s.replay[draw(s, s.filled)]
+    n, w2, h = s.features + 1, s.w2[0], s.h
+    output = forward(s, p, h)
+    miss = within(p[n] - output, 0.03)
+    if s.linear:
+        step = 0.1 * miss / dot(p, p, n)
+        for i in range(n):
+            s.line[i] += step * p[i]
+        return float(step * dot(p, s.now, n))
+    miss *= 1 - output**2
+    gg = gg_now = 0.0
+    for j in range(s.hidden):
+        g = w2[j] * (1 - h[j] ** 2)
+        gg += g * g
+        gg_now += g * w2[j] * (1 - s.h_now[j] ** 2)
+    step2 = 0.1 * miss / dot(h, h, s.hidden + 1)
+    step1 = 0.3 * miss / (dot(p, p, n) * (0.01 + gg))
+    for j in range(s.hidden):
+        step = step1 * w2[j] * (1 - h[j] ** 2)
+        for i in range(n):
+            s.w1[j, i] = within(s.w1[j, i] + step * p[i], 8.0)
+    for j in range(s.hidden + 1):
+        w2[j] = within(w2[j] + step2 * h[j], 2.0)
+    moved = step2 * dot(h, s.h_now, s.hidden + 1) + step1 * dot(p, s.now, n) * gg_now
+    return float((1 - output_now**2) * moved)
+
+
+@compiled
+def remember(s: Any, share: float, command: float) -> None:
+    """Build the next sample: the net's inputs, and the command that they turned out to need."""
+    n = s.features + 1
+    if s.phase == s.latch_at:
+        for i in range(n):
+            s.latched[i] = s.now[i]
+        s.latched_share = share
+    if s.phase == s.sum_from:
+        s.total = 0.0
+    s.total += command - share
+    if s.phase == s.store_at:
+        moved = 0.0
+        for i in range(n):
+            moved = max(moved, abs(s.latched[i] - s.stored[i]))
+        s.unmoved = 0 if moved >= 1 / 64 else s.unmoved + 1
+        if s.unmoved < 8:
+            slot = s.filled if s.filled < s.slots else draw(s, s.slots)
+            s.filled = max(s.filled, slot + 1)
+            for i in range(n):
+                s.replay[slot, i] = s.latched[i]
+                if s.unmoved == 0:
+                    s.stored[i] = s.latched[i]
+            mean = s.total / (s.store_at - s.sum_from + 1)
+            s.replay[slot, n] = within(s.latched_share + mean, 1.0)
+    s.phase = (s.phase + 1) % s.every
+
+
+@compiled
+def pid(s: Any, error: float, feed: float) -> float:
+    change = s.smoothing * (error - s.filtered)
+    s.filtered += change
+    rest = feed + s.kp * s.filtered + s.kd * change
+    if s.ki == 0:
+        home = s.safe[0]
+        if s.mode >= FROZEN:
+            home = min(max(s.integral, min(home, 0.0)), max(home, 0.0))
+        s.integral += 4 * (home - s.integral) / s.move
+    moved = within(s.integral + s.ki * error, 2.0)
+    if error > 0:
+        s.integral = min(max(s.high[0] - rest, s.integral), moved)
+    else:
+        s.integral = min(max(s.low[0] - rest, moved), s.integral)
+    return float(rest + s.integral)
+
+
+@compiled
+def assist(s: Any, given: Row, measurement: float) -> float:
+    """One tick beside the PID. Returns the net's share of the command."""
+    setpoint = within((given[SETPOINT] - s.centre) / s.half, 1.0)
+    if not s.started:
+        s.reference = s.setpoint = measurement
+    if given[TRACK]:
+        s.reference, s.setpoint, s.left = setpoint, setpoint, 0.0
+        s.rate = within(given[RATE] / s.rate_scale, 1.0)
+        s.accel = within(given[ACCEL] / s.accel_scale, 1.0)
+    else:
+        shape(s, setpoint)
+    error = s.sense * (s.reference - measurement)
+    s.now[0], s.now[1], s.now[2] = (
+        within(s.reference, 1.0),
+        within(s.rate, 1.0),
+        within(s.accel, 1.0),
+    )
+    s.now[3] = 0.0 if abs(s.rate) < 2.0**-16 else math.copysign(1.0, s.rate)
+    gather(s, given, 4)
+    output = forward(s, s.now, s.h_now) if s.mode else 0.0
+    acting = s.authority if s.mode >= FROZEN else 0.0
+    share = acting * output
+    if not s.started:
+        s.started, s.filtered, s.held = 1, error, output
+        s.integral = s.safe[0] - share
+    wanted = pid(s, error, share)
+    command = s.last[0] = min(max(wanted, s.low[0]), s.high[0])
+    if wanted <= s.low[0] or wanted >= s.high[0]:
+        s.strained, s.pause = 1, s.move / 4
+    if s.pause > 0:
+        s.pause, s.phase = s.pause - 1, 0
+    elif s.mode in (SHADOW, LEARN):
+        remember(s, share, command)
+        if s.filled and s.unmoved < 8:
+            s.integral -= acting * rehearse(s, output)
+    return float(share)
+
+
+@compiled
+def valid(s: Any, given: Row) -> bool:
+    for i in range(s.inputs):
+        value = (given[INPUTS + i] - s.input_centre[i]) / s.input_half[i]
+        if not math.isfinite(value) or (s.policy and not s.is_phase[i] and abs(value) > 2):
+            return False
+    if s.policy:
+        return True
+    motion = given[SETPOINT] + (given[RATE] + given[ACCEL] if given[TRACK] else 0.0)
+    return math.isfinite(motion) and bool(abs(given[MEASUREMENT] - s.centre) <= 2 * s.half)
+
+
+@compiled
+def tick(s: Any, given: Row, result: Row) -> None:
+    share = 0.0
+    if not valid(s, given):
+        s.invalid = min(s.invalid + 1, s.patience)
+        if s.invalid == s.patience and s.supervised:
+            s.fault = OUT_OF_RANGE
+    elif not s.fault:
+        s.invalid = max(s.invalid - 1, 0)
+        if not s.policy:
+            share = assist(s, given, (given[MEASUREMENT] - s.centre) / s.half)
+        elif s.mode >= FROZEN:
+            gather(s, given, 0)
+            forward(s, s.now, s.h_now)
+            for k in range(s.commands):
+                command = math.tanh(dot(s.w2[k], s.h_now, s.hidden + 1))
+                s.last[k] = min(max(command, s.low[k]), s.high[k])
+    for k in range(s.commands):
+        if s.fault or s.invalid == s.patience:
+            s.last[k] = s.safe[k]
+        result[COMMANDS + k] = s.out_centre[k] + s.out_half[k] * s.last[k]
+    result[REFERENCE] = s.centre + s.half * s.reference
+    result[SHARE] = s.out_half[0] * share
+    result[AUTHORITY] = s.authority
+    result[FAULT] = s.fault
+
+
+_DOUBLES = types.CPointer(types.float64)
+
+
+def _tick_by_address(context: Any, given: Any, result: Any) -> None:
+    s = carray(context, 1, STATE)[0]
+    tick(s, carray(given, INPUTS + s.inputs), carray(result, COMMANDS + s.commands))
+
+
+native_tick = cfunc(types.void(types.voidptr, _DOUBLES, _DOUBLES), cache=True)(_tick_by_address)

@@ -1,0 +1,228 @@
+"""From a loop's engineering units to the controller's: signals over half ranges, time in ticks.
+
+Both the C core and its float twin take their settings from here.
+"""
+
+import json
+import math
+import random
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from trimtab.errors import Error
+from trimtab.loop import AssistLoop, Loop
+from trimtab.loop.control import Actuator, Pid
+
+HIDDEN, REPLAY = 16, 256
+MODES = ("off", "shadow", "frozen", "learn")
+MOVE_TICKS = (4, 1 << 20)
+MOTION_FEATURES = 4  # reference, rate, acceleration, and the sign of the rate
+HURRY = 2.0  # the shaper's quickest full-range move takes move_time / HURRY
+
+Weights = tuple[NDArray[np.float64], NDArray[np.float64]]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """value = centre + half · scaled."""
+
+    centre: float
+    half: float
+
+    def scaled(self, value: float) -> float:
+        return (value - self.centre) / self.half
+
+
+def command_scale(actuator: Actuator) -> Scale:
+    """The ends of the range fall on ±32767/32768, so that Q15 reaches both."""
+    return Scale(actuator.centre, actuator.half * 32768 / 32767)
+
+
+@dataclass(frozen=True)
+class Gains:
+    """The PID a tick. All are positive; `reverse` carries the sign."""
+
+    kp: float
+    ki: float
+    kd: float
+    smoothing: float
+    reverse: bool
+
+    @property
+    def reset(self) -> float:
+        """The share of a steady error's command that the integral takes over a tick."""
+        return self.ki / (self.kp + self.ki)
+
+    @property
+    def lag(self) -> float:
+        """The smoothing of a low-pass whose time constant is the derivative time."""
+        return self.kp / (self.kp + self.kd)
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Durations in ticks."""
+
+    move: float  # a typical move
+    response: float  # the closed loop's time constant
+    quickest: float  # the shaper's full-range move: at its quickest,
+    first: float  # before it has adapted,
+    brief: float  # and its shortest move of any size
+    timeout: int  # full command with no response
+    patience: int  # invalid readings in a row
+
+
+@dataclass(frozen=True)
+class Cycle:
+    """When the replay buffer takes each sample, in ticks from the start of a cycle."""
+
+    latch_at: int
+    sum_from: int
+    store_at: int
+    every: int
+
+
+def pid_of(loop: AssistLoop) -> Pid:
+    if loop.pid is None:
+        raise Error("The loop has no [pid]. Add your gains, or let `trimtab tune` find some.")
+    return loop.pid
+
+
+def mode(loop: Loop, learn: bool) -> int:
+    """An index into MODES. Without learning, assist mode is the plain PID and a policy is fixed."""
+    most = "learn" if learn else "off" if isinstance(loop, AssistLoop) else "frozen"
+    return min(MODES.index(loop.net.mode), MODES.index(most))
+
+
+def gains(loop: AssistLoop) -> Gains:
+    pid = pid_of(loop)
+    ratio = loop.sensor.half / command_scale(loop.actuator).half
+    scaled = {}
+    for name, factor in (("kp", ratio), ("ki", ratio * loop.period), ("kd", ratio / loop.period)):
+        gain = getattr(pid, name)
+        scaled[name] = abs(gain) * factor
+        low, high = 2.0**-26, 2.0**20
+        if gain and not low <= scaled[name] <= high:
+            raise Error(
+                f"pid.{name} = {gain:g} does not fit the chip's number format: with these ranges "
+                f"and this period its size must be from {low / factor:.3g} to {high / factor:.3g}. "
+                "Check its units, and sensor.range and actuator.range."
+            )
+    if pid.filter > 4096 * loop.period:
+        raise Error(
+            f"pid.filter = {pid.filter:g} does not fit the chip's number format. Keep it within "
+            f"{4096 * loop.period:g} s, or use a longer period."
+        )
+    return Gains(**scaled, smoothing=loop.period / (loop.period + pid.filter), reverse=pid.kp < 0)
+
+
+def timing(loop: Loop) -> Timing:
+    move, response = 400.0, 4.0  # a policy has neither; these only pace its supervisor
+    if isinstance(loop, AssistLoop):
+        move = loop.move_time / loop.period
+        if not MOVE_TICKS[0] <= move <= MOVE_TICKS[1]:
+            raise Error(
+                f"move_time is {move:.3g} periods, but must be from {MOVE_TICKS[0]} to "
+                f"{MOVE_TICKS[1]:,}. Give both in seconds, or change the period."
+            )
+        crossover = pid_of(loop).crossover
+        if crossover is None:
+            raise Error(
+                "pid.crossover is missing. Give the loop's bandwidth in rad/s (about 2 over its "
+                "rise time), or add a [plant] and open the file with trimtab.load."
+            )
+        response = min(max(0.5 / (crossover * loop.period), 1.0), move / 4)
+    wait = loop.supervisor.timeout
+    timeout = wait / loop.period if wait else max(move / 2, 16 * response, 4 * loop.delay_ticks)
+    quickest = move / HURRY
+    return Timing(
+        move=move,
+        response=response,
+        quickest=quickest,
+        first=min(max(16 * response, quickest), 8 * quickest),
+        brief=min(max(4 * response, quickest / 64, 2.0), quickest),
+        timeout=min(max(round(timeout), 8), 1 << 28),
+        patience=min(max(round(4 * response), 8), 60000),
+    )
+
+
+def motion_scales(loop: AssistLoop) -> tuple[float, float]:
+    """The peak rate and acceleration of the quickest full-range move, in engineering units."""
+    seconds = loop.move_time / HURRY
+    return 3.75 * loop.sensor.half / seconds, 11.547 * loop.sensor.half / seconds**2
+
+
+def slots(loop: Loop) -> int:
+    return (loop.net.replay or REPLAY) if isinstance(loop, AssistLoop) else 0
+
+
+def cycle(loop: AssistLoop) -> Cycle:
+    """The buffer spans 20 moves with 256 slots, and 7 with 64."""
+    ticks = timing(loop)
+    reach = round(min(ticks.response, 20))
+    lead = round(2 * ticks.response) if any(i.kind == "phase" for i in loop.inputs) else 0
+    latch_at = max(reach - lead, 0)
+    store_at = latch_at + lead + reach
+    spacing = ticks.move * 20 / 256 * (256 / slots(loop)) ** 0.25
+    return Cycle(latch_at, store_at - 2 * reach, store_at, max(round(spacing), store_at + 1))
+
+
+def shape(loop: Loop) -> tuple[int, int, int]:
+    """The net's inputs, hidden units and outputs. A phase enters as its sine and cosine."""
+    features = sum(2 if signal.kind == "phase" else 1 for signal in loop.measured)
+    features += MOTION_FEATURES if isinstance(loop, AssistLoop) else 0
+    if features > 20:
+        raise Error(f"The net would have {features} inputs; the limit is 20. Measure fewer things.")
+    return features, loop.net.hidden or HIDDEN, len(loop.commands)
+
+
+def fresh_weights(loop: Loop) -> Weights:
+    """A random hidden layer, and outputs that add nothing to a PID or give the safe command."""
+    features, hidden, _ = shape(loop)
+    draw = random.Random(loop.net.seed)
+    first = [
+        [math.floor(draw.uniform(-1, 1) * 4096) / 4096 for _ in range(features + 1)]
+        for _ in range(hidden)
+    ]
+    if isinstance(loop, AssistLoop):
+        return np.array(first), np.zeros((1, hidden + 1))
+    rest = [math.atanh(command_scale(a).scaled(a.safe)) for a in loop.commands]
+    return np.array(first), np.array([[0.0] * hidden + [bias] for bias in rest])
+
+
+def checked_weights(loop: Loop, weights: Sequence[ArrayLike]) -> Weights:
+    features, hidden, commands = shape(loop)
+    shapes = (hidden, features + 1), (commands, hidden + 1)
+    try:
+        first, second = (np.array(layer, dtype=float) for layer in weights)
+        fits = (first.shape, second.shape) == shapes
+    except (TypeError, ValueError):
+        fits = False
+    if not fits or not (np.isfinite(first).all() and np.isfinite(second).all()):
+        raise Error(
+            f"This loop's weights are two arrays of finite numbers, {shapes[0]} and {shapes[1]} in "
+            "shape: a row a neuron, with the bias last. Check them, and hidden under [net]."
+        )
+    return first, second
+
+
+def first_weights(loop: Loop) -> Weights:
+    """(W1, W2) to start from: a row a neuron, with the bias last."""
+    return fresh_weights(loop)
+
+
+def weights_id(loop: Loop) -> int:
+    """A checksum of what gives weights their meaning. New gains or limits leave it as it is."""
+    meaning: list[object] = [
+        shape(loop),
+        [(*signal.range, signal.kind) for signal in loop.measured],
+        [actuator.range for actuator in loop.commands],
+        loop.period,
+    ]
+    if isinstance(loop, AssistLoop):
+        meaning += [loop.sensor.range, loop.move_time]
+    return zlib.crc32(json.dumps(meaning).encode())

@@ -1,0 +1,59 @@
+"""`step` and `act` for any target that can tick on rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from trimtab import rows
+from trimtab.errors import Error
+from trimtab.loop import Loop, PolicyLoop
+
+
+class Stepper(ABC):
+    def __init__(self, loop: Loop) -> None:
+        self.loop = loop
+        self._policy = isinstance(loop, PolicyLoop)
+        self._given = np.zeros(rows.INPUTS + len(loop.measured))
+        self._result = np.zeros(rows.COMMANDS + len(loop.commands))
+
+    @abstractmethod
+    def tick(self, given: rows.Row, result: rows.Row) -> None:
+        """One control tick on rows of engineering units."""
+
+    def step(
+        self,
+        setpoint: float,
+        measurement: float,
+        *,
+        rate: float | None = None,
+        accel: float | None = None,
+        inputs: Sequence[float] = (),
+    ) -> float:
+        """The command for this tick.
+
+        The shaper smooths `setpoint`. With `rate` or `accel` it is the caller's own trajectory,
+        and is tracked as given. `inputs` are the measured extras, in the loop file's order.
+        """
+        if self._policy:
+            raise Error("This loop is a policy: call act(state), not step().")
+        track = rate is not None or accel is not None
+        self._tick_on((setpoint, measurement, track, rate or 0.0, accel or 0.0), inputs, "inputs")
+        return float(self._result[rows.COMMANDS])
+
+    def act(self, state: Sequence[float]) -> list[float]:
+        """A policy's commands for this state, in the loop file's order."""
+        if not self._policy:
+            raise Error("This loop has a PID: call step(setpoint, measurement), not act().")
+        self._tick_on((0.0,) * rows.INPUTS, state, "state")
+        return list(self._result[rows.COMMANDS :].tolist())
+
+    def _tick_on(self, motion: Sequence[float], measured: Sequence[float], name: str) -> None:
+        try:
+            self._given[:] = (*motion, *measured)
+        except (TypeError, ValueError):
+            names = ", ".join(signal.name for signal in self.loop.measured)
+            raise Error(
+                f"Each signal must be one number, and {name} must be [{names}] as in the loop file."
+            ) from None
+        self.tick(self._given, self._result)

@@ -1,0 +1,26 @@
+#include "tt_host.h"
+
+static void run(tt_host *host, const double *given) {
+    tt_units_encode(&host->units, &host->config, given, &host->input);
+    tt_control_step(&host->control, &host->input, &host->output);
+}
+
+void tt_host_tick(void *host, const double *given, double *result) {
+    tt_host *self = host;
+    run(self, given);
+    tt_host_decode(self, &self->output, result);
+}
+
+double tt_host_step(tt_host *host, double setpoint, double measurement, bool track, double rate,
+                    double accel, const double *inputs) {
+    double given[TT_GIVEN_INPUTS + TT_MAX_INPUTS] = {setpoint, measurement, track, rate, accel};
+    for (uint8_t i = 0; i < host->config.inputs; i++) {
+        given[TT_GIVEN_INPUTS + i] = inputs[i];
+    }
+    run(host, given);
+    return tt_units_command(&host->units, &host->config, 0, host->output.command[0]);
+}
+
+void tt_host_decode(const tt_host *host, const tt_output *output, double *result) {
+    tt_units_decode(&host->units, &host->config, output, result);
+}

@@ -1,0 +1,27 @@
+/* The controller as Python drives it: engineering units in and out, one call a tick. */
+#ifndef TT_HOST_H
+#define TT_HOST_H
+
+#include "tt_control.h"
+#include "tt_units.h"
+
+/* cffi: begin */
+typedef struct {
+    tt_config config;
+    tt_units units;
+    tt_input input; /* of the last tick */
+    tt_output output;
+    tt_control control;
+} tt_host;
+
+/* One tick on rows laid out by tt_given and tt_result. The simulator calls this by address. */
+void tt_host_tick(void *host, const double *given, double *result);
+
+/* One tick in assist mode. Returns the command. */
+double tt_host_step(tt_host *host, double setpoint, double measurement, bool track, double rate,
+                    double accel, const double *inputs);
+
+void tt_host_decode(const tt_host *host, const tt_output *output, double *result);
+/* cffi: end */
+
+#endif
