@@ -64,7 +64,7 @@ static void learn(tt_control *control, bool acting) {
     tt_running *run = &control->run;
     tt_replay *replay = &control->replay;
     tt_replay_observe(replay, config, run->now.x, run->share, run->command[0]);
-    if (replay->filled > 0 && !tt_replay_idle(replay)) {
+    if (replay->filled > 0 && !tt_replay_idle(replay) && !control->hold) {
         const tt_sample *sample = &replay->samples[tt_replay_draw(replay, replay->filled)];
         int32_t gained = tt_learner_step(&control->model, config, sample, &run->now);
         tt_pid_shift(&run->pid, acting ? -gained : 0);
@@ -194,7 +194,7 @@ void tt_control_teach(tt_control *control, const int16_t *targets) {
     const tt_config *config = tt_control_config(control);
     const tt_running *run = &control->run;
     const uint8_t mode = mode_of(control);
-    if (config->policy && run->started && run->invalid == 0 &&
+    if (config->policy && run->started && run->invalid == 0 && !control->hold &&
         (mode == TT_MODE_LEARN || mode == TT_MODE_SHADOW)) {
         int32_t back[TT_MAX_COMMANDS];
         tt_backpropagate(tt_model_hidden(config), tt_model_output(config), config->teaching,
@@ -280,6 +280,7 @@ void tt_control_reset(tt_control *control) {
         tt_control_set_weight(control, index, READ_WEIGHT(&config->weights[index]));
     }
     control->tuning = config->tuning;
+    control->hold = false;
     clear(&control->replay, sizeof control->replay);
     tt_control_restart(control);
 }

@@ -34,6 +34,7 @@ typedef struct {
     const tt_config *config;
     tt_model model;
     tt_replay replay;
+    bool hold; /* set it to keep the weights still while they are read; all else runs on */
 } tt_control;
 
 /* Back to the configuration's own weights and tuning, with nothing remembered. */

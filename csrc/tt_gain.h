@@ -15,6 +15,13 @@ typedef struct {
 } tt_gain;
 /* cffi: end */
 
+/* An 8-bit core has room for only one copy of each of the larger functions. */
+#if defined(__AVR__) || defined(__ARM_ARCH_6M__)
+#define TT_SHARED static __attribute__((noinline, unused))
+#else
+#define TT_SHARED static inline
+#endif
+
 #define TT_UNIT ((int32_t)1 << 28) /* 1 in Q28 */
 
 /* A constant gain: `fraction`, in [0.5, 1), times 2^shift. The compiler does the arithmetic. */
@@ -39,7 +46,7 @@ static inline int32_t tt_widen(int16_t x) {
     return (int32_t)x * 8192;
 }
 
-static inline int16_t tt_narrow(int32_t x) {
+TT_SHARED int16_t tt_narrow(int32_t x) {
     return (int16_t)tt_signed(((tt_magnitude(tt_within(x, tt_widen(32767))) + 4096U) << 3) >> 16,
                               x);
 }
@@ -68,7 +75,7 @@ static inline uint32_t tt_down(uint32_t size, uint8_t count) {
 }
 
 /* size * 2^count, saturated. */
-static inline uint32_t tt_up(uint32_t size, uint8_t count) {
+TT_SHARED uint32_t tt_up(uint32_t size, uint8_t count) {
     return count < 31 && size <= tt_down(INT32_MAX, count) ? size << count : size ? INT32_MAX : 0;
 }
 
@@ -77,19 +84,19 @@ static inline int32_t tt_double(int32_t x, uint8_t times) {
 }
 
 /* x * m / 2^16. */
-static inline int32_t tt_times(int32_t x, uint16_t m) {
+TT_SHARED int32_t tt_times(int32_t x, uint16_t m) {
     return tt_signed(tt_part(tt_magnitude(x), m), x);
 }
 
 /* x * f / 2^32, within 2 LSB. */
-static inline int32_t tt_fraction(int32_t x, uint32_t f) {
+TT_SHARED int32_t tt_fraction(int32_t x, uint32_t f) {
     uint32_t size = tt_magnitude(x);
     uint32_t fine = tt_umul((uint16_t)(size >> 16), (uint16_t)f) >> 16;
     return tt_signed(tt_part(size, (uint16_t)(f >> 16)) + fine, x);
 }
 
 /* x * gain. Small values keep their precision under a large gain. */
-static inline int32_t tt_amplify(int32_t x, tt_gain gain) {
+TT_SHARED int32_t tt_amplify(int32_t x, tt_gain gain) {
     uint32_t size = tt_magnitude(x);
     if (gain.shift < 0) {
         size = (tt_down(tt_part(size, gain.mantissa), (uint8_t)(-1 - gain.shift)) + 1) >> 1;
@@ -108,7 +115,7 @@ static inline tt_gain tt_shifted(tt_gain gain, int16_t shift) {
 }
 
 /* A positive integer as a gain. Zero counts as one. */
-static inline tt_gain tt_gain_of(uint32_t x) {
+TT_SHARED tt_gain tt_gain_of(uint32_t x) {
     int16_t shift = 32;
     x |= x == 0;
     if (x < (uint32_t)1 << 16) {
@@ -131,13 +138,13 @@ static inline tt_gain tt_gain_of(uint32_t x) {
 }
 
 /* x * y / 2^shift, to 15 bits. */
-static inline int32_t tt_multiply(int32_t x, int32_t y, int16_t shift) {
+TT_SHARED int32_t tt_multiply(int32_t x, int32_t y, int16_t shift) {
     int32_t product = tt_amplify(x, tt_shifted(tt_gain_of(tt_magnitude(y)), (int16_t)-shift));
     return y < 0 ? -product : y > 0 ? product : 0;
 }
 
 /* Gains whose mantissas have their top bit set give another. */
-static inline tt_gain tt_product(tt_gain a, tt_gain b) {
+TT_SHARED tt_gain tt_product(tt_gain a, tt_gain b) {
     uint32_t mantissa = tt_umul(a.mantissa, b.mantissa);
     int16_t shift = (int16_t)(a.shift + b.shift);
     if (mantissa < (uint32_t)1 << 31) {
@@ -149,7 +156,7 @@ static inline tt_gain tt_product(tt_gain a, tt_gain b) {
 
 /* One over a gain whose mantissa has its top bit set, within 2^-13: a straight line, then two of
  * Newton's steps, which always land just below the answer. */
-static inline tt_gain tt_inverse(tt_gain gain) {
+TT_SHARED tt_gain tt_inverse(tt_gain gain) {
     uint16_t x = (uint16_t)(92521U - (tt_umul(gain.mantissa, 61681U) >> 16)); /* Q15 */
     for (uint8_t i = 0; i < 2; i++) {
         uint16_t correction = (uint16_t)~(uint16_t)(tt_umul(gain.mantissa, x) >> 16);
