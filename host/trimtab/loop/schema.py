@@ -9,7 +9,7 @@ from trimtab.loop.board import BoardSettings
 from trimtab.loop.control import Actuator, Input, NetSettings, Pid, Sensor, Supervisor
 from trimtab.loop.policy import PolicySettings
 from trimtab.loop.section import Count, NonNegative, Positive, Section
-from trimtab.loop.simulation import PlantSettings, ScenarioSettings
+from trimtab.loop.simulation import PlantSettings, ScenarioSettings, SweepSettings
 
 FORMAT = 1
 
@@ -22,6 +22,7 @@ class BaseLoop(Section):
     supervisor: Supervisor = Supervisor()
     plant: PlantSettings | None = None
     scenario: ScenarioSettings = ScenarioSettings()
+    sweep: SweepSettings = SweepSettings()
     board: BoardSettings = BoardSettings()
     _path: Path | None = PrivateAttr(None)
 

@@ -1,0 +1,28 @@
+"""`trimtab.load`: a loop file, with what it leaves out worked out."""
+
+from trimtab import files
+from trimtab.loop import AssistLoop, Loop, read
+
+
+def load(path: files.PathLike) -> Loop:
+    """Read and check a loop file.
+
+    If it has a [plant] but no `pid.crossover`, the plant is evaluated to find one. That is the only
+    case in which loading imports a plant's Python file.
+    """
+    loop = read(path)
+    if loop.plant:
+        from trimtab.plants import BUILT_IN, resolve
+
+        if loop.plant.model in BUILT_IN:
+            resolve(loop)  # refuses a misspelt parameter
+    return complete(loop)
+
+
+def complete(loop: Loop) -> Loop:
+    """The loop, with its crossover frequency worked out from the plant if it has none."""
+    if not (isinstance(loop, AssistLoop) and loop.plant and loop.pid) or loop.pid.crossover:
+        return loop
+    from trimtab.plants.linear import linearise
+
+    return loop.replace(pid={"crossover": linearise(loop).crossover(loop.pid)})

@@ -1,0 +1,83 @@
+"""Writes a loop as a commented TOML file."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from trimtab.loop.schema import AssistLoop, Loop
+
+COMMENTS = {
+    "period": "seconds a tick",
+    "move_time": "seconds that a full-range move typically takes",
+    "delay": "seconds from a command to its first effect",
+    "sensor.range": "where setpoints lie; readings may overshoot it by half the span",
+    "actuator.range": "the lowest and highest command",
+    "actuator.safe": "the command at boot and after a fault",
+    "pid": "u = kp·e + ki·∫e + kd·de/dt; `trimtab tune` finds these",
+    "pid.filter": "seconds; low-passes e for P and D",
+    "pid.crossover": "rad/s; delete it after changing the gains, and [plant] gives it",
+    "plant": "needed only to simulate and tune",
+    "plant.model": 'built in, a fitted model, or "my_plant.py:function"',
+    "plant.state": "where the plant starts",
+    "plant.noise": "of the sensor: one standard deviation",
+    "plant.resolution": "of the sensor: one count",
+    "scenario": "what `trimtab run` asks of the loop",
+    "scenario.kind": "moves, steps, sines, hold or file",
+    "scenario.move_times": "seconds: the quickest and the slowest move",
+}
+FIRST = ("format", "period", "move_time", "delay")
+TABLES = ("sensor", "actuator", "states", "commands", "pid", "inputs", "net", "policy")
+COMMENT_COLUMN = 26
+ASSIST_EXTRAS = """
+# [net]                   # optional
+# hidden = 16
+# replay = 256            # slots in the replay buffer; 8 and 64 suit an Uno
+# mode = "learn"          # or frozen, shadow (learns but does not act), off
+
+# [[inputs]]              # optional: something else that you measure
+# name = "supply"
+# range = [20.0, 28.0]
+# kind = "level"          # or "phase": an angle that wraps over its range
+"""
+
+
+def loop_text(loop: Loop, heading: str = "") -> str:
+    """Every key that was set in `loop`, under `heading` as a comment."""
+    values = loop.model_dump(exclude_unset=True, exclude_none=True)
+    ordered = {key: values[key] for key in (*FIRST, *TABLES, *values) if key in values}
+    printable = ("".join(filter(str.isprintable, line)) for line in heading.splitlines())
+    text = "\n".join([*(f"# {line}".rstrip() for line in printable), *_table(ordered, "")]) + "\n"
+    bare = isinstance(loop, AssistLoop) and not {"net", "inputs"} & set(values)
+    return text + ASSIST_EXTRAS * bare
+
+
+def _table(values: Mapping[str, Any], prefix: str) -> Iterator[str]:
+    tables = {key: value for key, value in values.items() if _is_table(value)}
+    for key, value in values.items():
+        if key not in tables:
+            lone = prefix + key in ("plant.noise", "plant.resolution") and len(value) == 1
+            yield _commented(f"{_key(key)} = {_value(value[0] if lone else value)}", prefix + key)
+    for key, value in tables.items():
+        name, single = prefix + _key(key), isinstance(value, Mapping)
+        for table in [value] if single else value:
+            yield ""
+            yield _commented(f"[{name}]" if single else f"[[{name}]]", name)
+            yield from _table(table, f"{name}.")
+
+
+def _is_table(value: object) -> bool:
+    first = value[0] if isinstance(value, list | tuple) and value else value
+    return isinstance(first, Mapping)
+
+
+def _key(key: str) -> str:
+    return key if key.isascii() and key.isidentifier() else _value(key)
+
+
+def _value(value: object) -> str:
+    """TOML spells numbers, text, booleans and lists as JSON does, but for DEL."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _commented(line: str, key: str) -> str:
+    return f"{line:<{COMMENT_COLUMN - 1}} # {COMMENTS[key]}" if key in COMMENTS else line

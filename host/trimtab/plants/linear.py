@@ -1,0 +1,115 @@
+"""Linear models of any plant across its range, and the frequency response of a PID around them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from trimtab.errors import Error
+from trimtab.loop import AssistLoop
+from trimtab.loop.control import Pid
+from trimtab.plants import resolve
+from trimtab.plants.plant import Process
+from trimtab.rows import Row
+
+Response = NDArray[np.complex128]
+LEVELS = (-0.95, -0.6, -0.2, 0.2, 0.6, 0.95)  # of the sensor's half range
+
+
+@dataclass(frozen=True)
+class Linearised:
+    """The plant and its delay at several operating points, on one grid of frequencies."""
+
+    period: float
+    frequencies: Row  # rad/s, from 0 to the Nyquist frequency
+    z: Response  # just outside the unit circle, so that integrators count as stable
+    responses: Response  # a row for each operating point
+    unstable: NDArray[np.int64]  # poles outside the circle, for each operating point
+
+    def controller(self, kp: ArrayLike, ki: ArrayLike, kd: ArrayLike, lag: ArrayLike) -> Response:
+        """The response of the core's PID. Columns of gains give rows of responses."""
+        change = 1 - 1 / self.z
+        smooth = 1 / (1 + np.multiply(lag, change) / self.period)
+        proportional = np.add(kp, np.multiply(kd, change) / self.period)
+        return np.asarray(smooth * proportional + np.multiply(ki, self.period / change))
+
+    def crossover(self, pid: Pid) -> float:
+        """Where the loop gain last falls through one: the median over the operating points."""
+        gains = np.abs(self.responses * self.controller(pid.kp, pid.ki, pid.kd, pid.filter))
+        last = [max(1, np.flatnonzero(gain >= 1).max(initial=0)) for gain in gains]
+        return float(f"{np.median(self.frequencies[last]):.3g}")
+
+
+def linearise(loop: AssistLoop) -> Linearised:
+    process = resolve(loop).start(loop)
+    move = loop.move_time / loop.period
+    slowest = min(0.01 / move, 0.01 / loop.delay_ticks)
+    turning = np.arange(1, 160) * min(math.pi / 160, 0.25 / loop.delay_ticks)  # resolves the delay
+    angles = np.unique(np.r_[0.0, np.geomspace(slowest / 100, math.pi, 300), turning])
+    z = np.exp(slowest / 10 + 1j * angles)
+    responses, unstable = [], []
+    for level in LEVELS:
+        if rest := _rest(process, loop, loop.sensor.centre + level * loop.sensor.half):
+            a, b, c, d = _slopes(process, loop, _moving(process, loop, *rest), rest[1])
+            states = np.linalg.solve(z[:, None, None] * np.eye(len(a)) - a, b[:, None])[..., 0]
+            responses.append((states @ c + d) * z**-loop.delay_ticks)
+            unstable.append(np.sum(np.abs(np.linalg.eigvals(a)) > abs(z[0])))
+    if not np.any(responses):
+        raise Error(
+            f"No command in actuator.range holds the plant {process.plant.name} anywhere in "
+            "sensor.range. Check both ranges, and that the plant uses its command."
+        )
+    return Linearised(loop.period, angles / loop.period, z, np.array(responses), np.array(unstable))
+
+
+def _step(process: Process, point: Row) -> Row:
+    """[x, u] now gives [x, y] a tick later."""
+    x = point[:-1].copy()
+    y = process.call(x, point[-1:])[0]
+    return np.append(x, y)
+
+
+def _rest(process: Process, loop: AssistLoop, level: float) -> tuple[Row, float] | None:
+    """A state and a command in range that hold the measurement at `level`, if there are any."""
+    from scipy.optimize import least_squares
+
+    move, actuator = loop.move_time / loop.period, loop.actuator
+
+    def drift(point: Row) -> Row:
+        after = _step(process, point)
+        errors = np.append((after[:-1] - point[:-1]) * move, after[-1] - level) / loop.sensor.half
+        return np.nan_to_num(errors, nan=1e6, posinf=1e6, neginf=-1e6)
+
+    for guess in (0.1, 0.5, -0.5, 0.9, -0.9):
+        start = np.append(process.x, actuator.centre + guess * actuator.half)
+        found = least_squares(drift, start, x_scale="jac", max_nfev=60).x
+        # A state that counts time never rests, so judge by the measurement alone.
+        x, u = found[:-1].copy(), found[-1:]
+        held = np.array([process.call(x, u)[0] for _ in range(5)])
+        still = abs(held[-1] - held[0]) * move / 4 < 0.02 * loop.sensor.half
+        near = abs(held[0] - level) < 0.02 * loop.sensor.half
+        if still and near and abs(u[0] - actuator.centre) <= actuator.half:
+            return found[:-1], float(u[0])
+    return None
+
+
+def _moving(process: Process, loop: AssistLoop, rest: Row, command: float) -> Row:
+    """The state after the gentlest push that gets the plant moving, past any static friction."""
+    level = process.call(rest.copy(), np.array([command]))[0]
+    inwards = math.copysign(loop.actuator.half, loop.actuator.centre - command)
+    for push in (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8):
+        x, u = rest.copy(), np.array([command + push * inwards])
+        for _ in range(min(2000, math.ceil(loop.move_time / loop.period / 8))):
+            if abs(process.call(x, u)[0] - level) > 0.02 * loop.sensor.half:
+                return x
+    return rest
+
+
+def _slopes(process: Process, loop: AssistLoop, x: Row, u: float) -> tuple[Row, Row, Row, float]:
+    """A, B, C and D of x⁺ = Ax + Bu, y⁺ = Cx + Du, by central differences."""
+    point = np.append(x, u)
+    sizes = np.append(1e-5 * np.abs(x) + 1e-8 * loop.sensor.half, 1e-3 * loop.actuator.half)
+    columns = [_step(process, point + h) - _step(process, point - h) for h in np.diag(sizes)]
+    slopes = np.nan_to_num(np.array(columns).T / (2 * sizes))
+    return slopes[:-1, :-1], slopes[:-1, -1], slopes[-1, :-1], float(slopes[-1, -1])

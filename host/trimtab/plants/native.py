@@ -1,0 +1,98 @@
+"""Compiles any plant function behind one C signature, so that one compiled loop serves them all."""
+
+import warnings
+import zlib
+from collections.abc import Callable
+from functools import cache, lru_cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+from numba import types
+from numba.extending import overload, register_jitable
+from numba.np.unsafe.ndarray import to_fixed_tuple
+
+from trimtab.plants.plant import Step
+
+_BUFFER = types.voidptr
+_SIGNATURE = types.intc(_BUFFER, _BUFFER, _BUFFER, _BUFFER, types.float64)
+_admitted: set[FunctionType] = set()
+
+
+def admit(function: object) -> None:
+    """Let compiled code call `function`, and the plain helpers that it calls."""
+    if not isinstance(function, FunctionType) or function in _admitted:
+        return
+    _admitted.add(function)
+    ours = function.__module__.startswith("trimtab.")
+    register_jitable(boundscheck=not ours, error_model="numpy")(function)
+    named = [function.__globals__.get(name) for name in function.__code__.co_names]
+    for helper in named + [cell.cell_contents for cell in function.__closure__ or ()]:
+        if isinstance(helper, FunctionType) and not helper.__module__.startswith("numpy"):
+            admit(helper)
+
+
+def _store(measured: Any, y: Any) -> None:
+    """Copy a number, or a sequence of numbers, into `y`."""
+
+
+@overload(_store, inline="always")  # type: ignore[untyped-decorator]
+def _store_typed(measured, y):  # type: ignore[no-untyped-def]
+    def one(measured, y):  # type: ignore[no-untyped-def]
+        y[0] = measured
+
+    def several(measured, y):  # type: ignore[no-untyped-def]
+        for i in range(len(y)):
+            y[i] = measured[i]
+
+    return one if isinstance(measured, types.Number) else several
+
+
+@cache
+def _edition() -> int:
+    """Changes whenever a built-in plant does. It is part of the key of Numba's disk cache."""
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return zlib.crc32(b"".join(source.read_bytes() for source in sources))
+
+
+@lru_cache(maxsize=64)
+def compiled(
+    function: Callable[..., Any], states: int, commands: int, parameters: int, outputs: int
+) -> tuple[Step | None, str]:
+    """The step, or None and why Numba refused."""
+    function = getattr(function, "py_func", function)
+    admit(function)
+    edition = _edition()
+    pick: Any = 0 if commands == 1 else ()  # a number, or the whole array
+
+    def step(x: Any, u: Any, p: Any, y: Any, dt: float) -> int:
+        values = to_fixed_tuple(numba.carray(p, parameters, types.float64), parameters)
+        command = numba.carray(u, commands, types.float64)[pick]
+        arguments = (numba.carray(x, states, types.float64), command, dt) + values  # noqa: RUF005
+        try:
+            measured = function(*arguments)
+        except Exception:
+            return 0
+        _store(measured, numba.carray(y, outputs, types.float64))
+        return 1 + 0 * edition
+
+    # A user's function may depend on files that we cannot see, so only ours are kept on disk.
+    name = getattr(function, "__qualname__", "<plant>")
+    keep = function.__module__.startswith("trimtab.") and "<" not in name
+    step.__qualname__ = f"step_{name}"
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            native = numba.cfunc(_SIGNATURE, cache=keep, error_model="numpy")(step)
+    except Exception as error:  # Numba refuses code with many kinds of exception
+        return None, _reason(error)
+    pointer = native.ctypes
+    pointer.owner = native
+    return pointer, ""
+
+
+def _reason(error: Exception) -> str:
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    useful = [line for line in lines if "Untyped" in line or "Unknown" in line or "nsupp" in line]
+    return (useful or lines or [type(error).__name__])[0]

@@ -1,0 +1,89 @@
+"""A plant is a plain function. This module describes one, and steps it through fixed buffers."""
+
+import inspect
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from trimtab.errors import Error
+from trimtab.loop import AssistLoop, Loop
+from trimtab.rows import Row
+
+# step(x, u, parameters, y, dt) takes the addresses of four float64 buffers, and gives 0 to stop.
+Step = Callable[[int, int, int, int, float], int]
+
+
+@dataclass(frozen=True)
+class Plant:
+    """`function(x, u, dt, name=value, ...)` advances `x` in place and returns what is measured."""
+
+    name: str
+    function: Callable[..., Any]
+    state: tuple[float, ...]
+    settings: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """The function's leading numeric keywords, in order, with the loop file's values."""
+        values = {}
+        for keyword in list(inspect.signature(self.function).parameters.values())[3:]:
+            value = self.settings.get(keyword.name, keyword.default)
+            if keyword.kind != keyword.POSITIONAL_OR_KEYWORD or type(value) not in (int, float):
+                break
+            values[keyword.name] = float(value)
+        return values
+
+    def start(self, loop: Loop, seed: int = 0) -> "Process":
+        return Process(self, loop)
+
+
+class Process:
+    """A plant in motion. It has had one tick at the safe command, so `y` is its first output."""
+
+    def __init__(self, plant: Plant, loop: Loop) -> None:
+        self.plant = plant
+        self.period = loop.period
+        self.x = np.array(plant.state, dtype=float)
+        self.u = np.array([command.safe for command in loop.commands])
+        self.parameters = np.array(list(plant.parameters.values()))
+        self.y = self.call(self.x, self.u)
+        self.note = ""  # why the plant runs uncompiled
+        needed = 1 if isinstance(loop, AssistLoop) else len(loop.measured)
+        if len(self.y) < needed or not np.isfinite(self.y).all():
+            raise Error(
+                f"The plant {plant.name} returned {self.y.tolist()}. "
+                f"Make it return {needed} finite number{'s' * (needed > 1)}: what is measured."
+            )
+
+    def call(self, x: Row, u: Row) -> Row:
+        """One uncompiled step from any state."""
+        command = u if len(u) > 1 else float(u[0])
+        try:
+            with np.errstate(all="ignore"):
+                measured = self.plant.function(x, command, self.period, *self.parameters.tolist())
+                return np.array(measured, dtype=float).ravel()
+        except OverflowError:
+            return np.array([np.inf])
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            raise Error(
+                f"The plant {self.plant.name} failed in {place.name}, line {place.lineno}: "
+                f"{type(error).__name__}: {error}. It is called as f(x, u, dt) with x of length "
+                f"{len(x)}; `state` in [plant] sets that length."
+            ) from error
+
+    def interpreted(self, *addresses: float) -> int:
+        """The `Step` that needs no compiler."""
+        self.y[:] = self.call(self.x, self.u)
+        return 1
+
+    def compile(self) -> Step | None:
+        """The `Step` as machine code, or None with the reason in `note`."""
+        from trimtab.plants.native import compiled
+
+        sizes = len(self.x), len(self.u), len(self.parameters), len(self.y)
+        step, self.note = compiled(self.plant.function, *sizes)
+        return step

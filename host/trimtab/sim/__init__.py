@@ -1,0 +1,1 @@
+"""The one closed loop, its scenarios, its metrics and sweeps of it."""

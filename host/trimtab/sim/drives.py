@@ -1,0 +1,79 @@
+"""Time series that disturb a plant: loads, and anything else that a parameter stands for."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from trimtab.errors import Error
+from trimtab.loop import AssistLoop, Loop
+from trimtab.loop.simulation import Drive
+from trimtab.rows import Row
+
+Series = Callable[[Row], Row]  # times in seconds give values
+KNOTS = 1 << 16  # a random series repeats after this many changes
+
+
+def read_series(loop: Loop, name: str) -> tuple[Row, Row]:
+    """The first two columns of a file beside the loop file: seconds from its start, and values."""
+    from trimtab.logs import read_log
+
+    path = loop.beside(name)
+    columns = list(read_log(path).values())
+    if len(columns) < 2 or len(columns[0]) < 2:
+        raise Error(f"{path} needs two columns, time in seconds and a value, and at least two rows.")
+    times, values = columns[:2]
+    if not np.isfinite(times + values).all() or np.any(np.diff(times) < 0) or times[-1] == times[0]:
+        raise Error(f"{path} has a gap, or times that do not rise. Put seconds in its first column.")
+    return times - times[0], values
+
+
+def _random(loop: Loop, drive: Drive, time: float, rng: np.random.Generator) -> Series:
+    knots = rng.uniform(-drive.size, drive.size, KNOTS)
+
+    def series(times: Row) -> Row:
+        part, whole = np.modf(times / time)
+        index = whole.astype(np.int64)
+        blend = part * part * (3 - 2 * part) if drive.kind == "random" else 0.0
+        return knots[index % KNOTS] * (1 - blend) + knots[(index + 1) % KNOTS] * blend
+
+    return series
+
+
+def _periodic(loop: Loop, drive: Drive, time: float, rng: np.random.Generator) -> Series:
+    orders = np.arange(1, len(drive.harmonics) + 1)
+    phases = rng.uniform(0, 2 * math.pi, len(orders))
+    sizes = drive.size * np.array(drive.harmonics)
+    return lambda times: np.sin(np.outer(2 * math.pi * times / time, orders) + phases) @ sizes
+
+
+def _recorded(loop: Loop, drive: Drive, time: float, rng: np.random.Generator) -> Series:
+    knots, values = read_series(loop, drive.file or "")
+    return lambda times: drive.size * np.interp(times, knots, values)
+
+
+KINDS = {"random": _random, "steps": _random, "periodic": _periodic, "file": _recorded}
+
+
+def _angle(loop: Loop, name: str, period: float) -> Series:
+    for signal in loop.measured:
+        if signal.name == name:
+            low, span = signal.range[0], 2 * signal.half
+            return lambda times: low + span * (times / period % 1.0)
+    raise Error(f'A drive\'s phase is {name!r}. Add an input of that name, with kind = "phase".')
+
+
+def _sum(first: Series, second: Series) -> Series:
+    return lambda times: first(times) + second(times)
+
+
+def drive_series(loop: Loop, seed: list[int]) -> dict[str, Series]:
+    """Each driven name's series. Drives of one name add up."""
+    found: dict[str, Series] = {}
+    for index, drive in enumerate(loop.scenario.drives):
+        time = drive.time or (loop.move_time if isinstance(loop, AssistLoop) else 100 * loop.period)
+        series = KINDS[drive.kind](loop, drive, time, np.random.default_rng([*seed, index]))
+        found[drive.name] = _sum(found[drive.name], series) if drive.name in found else series
+        if drive.phase:
+            found[drive.phase] = _angle(loop, drive.phase, time)
+    return found

@@ -1,0 +1,111 @@
+"""The closed loop itself. One source runs compiled, or as plain Python if any part must."""
+
+import ctypes
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trimtab.plants.plant import Step
+from trimtab.rows import Row
+
+Tick = Callable[[int, int, int], None]
+NativeTick = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
+
+# Columns of Parts.sensors, which has a row for each measured signal.
+RESOLUTION, STUCK, READING, TRUTH = range(4)
+# Columns of Parts.actuators, which has a row for each command.
+LOW, HIGH, LSB, SAFE, GAIN, SLACK, POSITION = range(7)
+
+
+class Parts(NamedTuple):
+    """The sensors, the actuators and the plant's buffers."""
+
+    sensors: Row
+    actuators: Row
+    sources: NDArray[np.int64]  # what each sensor sees: y[i], or column -1 - i of the series
+    queue: Row  # commands on their way to the plant
+    ticks: NDArray[np.int64]  # [the ticks so far]
+    x: Row
+    u: Row
+    parameters: Row
+    y: Row
+
+
+def sense(sensors: Row, i: int, truth: float, noise: float) -> float:
+    """What sensor `i` reads."""
+    sensors[i, TRUTH] = truth
+    if not sensors[i, STUCK]:
+        reading, count = truth + noise, sensors[i, RESOLUTION]
+        sensors[i, READING] = np.rint(reading / count) * count if count else reading
+    return float(sensors[i, READING])
+
+
+def actuate(actuators: Row, i: int, command: float) -> float:
+    """What actuator `i` delivers."""
+    safe, lsb, slack = actuators[i, SAFE], actuators[i, LSB], actuators[i, SLACK]
+    effort = safe + np.rint((command - safe) / lsb) * lsb
+    effort = min(max(effort, actuators[i, LOW]), actuators[i, HIGH])
+    actuators[i, POSITION] = min(max(actuators[i, POSITION], effort - slack), effort + slack)
+    return float(safe + actuators[i, GAIN] * (actuators[i, POSITION] - safe))
+
+
+class Block(NamedTuple):
+    """A row for each of some consecutive ticks."""
+
+    given: Row  # to the target, as in trimtab.rows; the loop fills in the readings
+    result: Row  # from the target
+    truth: Row  # the measured signals, before the sensors
+    noise: Row
+    series: Row  # the plant's parameters, the load on the first command, then other inputs
+
+
+def advance(
+    tick: Tick,
+    step: Step,
+    addresses: tuple[int, int, int, int, int, int, int],
+    parts: Parts,
+    block: Block,
+    row_in: Row,
+    row_out: Row,
+    columns: NDArray[np.int64],
+    first_command: int,
+    dt: float,
+) -> bool:
+    """Run a block of ticks. False if the plant stopped early; `parts.ticks` tells where."""
+    context, at_in, at_out, at_x, at_u, at_parameters, at_y = addresses
+    sensors, actuators, sources, queue, ticks, _, u, parameters, y = parts
+    given, result, truth, noise, series = block
+    for k in range(len(given)):
+        for i in range(len(sources)):
+            truth[k, i] = y[sources[i]] if sources[i] >= 0 else series[k, -1 - sources[i]]
+            given[k, columns[i]] = sense(sensors, i, truth[k, i], noise[k, i])
+        for i in range(len(row_in)):
+            row_in[i] = given[k, i]
+        tick(context, at_in, at_out)
+        for i in range(len(row_out)):
+            result[k, i] = row_out[i]
+        for i in range(len(u)):
+            queue[ticks[0] % len(queue), i] = actuate(actuators, i, row_out[first_command + i])
+            u[i] = queue[(ticks[0] + 1) % len(queue), i]
+        for i in range(len(parameters)):
+            parameters[i] = series[k, i]
+        u[0] += series[k, len(parameters)]
+        ticks[0] += 1
+        if not step(at_x, at_u, at_parameters, at_y, dt) or not math.isfinite(y[0]):
+            return False
+    return True
+
+
+@cache
+def compiled_advance() -> Callable[..., bool]:
+    import numba
+    from numba.extending import register_jitable
+
+    for helper in (sense, actuate):
+        register_jitable(inline="always", error_model="numpy")(helper)
+    compiled: Callable[..., bool] = numba.njit(cache=True, error_model="numpy")(advance)
+    return compiled

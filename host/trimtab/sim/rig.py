@@ -1,0 +1,195 @@
+"""Everything outside the controller: the plant, its sensors and actuators, and their faults."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from trimtab import rows
+from trimtab.errors import Error
+from trimtab.loop import AssistLoop, Loop
+from trimtab.loop.control import Signal
+from trimtab.loop.simulation import Event
+from trimtab.plants import resolve, settings_of, suggestion
+from trimtab.rows import Row, Ticker
+from trimtab.sim import kernel
+from trimtab.sim.drives import drive_series
+from trimtab.sim.kernel import Block, Parts
+
+FAULT_SIZES = {"stuck": 0.0, "dropped": 0.05, "spiking": 0.1, "weak": 0.7, "dead": 0.0}
+FAULT_SIZES["backlash"] = 0.02
+SPIKE_CHANCE = 0.005
+DELAY_LIMIT = 100_000  # ticks
+NOISE, GLITCHES, DRIVES, SETPOINTS, SWEEP = range(5)  # independent streams of one seed
+
+
+def signals(loop: Loop) -> tuple[Signal, ...]:
+    """What is measured, in the order in which a plant returns it."""
+    return (loop.sensor, *loop.inputs) if isinstance(loop, AssistLoop) else loop.measured
+
+
+def _each(key: str, values: Sequence[float], count: int) -> Row:
+    if len(values) > count:
+        raise Error(f"plant.{key} has {len(values)} numbers. Give one for each of {count} signals.")
+    return np.pad(np.array(values, dtype=float), (0, count - len(values)))
+
+
+class Rig:
+    """Two rigs with one seed have the same noise, loads and glitches, whatever controls them."""
+
+    def __init__(self, loop: Loop, seed: int = 0, compiled: bool = True) -> None:
+        settings = settings_of(loop)
+        self.loop = loop
+        self.process = process = resolve(loop).start(loop, seed)
+        self._native = process.compile() if compiled else None
+        self._noise = np.random.default_rng([seed, NOISE])
+        self._glitches = np.random.default_rng([seed, GLITCHES])
+        self._drives = drive_series(loop, [seed, DRIVES])
+        self._nominal = process.plant.parameters
+        self._names = self._series_names()
+        self._events: Sequence[Event] = ()
+
+        count, assist = len(signals(loop)), isinstance(loop, AssistLoop)
+        self._deviations = _each("noise", settings.noise, count)
+        self.columns = np.r_[[rows.MEASUREMENT][:assist], rows.INPUTS + np.arange(count - assist)]
+        self.columns = self.columns.astype(np.int64)
+        sensors = np.zeros((count, 4))
+        sensors[:, kernel.RESOLUTION] = _each("resolution", settings.resolution, count)
+        actuators = np.array(
+            [
+                [*one.range, 2 * one.half / 2**settings.bits, one.safe, 1.0, 0.0, one.safe]
+                for one in loop.commands
+            ]
+        )
+        delay = (loop if settings.delay is None else loop.replace(delay=settings.delay)).delay_ticks
+        if delay > DELAY_LIMIT:
+            raise Error(f"The delay is over {DELAY_LIMIT:,} ticks. Give it in seconds.")
+        self.parts = Parts(
+            *(sensors, actuators, self._sources(), np.tile(process.u, (delay, 1))),
+            *(np.zeros(1, np.int64), process.x, process.u, process.parameters, process.y),
+        )
+        sensors[:, kernel.READING] = self.truth
+        self._row_in = np.zeros(rows.INPUTS + len(loop.measured))
+        self._row_out = np.zeros(rows.COMMANDS + len(loop.commands))
+        self._pending: Block | None = None
+
+    def _series_names(self) -> list[str]:
+        """The plant's parameters, the load (unless the plant has its own), then driven inputs."""
+        known = [*self._nominal, "load"]
+        inputs = [signal.name for signal in self.loop.measured]
+        for name in self._drives:
+            if name not in known + inputs:
+                raise Error(f"Nothing is named {name!r} to drive. {suggestion(name, known + inputs)}")
+        for event in self.loop.scenario.events:
+            for name in set(event.plant) - set(known):
+                raise Error(f"The plant has no parameter {name!r}. {suggestion(name, known)}")
+        return known + [name for name in self._drives if name not in known]
+
+    def _sources(self) -> np.ndarray:
+        """An input that is named after a parameter or a drive measures it; the plant gives the rest."""
+        sources, outputs = [], iter(range(len(self.process.y)))
+        for signal in signals(self.loop):
+            name = getattr(signal, "name", None)
+            source = -1 - self._names.index(name) if name in self._names else next(outputs, None)
+            if source is None:
+                raise Error(
+                    f"Nothing gives the input {name!r}. Return it from the plant after the "
+                    "measurement, or add a [[scenario.drives]] of that name."
+                )
+            sources.append(source)
+        return np.array(sources, dtype=np.int64)
+
+    @property
+    def ticks(self) -> int:
+        return int(self.parts.ticks[0])
+
+    @property
+    def truth(self) -> Row:
+        """The measured signals now, before the sensors."""
+        return np.r_[self.process.y, self._series(1)[0, ::-1]][self.parts.sources]
+
+    def suffer(self, events: Sequence[Event]) -> None:
+        """From now on, these events are in force, and no others."""
+        self._events = events
+        faults, actuators = self._faults(), self.parts.actuators
+        self.parts.sensors[0, kernel.STUCK] = "stuck" in faults
+        actuators[0, kernel.GAIN] = 0.0 if "dead" in faults else faults.get("weak", 1.0)
+        actuators[0, kernel.SLACK] = faults.get("backlash", 0.0) * self.loop.commands[0].half
+
+    def _faults(self) -> dict[str, float]:
+        return {
+            event.fault: FAULT_SIZES[event.fault] if event.size is None else event.size
+            for event in self._events
+            if event.fault
+        }
+
+    def _series(self, count: int) -> Row:
+        values = dict(self._nominal)
+        for event in self._events:
+            values |= event.plant
+        series = np.zeros((count, len(self._names)))
+        for name, value in values.items():
+            series[:, self._names.index(name)] = value
+        for name, drive in self._drives.items():
+            times = (self.ticks + np.arange(count)) * self.loop.period
+            series[:, self._names.index(name)] += drive(times)
+        return series
+
+    def block(self, given: Row) -> Block:
+        """The next ticks, with their noise and loads drawn, ready to run."""
+        count, faults = len(given), self._faults()
+        noise = self._noise.standard_normal((count, len(self._deviations))) * self._deviations
+        if "spiking" in faults or "dropped" in faults:
+            spike, sign, drop = self._glitches.random((count, 3)).T
+            height = faults.get("spiking", 0.0) * 2 * signals(self.loop)[0].half
+            noise[:, 0] += (spike < SPIKE_CHANCE) * np.copysign(height, sign - 0.5)
+            noise[drop < faults.get("dropped", 0.0), 0] = np.nan
+        result = np.zeros((count, len(self._row_out)))
+        return Block(given, result, np.zeros_like(noise), noise, self._series(count))
+
+    def is_native(self, target: Ticker) -> bool:
+        return self._native is not None and target.native is not None
+
+    def advance(self, target: Ticker, block: Block) -> bool:
+        """Close the loop around `target` for one block. False if the plant's episode is over."""
+        native = target.native if self._native else None
+        row_in, row_out, process = self._row_in, self._row_out, self.process
+        buffers = row_in, row_out, process.x, process.u, process.parameters, process.y
+        addresses = (native[1] if native else 0, *(buffer.ctypes.data for buffer in buffers))
+        going = (kernel.compiled_advance() if native else kernel.advance)(
+            kernel.NativeTick(native[0]) if native else lambda *_: target.tick(row_in, row_out),
+            self._native or process.interpreted,
+            *(addresses, self.parts, block, row_in, row_out, self.columns, rows.COMMANDS),
+            self.loop.period,
+        )
+        if not going and (self._native or not np.isfinite(process.y[0])):
+            if np.isfinite(process.y[0]):
+                process.call(process.x.copy(), process.u)  # Python says what compiled code cannot
+            raise Error(
+                f"The plant {process.plant.name} stopped giving numbers after "
+                f"{self.ticks * self.loop.period:g} s. The loop may be unstable: run `trimtab tune`."
+            )
+        return going
+
+    def read(self) -> Row:
+        """This tick's readings, for a controller that the caller runs. Follow with `apply`."""
+        block = self._pending = self._pending or self.block(np.zeros((1, len(self._row_in))))
+        seen = zip(self.truth, block.noise[0], strict=True)
+        return np.array([kernel.sense(self.parts.sensors, i, *pair) for i, pair in enumerate(seen)])
+
+    def apply(self, commands: Sequence[float] | Row) -> None:
+        """Hold these commands for one tick."""
+        block = self._pending or self.block(np.zeros((1, len(self._row_in))))
+        self._pending = None
+        self.advance(_Holding(commands), block)
+
+
+class _Holding:
+    """A target that gives set commands."""
+
+    native = None
+
+    def __init__(self, commands: Sequence[float] | Row) -> None:
+        self.commands = commands
+
+    def tick(self, given: Row, result: Row) -> None:
+        result[rows.COMMANDS :] = self.commands

@@ -1,0 +1,167 @@
+"""A scenario made definite by a seed: the setpoints and the events, tick by tick."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from trimtab import rows
+from trimtab.errors import Error
+from trimtab.loop import AssistLoop, Loop
+from trimtab.loop.simulation import Event
+from trimtab.rows import Row
+from trimtab.sim.drives import read_series
+from trimtab.sim.rig import SETPOINTS
+
+TICK_LIMIT = 200_000_000
+LEARN, SCORE = 60, 20  # moves, by default
+FEWEST_TICKS = 10_000  # by default, learning is lengthened to reach this
+STEP_HOLD = 3  # a step is held for this many move times
+
+Trajectory = tuple[Row, Row, Row]  # position, rate and acceleration
+
+
+class Script:
+    """Ticks divided into moves, of which the last are scored. A policy needs no more than this."""
+
+    shaped = False  # whether the controller shapes the setpoints, or tracks them as given
+
+    def __init__(self, loop: Loop, lengths: Row, learn: int) -> None:
+        if lengths.sum() > TICK_LIMIT:
+            raise Error(
+                f"The scenario is {lengths.sum():.3g} ticks long, and the limit is {TICK_LIMIT:,}. "
+                "Ask for fewer moves, or check that period and move_time are in seconds."
+            )
+        self.loop = loop
+        self.learn = learn
+        self.starts = np.r_[0, np.cumsum(lengths)].astype(np.int64)  # of each move, then the end
+        self.ticks = int(self.starts[-1])
+        self.scored_from = int(self.starts[learn])
+        self._spells = [(*self._spell(event), event) for event in loop.scenario.events]
+
+    def _spell(self, event: Event) -> tuple[int, int]:
+        if event.move is None:
+            start = round((event.at or 0.0) / self.loop.period)
+        else:
+            start = int(self.starts[min(event.move, len(self.starts) - 1)])
+        if start >= self.ticks:
+            raise Error(
+                f"An event comes after the run's {len(self.starts) - 1} moves and "
+                f"{self.ticks * self.loop.period:g} s. Bring it forward, or raise scenario.learn."
+            )
+        length = max(1, round(event.lasts / self.loop.period)) if event.lasts else self.ticks
+        return start, min(start + length, self.ticks)
+
+    def spans(self, longest: int) -> Iterator[tuple[int, int, list[Event]]]:
+        """Runs of ticks, each with the events in force throughout it, oldest first."""
+        spells = sorted(self._spells, key=lambda spell: spell[0])
+        edges = sorted({0, self.ticks, *(edge for spell in spells for edge in spell[:2])})
+        for first, last in zip(edges, edges[1:], strict=False):
+            events = [event for start, stop, event in spells if start <= first < stop]
+            for start in range(first, last, longest):
+                yield start, min(start + longest, last), events
+
+    def given(self, start: int, stop: int) -> Row:
+        """The rows for a target, all but the readings."""
+        return np.zeros((stop - start, rows.INPUTS + len(self.loop.measured)))
+
+
+class Tracking(Script):
+    """Setpoints that begin at `origin`, where the plant is. Every move is drawn afresh."""
+
+    def __init__(self, loop: AssistLoop, seed: int, origin: float) -> None:
+        scenario, period = loop.scenario, loop.period
+        self.kind = scenario.kind
+        self.shaped = self.kind in ("steps", "file") if scenario.shaped is None else scenario.shaped
+        self.bounds = low, high = scenario.range or loop.sensor.range
+        quick, slow = scenario.move_times or (0.8 * loop.move_time, 1.6 * loop.move_time)
+        if self.kind == "file":
+            self._profile = read_series(loop, scenario.file or "")
+            low, high = self._profile[1].min(), self._profile[1].max()
+        if low < loop.sensor.range[0] or high > loop.sensor.range[1]:
+            raise Error(
+                f"The scenario's setpoints run from {low:g} to {high:g}, beyond sensor.range. "
+                "Narrow them, or widen that."
+            )
+        score = scenario.score or (1 if self.kind == "file" else SCORE)
+        learn = self._moves_to_learn(loop, (quick + slow) / 2, score)
+
+        draws = np.random.default_rng([seed, SETPOINTS]).random((learn + score, 3))
+        self.origin = min(max(origin, loop.sensor.range[0]), loop.sensor.range[1])
+        goals = low + (high - low) * draws[:, 0]
+        if self.kind == "hold":
+            goals[:] = (low + high) / 2
+        self.levels = np.r_[self.origin, goals]  # move i goes from level i to level i + 1
+        self.durations = np.maximum(1, np.rint((quick + (slow - quick) * draws[:, 1]) / period))
+        self._phases = 2 * math.pi * draws[0]
+        self._slowest = slow
+        lengths = np.rint(self.durations * (STEP_HOLD if self.kind == "steps" else 1.1 + 0.8 * draws[:, 2]))
+        if self.kind == "file":
+            lengths[:] = round(self._profile[0][-1] / period) + 1
+        for event in scenario.events:
+            if event.idle and 0 < (event.move or 0) < len(lengths):
+                lengths[(event.move or 0) - 1] += round(event.idle / period)
+        super().__init__(loop, lengths, learn)
+
+    def _moves_to_learn(self, loop: AssistLoop, duration: float, score: int) -> int:
+        if loop.scenario.learn is not None:
+            return loop.scenario.learn
+        if self.kind == "file":  # a move is one pass through the file
+            wanted = max(LEARN * 1.5 * duration, FEWEST_TICKS * loop.period)
+            return min(math.ceil(wanted / self._profile[0][-1]), FEWEST_TICKS)
+        return max(LEARN, math.ceil(FEWEST_TICKS / max(1.0, 1.3 * duration / loop.period)) - score)
+
+    def given(self, start: int, stop: int) -> Row:
+        given = super().given(start, stop)
+        ticks = np.arange(start, stop)
+        move = np.searchsorted(self.starts, ticks, side="right") - 1
+        since = ticks - self.starts[move]
+        if self.kind == "steps" or (self.shaped and self.kind in ("moves", "hold")):
+            given[:, rows.SETPOINT] = self.levels[move + 1]
+        elif self.kind == "file":
+            given[:, [rows.SETPOINT, rows.RATE, rows.ACCEL]] = np.transpose(self._recorded(since))
+        else:
+            path = self._sines(ticks) if self.kind == "sines" else self._moves(move, since)
+            given[:, rows.SETPOINT], given[:, rows.RATE], given[:, rows.ACCEL] = path
+        if self.shaped:
+            given[:, [rows.RATE, rows.ACCEL]] = 0.0
+        given[:, rows.TRACK] = not self.shaped
+        return given
+
+    def _moves(self, move: np.ndarray, since: np.ndarray) -> Trajectory:
+        start, ticks = self.levels[move], self.durations[move]
+        size, seconds = self.levels[move + 1] - start, ticks * self.loop.period
+        blend, rate, accel = minimum_jerk(since / ticks)
+        return start + size * blend, size / seconds * rate, size / (seconds * seconds) * accel
+
+    def _sines(self, ticks: np.ndarray) -> Trajectory:
+        """Three sines that never repeat together, faded in from the origin."""
+        times, fade_time = ticks * self.loop.period, 2 * self._slowest
+        centre, size = sum(self.bounds) / 2, (self.bounds[1] - self.bounds[0]) / 6
+        speeds = 2 * math.pi / (self._slowest * np.array([1.0, math.sqrt(3), math.pi]))
+        angles = np.outer(times, speeds) + self._phases
+        sines = size * np.sin(angles)
+        wave = centre - self.origin + sines.sum(axis=1)
+        slope, bend = size * np.cos(angles) @ speeds, -sines @ speeds**2
+        fade, rate, accel = minimum_jerk(times / fade_time)
+        rate, accel = rate / fade_time, accel / fade_time**2
+        position = self.origin + fade * wave
+        return position, rate * wave + fade * slope, accel * wave + 2 * rate * slope + fade * bend
+
+    def _recorded(self, since: np.ndarray) -> Trajectory:
+        """Each row holds until the next; unshaped, straight lines join the rows."""
+        knots, values = self._profile
+        times, period = since * self.loop.period, self.loop.period
+        if self.shaped:
+            held = values[np.searchsorted(knots, times + period / 2, side="right") - 1]
+            return held, np.zeros_like(held), np.zeros_like(held)
+        reach = max(period, min(np.median(np.diff(knots)), self._slowest / 50))
+        before, now, after = (np.interp(times + h, knots, values) for h in (-reach, 0, reach))
+        return now, (after - before) / (2 * reach), (after - 2 * now + before) / reach**2
+
+
+def minimum_jerk(part: Row) -> Trajectory:
+    """From 0 to 1 as `part` goes from 0 to 1, at rest at both ends."""
+    s = np.minimum(part, 1.0)
+    both = s * (1 - s)
+    return s * s * s * (10 + s * (6 * s - 15)), 30 * both * both, 60 * both * (1 - 2 * s)
