@@ -1,81 +1,117 @@
-/* One layer of neurons, on weights that the caller owns.
- *
- * A layer's weights lie within its limit, 2^limit_bits, and every format is a fraction of that:
- *
- *     weight   32 bits, Q30 of the limit   what learning adds to
- *     top      16 bits, Q14 of the limit   the weight, rounded: what the forward pass multiplies
- *     step     32 bits, Q31 of the limit   what a weight moves by when its input is 1
+/* One layer of neurons: its forward pass, and the update of its weights.
  *
  * Inputs and outputs are Q15. Pass a constant shape and it folds into the code. */
 #ifndef TT_LAYER_H
 #define TT_LAYER_H
 
-#include "tt_tanh.h"
+#include "tt_weights.h"
 
-/* cffi: begin */
-enum tt_activation { TT_TANH, TT_LOGISTIC, TT_LINEAR };
-
-typedef struct {
-    uint16_t inputs;    /* at most 1,000 */
-    uint16_t units;     /* neurons */
-    uint16_t follow;    /* 1 - momentum in Q16, or 0 for no momentum */
-    uint8_t limit_bits; /* 0 to 3 */
-    uint8_t activation; /* tt_activation */
-    uint8_t bias;       /* 1 if each unit has a bias; it counts as input number `inputs` */
-} tt_layer;
-/* cffi: end */
-
-/* The length of the int32_t array that holds a layer with biases and no momentum. */
-#define TT_LAYER_WORDS(inputs, units) ((units) * ((inputs) + 1))
-
-#define TT_HALF_TOP 0x8000 /* added to each stored weight, so that its top half is rounded */
-
-TT_INLINE tt_layer tt_tanh_layer(int inputs, int units, int limit_bits) {
-    const tt_layer layer = {(uint16_t)inputs, (uint16_t)units, 0, (uint8_t)limit_bits, TT_TANH, 1};
-    return layer;
+/* The sum of top * x over the four inputs from `first`, less one, in Q29 of the limit.
+ * Tops have 15 bits, so the sum lies in (-2^31, 2^31], and taking one off makes it fit. */
+TT_INLINE tt_wide tt_four_products(tt_layer layer, const int32_t *row, int first,
+                                   const tt_value *x) {
+    const int count = layer.inputs - first;
+#if defined(TT_PACKED_TOPS)
+    return tt_packed_products(&row[first / 2], &x[first], count);
+#else
+    const int32_t *cell = &row[tt_cell(layer, first)];
+    const int words = tt_cell_words(layer);
+    tt_wide sum = tt_lanes_copy(-1);
+    if (TT_LANES > 1 && layer.along) {
+        return tt_lanes_fours(cell, &x[first]);
+    }
+    sum = tt_lanes_product(sum, cell, &x[first]);
+    if (count > 1) {
+        sum = tt_lanes_product(sum, &cell[words], &x[first + 1]);
+    }
+    if (count > 2) {
+        sum = tt_lanes_product(sum, &cell[2 * words], &x[first + 2]);
+    }
+    if (count > 3) {
+        sum = tt_lanes_product(sum, &cell[3 * words], &x[first + 3]);
+    }
+    return sum;
+#endif
 }
 
-TT_INLINE int tt_layer_index(tt_layer layer, int unit, int input) {
-    return unit * (layer.inputs + layer.bias) + input;
+/* A unit's weighted sum, in Q21 of the limit: its bias, and each four products rounded up. */
+TT_INLINE tt_wide tt_unit_sum(tt_layer layer, const int32_t *row, const tt_value *x) {
+    const int stride = TT_LANES > 1 && layer.along ? TT_LANES : 4;
+    tt_wide sum = tt_lanes_copy(0);
+    TT_UNROLL
+    for (int first = 0; first < layer.inputs; first += stride) {
+        sum += (tt_four_products(layer, row, first, x) >> 8) + 1;
+    }
+    if (layer.along) {
+        sum = tt_lanes_total(sum);
+    }
+    return layer.bias ? sum + (tt_lanes_load(&row[tt_bias_cell(layer)]) >> 9) - (TT_HALF_TOP >> 9)
+                      : sum;
 }
 
-TT_INLINE int16_t tt_layer_top(tt_layer layer, const int32_t *w, int unit, int input) {
-    return (int16_t)(w[tt_layer_index(layer, unit, input)] >> 16);
+/* A logistic unit gives (1 + tanh) / 2, so its weights are half of those in the textbooks. */
+TT_INLINE tt_narrow tt_activate(tt_layer layer, tt_wide sum) {
+    if (layer.activation == TT_LINEAR) {
+        const int shift = 6 - layer.limit_bits;
+        return (tt_narrow)tt_lanes_saturate((sum + (1 << (shift - 1))) >> shift, 16);
+    }
+    const tt_narrow y = tt_lanes_tanh(sum >> (3 - layer.limit_bits));
+    return layer.activation == TT_LOGISTIC ? (tt_narrow)((y >> 1) + 0x4000) : y;
 }
 
-TT_INLINE int32_t tt_layer_get(tt_layer layer, const int32_t *w, int unit, int input) {
-    return w[tt_layer_index(layer, unit, input)] - TT_HALF_TOP;
-}
-
-/* Any value is held to the limit. Set every weight before the first use of a layer. */
-TT_INLINE void tt_layer_set(tt_layer layer, int32_t *w, int unit, int input, int32_t weight) {
-    w[tt_layer_index(layer, unit, input)] = tt_saturate(tt_add_sat(weight, TT_HALF_TOP), 31);
-}
-
-TT_INLINE void tt_layer_forward(tt_layer layer, const int32_t *w, const int16_t *x, int16_t *y) {
-    for (int unit = 0; unit < layer.units; unit++) {
-        int32_t sum = layer.bias ? tt_layer_get(layer, w, unit, layer.inputs) >> 9 : 0;
-        for (int first = 0; first < layer.inputs; first += 4) {
-            int32_t four = -1;
-            for (int i = first; i < first + 4 && i < layer.inputs; i++) {
-                four += tt_mul(tt_layer_top(layer, w, unit, i), x[i]);
-            }
-            sum += (four >> 8) + 1;
-        }
-        y[unit] = tt_tanh(sum >> (3 - layer.limit_bits));
+TT_INLINE void tt_layer_forward(tt_layer layer, const int32_t *TT_RESTRICT w,
+                                const tt_value *TT_RESTRICT x, tt_value *TT_RESTRICT y) {
+    for (int unit = 0; unit < layer.units; unit += tt_unit_lanes(layer)) {
+        const tt_narrow output = tt_activate(layer, tt_unit_sum(layer, &w[tt_row(layer, unit)], x));
+        tt_lanes_put(&y[unit], tt_unit_lanes(layer), layer.units - unit, output);
     }
 }
 
-/* weight[unit][i] += step * x[i], rounded and held to the limit; the bias moves by step. */
-TT_INLINE void tt_unit_update(tt_layer layer, int32_t *w, int unit, int32_t step,
-                              const int16_t *x) {
-    int32_t *row = &w[tt_layer_index(layer, unit, 0)];
-    for (int i = 0; i < layer.inputs; i++) {
-        row[i] = tt_saturate(row[i] + tt_scale(step, x[i]), 31);
+/* Give a cell its new goal, and return its weight.
+ *
+ * A step moves the goal, and the weight closes the part `follow` of its gap to the goal. That is
+ * the textbook's momentum, but only the goal needs a limit, and no rounding can pile up: the weight
+ * never passes the goal, and the goal moves only with a step. */
+TT_INLINE tt_wide tt_cell_move(tt_layer layer, int32_t *cell, tt_wide unlimited) {
+    const tt_wide goal = tt_lanes_sat31(unlimited);
+    tt_wide weight = goal;
+    if (layer.follow) {
+        weight = tt_lanes_load(cell);
+        weight += tt_lanes_fraction(goal - weight, layer.follow);
+        tt_lanes_store(&cell[TT_LANES], goal);
+    }
+    tt_lanes_store(cell, weight);
+    return weight;
+}
+
+TT_INLINE tt_wide tt_cell_goal(tt_layer layer, const int32_t *cell) {
+    return tt_lanes_load(&cell[layer.follow ? TT_LANES : 0]);
+}
+
+/* Move each weight of a row by step * x, rounded, and its bias by bias_step. */
+TT_INLINE void tt_row_update(tt_layer layer, int32_t *TT_RESTRICT row, tt_wide step,
+                             tt_wide bias_step, const tt_value *TT_RESTRICT x) {
+    TT_UNROLL
+    for (int i = 0; i < layer.inputs; i += tt_input_lanes(layer)) {
+        int32_t *cell = &row[tt_cell(layer, i)];
+        const tt_narrow input = tt_lanes_get(&x[i], tt_input_lanes(layer));
+        const tt_wide weight =
+            tt_cell_move(layer, cell, tt_lanes_scale_add(tt_cell_goal(layer, cell), step, input));
+#ifdef TT_PACKED_TOPS
+        tt_pack_top(row, i, weight);
+#endif
+        (void)weight;
     }
     if (layer.bias) {
-        row[layer.inputs] = tt_saturate(row[layer.inputs] + (step >> 1), 31);
+        int32_t *cell = &row[tt_bias_cell(layer)];
+        tt_cell_move(layer, cell, tt_cell_goal(layer, cell) + (bias_step >> 1));
     }
+}
+
+/* weight[unit][i] += step * x[i] and bias[unit] += step, held to the limit. Any step is safe. */
+TT_INLINE void tt_unit_update(tt_layer layer, int32_t *w, int unit, tt_wide step,
+                              const tt_value *x) {
+    tt_row_update(layer, &w[tt_row(layer, unit)], step, step, x);
 }
 
 #endif

@@ -4,13 +4,7 @@
 #ifndef TT_MATH_H
 #define TT_MATH_H
 
-#include <stdint.h>
-
-#if defined(__GNUC__) && !defined(__FRAMAC__)
-#define TT_INLINE static inline __attribute__((always_inline))
-#else
-#define TT_INLINE static inline
-#endif
+#include "tt_cpu.h"
 
 /* C leaves this to the compiler, and everything here relies on it. */
 typedef char tt_right_shift_must_keep_the_sign[(-3 >> 1) == -2 ? 1 : -1];
@@ -51,18 +45,50 @@ TT_INLINE int32_t tt_shift_sat(int32_t value, int shift) {
 /* value / 2^shift, rounded to nearest with halves up; `shift` is 1 to 31. */
 TT_INLINE int32_t tt_shift_round(int32_t value, int shift) {
     const int32_t halves = value >> (shift - 1);
-    return halves - (halves >> 1);
+    return (halves >> 1) + (halves & 1);
 }
 
 /* a * b, exactly. */
+#ifndef tt_mul
 TT_INLINE int32_t tt_mul(int16_t a, int16_t b) {
     return (int32_t)a * b;
 }
+#endif
+
+/* sum + a * b, which the caller knows to fit. */
+#ifndef tt_mul_add
+TT_INLINE int32_t tt_mul_add(int32_t sum, int16_t a, int16_t b) {
+    return sum + tt_mul(a, b);
+}
+#endif
 
 /* a * b / 2^16, rounded to nearest with halves up. The result is within 2^30 of zero. */
+#ifndef tt_scale
 TT_INLINE int32_t tt_scale(int32_t a, int16_t b) {
     return (a >> 16) * b + (((a & 0xFFFF) * b + 0x8000) >> 16);
 }
+#endif
+
+/* sum + tt_scale(a, b), for a sum within 2^30 of zero. */
+#ifndef tt_scale_add
+TT_INLINE int32_t tt_scale_add(int32_t sum, int32_t a, int16_t b) {
+    return sum + tt_scale(a, b);
+}
+#endif
+
+/* tt_saturate(value, 31), on the path that every weight takes. */
+#ifndef tt_sat31
+TT_INLINE int32_t tt_sat31(int32_t value) {
+    return tt_saturate(value, 31);
+}
+#endif
+
+/* a * part / 2^16, rounded down. */
+#ifndef tt_fraction
+TT_INLINE int32_t tt_fraction(int32_t a, uint16_t part) {
+    return (a >> 16) * part + (int32_t)(((uint32_t)a & 0xFFFF) * part >> 16);
+}
+#endif
 
 /* The product of two Q15 values, rounded; -1 * -1 gives the largest Q15 value. */
 TT_INLINE int16_t tt_mul_q15(int16_t a, int16_t b) {

@@ -4,17 +4,9 @@
 
 #include "tt_math.h"
 
-#ifdef __AVR__
-#include <avr/pgmspace.h>
-#define TT_FLASH PROGMEM
-#define TT_READ_FLASH16(address) ((int16_t)pgm_read_word(address))
-#else
-#define TT_FLASH
-#define TT_READ_FLASH16(address) (*(address))
-#endif
-
 #define TT_TANH_BITS 18 /* tt_tanh takes Q18 */
 #define TT_TANH_STEPS 344
+#define TT_TANH_END (((int32_t)TT_TANH_STEPS << 12) - 1)
 
 /* Entry i is tanh(i / 64) in Q15, raised by half of the sag of the chords beside it. */
 static const int16_t tt_tanh_table[TT_TANH_STEPS + 1] TT_FLASH = {
@@ -46,16 +38,15 @@ static const int16_t tt_tanh_table[TT_TANH_STEPS + 1] TT_FLASH = {
     32765, 32766, 32766, 32766, 32766, 32766, 32766, 32766, 32766, 32766, 32766, 32766, 32766,
     32766, 32766, 32766, 32766, 32767, 32767, 32767};
 
-/* Q18 in, any value; Q15 out, odd, and never -32768. */
+/* Q18 in, any value; Q15 out, and never -32768. */
 TT_INLINE int16_t tt_tanh(int32_t z) {
-    const int32_t end = ((int32_t)TT_TANH_STEPS << 12) - 1;
-    const int32_t held = tt_clamp(z, -end, end);
-    const int32_t size = held < 0 ? -held : held;
+    const int32_t unbounded = z < 0 ? ~z : z;
+    const int32_t size = unbounded < TT_TANH_END ? unbounded : TT_TANH_END;
     const int16_t *entry = &tt_tanh_table[size >> 12];
     const int16_t low = TT_READ_FLASH16(entry);
     const int16_t rise = (int16_t)(TT_READ_FLASH16(entry + 1) - low);
     const int32_t y = low + ((tt_mul(rise, (int16_t)(size & 0xFFF)) + 0x800) >> 12);
-    return tt_sat16(z < 0 ? -y : y);
+    return (int16_t)(z < 0 ? -y : y);
 }
 
 /* 1 - y^2 in Q15: the slope of tanh where it gives y. */

@@ -3,7 +3,10 @@
 import math
 from typing import NamedTuple
 
+from trimtab.netspec import ACTIVATIONS, LayerSpec, NetSpec
+
 Q15 = 1 << 15
+_Q16 = 1 << 16
 WEIGHT_ONE = 1 << 30  # a weight at its layer's limit
 
 
@@ -37,5 +40,68 @@ def rates(rate: tuple[float, float], limit: tuple[float, float], outputs: int) -
     back = rate[0] * 2 / limit[0] * 8 * limit[1]
     # A gradient may fill 32 bits and a top quarters it, so this much keeps their sum in range.
     room = min(1.0, 3.9 / outputs)
-    shift = math.ceil(math.log2(back / room)) if back > room else 0
-    return Rates(factor(rate[1] * 2 / limit[1]), factor(back / 2**shift), shift)
+    shift = min(math.ceil(math.log2(back / room)), 30) if back > room else 0
+    return Rates(factor(rate[1] * 2 / limit[1]), factor(min(back / 2**shift, room)), shift)
+
+
+class Layer(NamedTuple):
+    """tt_layer."""
+
+    inputs: int
+    units: int
+    follow: int
+    limit_bits: int
+    activation: int
+    bias: int
+    along: int = 0
+
+
+class Constants(NamedTuple):
+    """tt_net."""
+
+    hidden: Layer
+    output: Layer
+    rates: Rates
+    bias_rate: Factor
+    amplitude: int
+
+
+def constants(spec: NetSpec) -> Constants:
+    """A net as the core runs it, with its slopes and hidden amplitude folded into the weights."""
+    hidden, output = spec.layers()
+    amplitude = 1.0 if output.activation == "linear" else output.amplitude
+    outer = amplitude * _slope_factor(output)
+    hidden_rate = _goal_rate(hidden) * outer * _slope_factor(hidden)
+    bias_rate = _goal_rate(output) * outer
+    return Constants(
+        _layer(hidden),
+        _layer(output),
+        rates((hidden_rate, bias_rate * hidden.amplitude**2), spec.limit, spec.outputs),
+        rates((0, bias_rate), spec.limit, spec.outputs).output,
+        round(amplitude * _Q16),
+    )
+
+
+def _follow(layer: LayerSpec) -> int:
+    return max(1, round((1 - layer.momentum) * _Q16))
+
+
+def _goal_rate(layer: LayerSpec) -> float:
+    """The rate at which a folded weight's goal moves: all that a step will ever bring."""
+    return layer.rate * layer.gain**2 * _Q16 / _follow(layer)
+
+
+def _slope_factor(layer: LayerSpec) -> float:
+    """The core takes the slope of tanh for a logistic unit too, which is twice too steep."""
+    return 0.5 if layer.activation == "logistic" else 1.0
+
+
+def _layer(layer: LayerSpec) -> Layer:
+    return Layer(
+        layer.inputs,
+        layer.units,
+        _follow(layer) % _Q16,
+        int(math.log2(layer.limit)),
+        ACTIVATIONS.index(layer.activation),
+        int(layer.bias),
+    )

@@ -1,0 +1,33 @@
+/* The layers work on TT_LANES weights at a time. On a chip that is one, and these are plain
+ * integers; the host also builds the layers on vectors, by defining all of this beforehand. */
+#ifndef TT_LANES_H
+#define TT_LANES_H
+
+#include "tt_tanh.h"
+
+#ifndef TT_LANES
+#define TT_LANES 1
+
+typedef int32_t tt_wide;   /* a 32-bit value in each lane */
+typedef int16_t tt_narrow; /* a 16-bit value in each lane */
+typedef int16_t tt_value;  /* an input or an output, in memory */
+
+#define tt_lanes_load(words) (*(words))
+#define tt_lanes_store(words, lanes) (*(words) = (lanes))
+#define tt_lanes_copy(value) (value)                            /* one value in every lane */
+#define tt_lanes_get(values, lanes) (*(values))                 /* a value a lane, or one in all */
+#define tt_lanes_put(values, lanes, count, y) (*(values) = (y)) /* zero from `count` on */
+#define tt_lanes_total(lanes) (lanes)                           /* the sum of each four's value */
+#define tt_lanes_fours(cell, x) 0 /* tt_four_products of each four lanes */
+#define tt_lanes_product(sum, cell, x) tt_mul_add(sum, (int16_t)(*(cell) >> 16), *(x))
+
+#define tt_lanes_saturate tt_saturate
+#define tt_lanes_sat31 tt_sat31
+#define tt_lanes_scale tt_scale
+#define tt_lanes_scale_add tt_scale_add
+#define tt_lanes_fraction tt_fraction
+#define tt_lanes_tanh tt_tanh
+#define tt_lanes_tanh_slope tt_tanh_slope
+#endif
+
+#endif
