@@ -1,0 +1,267 @@
+#include "tt_store.h"
+
+#include <stddef.h>
+
+#include "tt_frame.h"
+
+#define MAGIC UINT32_C(0x31535454) /* "TTS1": the last character is the format's version */
+#define BLANK UINT32_C(0xFFFFFFFF)
+
+/* A record is these words, its content, and the CRC-32 of all that. */
+enum { MAGIC_WORD, KEY_WORD, SEQUENCE_WORD, HEAD_WORDS };
+
+enum phase {
+    RESTING,
+    ERASING,   /* the spare bank, with no save waiting */
+    WIPING,    /* EEPROM outside the newest record */
+    PREPARING, /* erasing the spare bank for a save; this phase and those below are a save */
+    FETCHING,
+    WRITING,
+    VERIFYING
+};
+
+static uint32_t word_at(const tt_store *store, uint32_t address) {
+    return store->storage->read(store->storage->context, address);
+}
+
+static uint32_t slot_size(const tt_store *store) {
+    return 4 * ((uint32_t)store->words + HEAD_WORDS + 1);
+}
+
+static uint16_t bank_slots(const tt_store *store) {
+    return (uint16_t)(store->storage->bank_size / slot_size(store));
+}
+
+static uint32_t bank_start(const tt_store *store, uint8_t bank) {
+    return bank ? store->storage->bank_size : 0;
+}
+
+static uint32_t slot_start(const tt_store *store, uint8_t bank, uint16_t slot) {
+    return bank_start(store, bank) + slot * slot_size(store);
+}
+
+static bool blank(const tt_store *store, uint32_t start, uint32_t size) {
+    for (uint32_t offset = 0; offset < size; offset += 4) {
+        if (word_at(store, start + offset) != BLANK) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool whole(const tt_store *store, uint32_t start) {
+    uint32_t last = start + slot_size(store) - 4;
+    uint32_t crc = TT_CRC_START;
+    for (uint32_t address = start; address < last; address += 4) {
+        crc = tt_crc_word(crc, word_at(store, address));
+    }
+    return word_at(store, last) == ~crc;
+}
+
+/* Note what a slot holds: another loop's record, or ours and newer than any so far. */
+static void inspect(tt_store *store, uint8_t bank, uint16_t slot) {
+    uint32_t start = slot_start(store, bank, slot);
+    if (word_at(store, start) != MAGIC) {
+        return;
+    }
+    uint32_t sequence = word_at(store, start + 4 * SEQUENCE_WORD);
+    if (word_at(store, start + 4 * KEY_WORD) != store->key) {
+        store->memory = TT_MEMORY_REFUSED;
+    } else if (sequence > store->sequence && whole(store, start)) {
+        store->found = true;
+        store->sequence = sequence;
+        store->newest = start;
+        store->home = bank;
+        store->free = (uint16_t)(bank_slots(store) - slot - 1);
+    }
+}
+
+/* Flash takes a record only where nothing was written, not even by a save that was cut short. */
+static void find_blank_flash(tt_store *store) {
+    uint16_t free = 0;
+    while (free < store->free &&
+           blank(store, slot_start(store, store->home, (uint16_t)(bank_slots(store) - free - 1)),
+                 slot_size(store))) {
+        free++;
+    }
+    store->free = free;
+    store->spare_ready = blank(store, bank_start(store, !store->home), store->storage->bank_size);
+}
+
+void tt_store_mount(tt_store *store, const tt_storage *storage, uint32_t key, uint16_t words) {
+    *store = (tt_store){.key = key, .words = words, .home = 1, .spare_ready = true};
+    if (storage == NULL || storage->bank_size < slot_size(store)) {
+        return;
+    }
+    store->storage = storage;
+    store->memory = TT_MEMORY_EMPTY;
+    for (uint8_t bank = 0; bank < 2; bank++) {
+        for (uint16_t slot = 0; slot < bank_slots(store); slot++) {
+            inspect(store, bank, slot);
+        }
+    }
+    if (store->found) {
+        store->memory = TT_MEMORY_SAVED;
+    }
+    if (storage->erase != NULL) {
+        find_blank_flash(store);
+    }
+}
+
+uint32_t tt_store_read(const tt_store *store, uint16_t index) {
+    return word_at(store, store->newest + 4 * ((uint32_t)index + HEAD_WORDS));
+}
+
+bool tt_store_busy(const tt_store *store) {
+    return store->phase != RESTING;
+}
+
+bool tt_store_saving(const tt_store *store) {
+    return store->phase >= PREPARING;
+}
+
+bool tt_store_cramped(const tt_store *store) {
+    return !store->spare_ready && store->storage->erase_stalls;
+}
+
+static void erase_spare(tt_store *store, uint8_t phase) {
+    store->storage->erase(store->storage->context, !store->home);
+    store->phase = phase;
+}
+
+void tt_store_make_room(tt_store *store) {
+    erase_spare(store, ERASING);
+    store->spare_ready = true;
+}
+
+uint8_t tt_store_save(tt_store *store, bool may_stall, bool wipe) {
+    if (store->storage == NULL) {
+        return TT_STATUS_UNSUPPORTED;
+    }
+    if (tt_store_busy(store)) {
+        return TT_STATUS_BUSY;
+    }
+    bool moving = store->free == 0 || wipe;
+    if (moving && tt_store_cramped(store) && !may_stall) {
+        return TT_STATUS_FULL;
+    }
+    store->phase = FETCHING;
+    store->index = 0;
+    store->crc = TT_CRC_START;
+    store->wiping = wipe;
+    if (!moving) {
+        store->address =
+            slot_start(store, store->home, (uint16_t)(bank_slots(store) - store->free));
+        store->free--;
+        return TT_STATUS_OK;
+    }
+    store->address = bank_start(store, !store->home);
+    if (!store->spare_ready) {
+        erase_spare(store, PREPARING);
+    }
+    store->spare_ready = store->storage->erase == NULL;
+    return TT_STATUS_OK;
+}
+
+bool tt_store_wants(const tt_store *store, uint16_t *index) {
+    *index = (uint16_t)(store->index - HEAD_WORDS);
+    return store->phase == FETCHING && store->index >= HEAD_WORDS && *index < store->words;
+}
+
+static void fetch(tt_store *store, uint32_t content) {
+    if (store->index == MAGIC_WORD) {
+        content = MAGIC;
+    } else if (store->index == KEY_WORD) {
+        content = store->key;
+    } else if (store->index == SEQUENCE_WORD) {
+        content = store->sequence + 1;
+    } else if (store->index == HEAD_WORDS + store->words) {
+        content = ~store->crc;
+    }
+    store->word = content;
+    store->crc = tt_crc_word(store->crc, content);
+    store->index++;
+    store->phase = WRITING;
+}
+
+/* Write one unit of `word`, unless it is there already. Returns true at the end of the word. */
+static bool write_unit(tt_store *store) {
+    const tt_storage *storage = store->storage;
+    uint32_t wanted = store->word;
+    uint32_t changes = wanted ^ word_at(store, store->address & ~UINT32_C(3));
+    for (uint8_t i = (uint8_t)(store->address & 3U); i > 0; i--) {
+        wanted >>= 8;
+        changes >>= 8;
+    }
+    if ((storage->unit == 1 ? changes & 0xFFU : changes) != 0) {
+        storage->write(storage->context, store->address, wanted);
+    }
+    store->address += storage->unit;
+    return (store->address & 3U) == 0;
+}
+
+/* The record just written becomes the state. */
+static void adopt(tt_store *store) {
+    store->newest = store->address - slot_size(store);
+    store->sequence++;
+    store->found = true;
+    store->memory = TT_MEMORY_SAVED;
+    store->phase = RESTING;
+    if (store->newest == bank_start(store, !store->home)) {
+        store->home = !store->home;
+        store->free = (uint16_t)(bank_slots(store) - 1);
+    }
+    if (store->wiping && store->storage->erase != NULL) {
+        tt_store_make_room(store);
+    } else if (store->wiping) {
+        store->phase = WIPING;
+        store->address = 0;
+        store->word = BLANK;
+    }
+}
+
+static void verify(tt_store *store) {
+    if (word_at(store, store->address - 4) != store->word) {
+        store->memory = TT_MEMORY_FAILED;
+        store->phase = RESTING;
+    } else if (store->index > HEAD_WORDS + store->words) {
+        adopt(store);
+    } else {
+        store->phase = FETCHING;
+    }
+}
+
+static void wipe_unit(tt_store *store) {
+    if (store->address == store->newest) {
+        store->address += slot_size(store);
+    } else if (store->address < 2 * store->storage->bank_size) {
+        write_unit(store);
+    } else {
+        store->phase = RESTING;
+    }
+}
+
+void tt_store_work(tt_store *store, uint32_t content) {
+    if (store->phase == RESTING || store->storage->busy(store->storage->context)) {
+        return;
+    }
+    switch (store->phase) {
+    case PREPARING:
+        store->phase = FETCHING;
+        break;
+    case FETCHING:
+        fetch(store, content);
+        break;
+    case WRITING:
+        store->phase = write_unit(store) ? VERIFYING : WRITING;
+        break;
+    case VERIFYING:
+        verify(store);
+        break;
+    case WIPING:
+        wipe_unit(store);
+        break;
+    default:
+        store->phase = RESTING;
+    }
+}
