@@ -8,9 +8,9 @@
 #ifndef TT_LANES
 #define TT_LANES 1
 
-typedef int32_t tt_wide;   /* a 32-bit value in each lane */
-typedef int16_t tt_narrow; /* a 16-bit value in each lane */
-typedef int16_t tt_value;  /* an input or an output, in memory */
+typedef int32_t tt_lanes32; /* a 32-bit value in each lane */
+typedef int16_t tt_lanes16; /* a 16-bit value in each lane */
+typedef int16_t tt_value;   /* an input or an output, in memory */
 
 #define tt_lanes_load(words) (*(words))
 #define tt_lanes_store(words, lanes) (*(words) = (lanes))
@@ -25,7 +25,7 @@ typedef int16_t tt_value;  /* an input or an output, in memory */
 #define tt_lanes_sat31 tt_sat31
 #define tt_lanes_scale tt_scale
 #define tt_lanes_scale_add tt_scale_add
-#define tt_lanes_fraction tt_fraction
+#define tt_lanes_portion tt_portion
 #define tt_lanes_tanh tt_tanh
 #define tt_lanes_tanh_slope tt_tanh_slope
 #endif

@@ -84,8 +84,8 @@ TT_INLINE int32_t tt_sat31(int32_t value) {
 #endif
 
 /* a * part / 2^16, rounded down. */
-#ifndef tt_fraction
-TT_INLINE int32_t tt_fraction(int32_t a, uint16_t part) {
+#ifndef tt_portion
+TT_INLINE int32_t tt_portion(int32_t a, uint16_t part) {
     return (a >> 16) * part + (int32_t)(((uint32_t)a & 0xFFFF) * part >> 16);
 }
 #endif

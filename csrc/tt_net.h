@@ -57,18 +57,18 @@ TT_INLINE int32_t tt_output_gradient(tt_net net, int16_t y, int16_t target) {
 }
 
 /* The step of a hidden unit that gave h, from what the outputs send back. */
-TT_INLINE tt_wide tt_hidden_step(tt_net net, const int32_t *w2, int unit, tt_narrow h,
-                                 const int32_t *back) {
+TT_INLINE tt_lanes32 tt_hidden_step(tt_net net, const int32_t *w2, int unit, tt_lanes16 h,
+                                    const int32_t *back) {
     const int shift = net.rates.hidden_shift;
-    tt_wide sum = tt_lanes_copy(0);
+    tt_lanes32 sum = tt_lanes_copy(0);
     TT_UNROLL
     for (int k = 0; k < net.output.units; k++) {
-        const tt_wide weight =
+        const tt_lanes32 weight =
             tt_lanes_load(&w2[tt_row(net.output, k) + tt_cell(net.output, unit)]);
-        sum += tt_lanes_scale(tt_lanes_copy(back[k]), (tt_narrow)(weight >> 16));
+        sum += tt_lanes_scale(tt_lanes_copy(back[k]), (tt_lanes16)(weight >> 16));
     }
-    const tt_wide step =
-        tt_lanes_scale(sum, tt_lanes_tanh_slope((tt_narrow)TT_AS_TANH(net.hidden, h)));
+    const tt_lanes32 step =
+        tt_lanes_scale(sum, tt_lanes_tanh_slope((tt_lanes16)TT_AS_TANH(net.hidden, h)));
     return shift ? tt_lanes_saturate(step, 32 - shift) * ((int32_t)1 << shift) : step;
 }
 
@@ -81,7 +81,7 @@ TT_INLINE void tt_net_learn(tt_net net, int32_t *TT_RESTRICT w1, int32_t *TT_RES
             tt_apply(net.rates.hidden, tt_output_gradient(net, (int16_t)y[k], (int16_t)target[k]));
     }
     for (int j = 0; j < net.hidden.units; j += TT_LANES) {
-        const tt_wide step = tt_hidden_step(net, w2, j, tt_lanes_get(&h[j], TT_LANES), back);
+        const tt_lanes32 step = tt_hidden_step(net, w2, j, tt_lanes_get(&h[j], TT_LANES), back);
         tt_unit_update(net.hidden, w1, j, step, x);
     }
     for (int k = 0; k < net.output.units; k++) {

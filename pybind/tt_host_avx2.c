@@ -13,30 +13,30 @@
 
 #define TT_LANES 8
 
-typedef int32_t tt_wide __attribute__((vector_size(32)));
-typedef tt_wide tt_narrow;
+typedef int32_t tt_lanes32 __attribute__((vector_size(32)));
+typedef tt_lanes32 tt_lanes16;
 typedef int32_t tt_value;
 
-#define AVX(operation, a, b) ((tt_wide)_mm256_##operation((__m256i)(a), (__m256i)(b)))
+#define AVX(operation, a, b) ((tt_lanes32)_mm256_##operation((__m256i)(a), (__m256i)(b)))
 
-TT_INLINE tt_wide tt_lanes_load(const int32_t *words) {
-    return (tt_wide)_mm256_loadu_si256((const __m256i *)words);
+TT_INLINE tt_lanes32 tt_lanes_load(const int32_t *words) {
+    return (tt_lanes32)_mm256_loadu_si256((const __m256i *)words);
 }
 
-TT_INLINE void tt_lanes_store(int32_t *words, tt_wide lanes) {
+TT_INLINE void tt_lanes_store(int32_t *words, tt_lanes32 lanes) {
     _mm256_storeu_si256((__m256i *)words, (__m256i)lanes);
 }
 
-TT_INLINE tt_wide tt_lanes_copy(int32_t value) {
-    return (tt_wide)_mm256_set1_epi32(value);
+TT_INLINE tt_lanes32 tt_lanes_copy(int32_t value) {
+    return (tt_lanes32)_mm256_set1_epi32(value);
 }
 
-TT_INLINE tt_narrow tt_lanes_get(const tt_value *values, int lanes) {
+TT_INLINE tt_lanes16 tt_lanes_get(const tt_value *values, int lanes) {
     return lanes == 1 ? tt_lanes_copy(*values) : tt_lanes_load(values);
 }
 
-TT_INLINE void tt_lanes_put(tt_value *values, int lanes, int count, tt_narrow y) {
-    const tt_wide lane = {0, 1, 2, 3, 4, 5, 6, 7};
+TT_INLINE void tt_lanes_put(tt_value *values, int lanes, int count, tt_lanes16 y) {
+    const tt_lanes32 lane = {0, 1, 2, 3, 4, 5, 6, 7};
     if (lanes == 1) {
         *values = y[0];
     } else {
@@ -45,60 +45,60 @@ TT_INLINE void tt_lanes_put(tt_value *values, int lanes, int count, tt_narrow y)
 }
 
 /* The product of a 16-bit value and the low half of each lane of `low`, whose top half is zero. */
-TT_INLINE tt_wide multiply(tt_wide low, tt_narrow value) {
+TT_INLINE tt_lanes32 multiply(tt_lanes32 low, tt_lanes16 value) {
     return AVX(madd_epi16, low, value);
 }
 
-TT_INLINE tt_wide top_half(tt_wide lanes) {
-    return (tt_wide)_mm256_srli_epi32((__m256i)lanes, 16);
+TT_INLINE tt_lanes32 top_half(tt_lanes32 lanes) {
+    return (tt_lanes32)_mm256_srli_epi32((__m256i)lanes, 16);
 }
 
-TT_INLINE tt_wide tt_lanes_product(tt_wide sum, const int32_t *cell, const tt_value *x) {
+TT_INLINE tt_lanes32 tt_lanes_product(tt_lanes32 sum, const int32_t *cell, const tt_value *x) {
     return sum + multiply(top_half(tt_lanes_load(cell)), tt_lanes_copy(*x));
 }
 
-TT_INLINE tt_wide tt_lanes_fours(const int32_t *cell, const tt_value *x) {
-    tt_wide sum = multiply(top_half(tt_lanes_load(cell)), tt_lanes_load(x));
+TT_INLINE tt_lanes32 tt_lanes_fours(const int32_t *cell, const tt_value *x) {
+    tt_lanes32 sum = multiply(top_half(tt_lanes_load(cell)), tt_lanes_load(x));
     sum = AVX(add_epi32, sum, _mm256_shuffle_epi32((__m256i)sum, 0xB1));
     sum = AVX(add_epi32, sum - 1, _mm256_shuffle_epi32((__m256i)sum, 0x4E));
     return sum;
 }
 
-TT_INLINE tt_wide tt_lanes_total(tt_wide halves) {
-    return halves + (tt_wide)_mm256_permute2x128_si256((__m256i)halves, (__m256i)halves, 1);
+TT_INLINE tt_lanes32 tt_lanes_total(tt_lanes32 halves) {
+    return halves + (tt_lanes32)_mm256_permute2x128_si256((__m256i)halves, (__m256i)halves, 1);
 }
 
-TT_INLINE tt_wide tt_lanes_saturate(tt_wide value, int bits) {
+TT_INLINE tt_lanes32 tt_lanes_saturate(tt_lanes32 value, int bits) {
     const int32_t high = ((int32_t)1 << (bits - 1)) - 1;
     return AVX(max_epi32, AVX(min_epi32, value, tt_lanes_copy(high)), tt_lanes_copy(-high - 1));
 }
 
-TT_INLINE tt_wide tt_lanes_sat31(tt_wide value) {
+TT_INLINE tt_lanes32 tt_lanes_sat31(tt_lanes32 value) {
     return tt_lanes_saturate(value, 31);
 }
 
-TT_INLINE tt_wide tt_lanes_scale(tt_wide a, tt_narrow b) {
+TT_INLINE tt_lanes32 tt_lanes_scale(tt_lanes32 a, tt_lanes16 b) {
     return multiply(top_half(a), b) + (((a & 0xFFFF) * b + 0x8000) >> 16);
 }
 
-TT_INLINE tt_wide tt_lanes_scale_add(tt_wide sum, tt_wide a, tt_narrow b) {
+TT_INLINE tt_lanes32 tt_lanes_scale_add(tt_lanes32 sum, tt_lanes32 a, tt_lanes16 b) {
     return sum + tt_lanes_scale(a, b);
 }
 
-TT_INLINE tt_wide tt_lanes_fraction(tt_wide a, uint16_t part) {
+TT_INLINE tt_lanes32 tt_lanes_portion(tt_lanes32 a, uint16_t part) {
     return (a >> 16) * part + AVX(mulhi_epu16, a, tt_lanes_copy(part));
 }
 
-TT_INLINE tt_narrow tt_lanes_tanh(tt_wide z) {
-    const tt_wide size = AVX(min_epi32, z ^ (z >> 31), tt_lanes_copy(TT_TANH_END));
-    const tt_wide part = size & 0xFFF;
+TT_INLINE tt_lanes16 tt_lanes_tanh(tt_lanes32 z) {
+    const tt_lanes32 size = AVX(min_epi32, z ^ (z >> 31), tt_lanes_copy(TT_TANH_END));
+    const tt_lanes32 part = size & 0xFFF;
     const __m256i ends =
         _mm256_i32gather_epi32((const int *)tt_tanh_table, (__m256i)(size >> 12), 2);
-    const tt_wide y = (AVX(madd_epi16, ends, (part << 16) + (0x1000 - part)) + 0x800) >> 12;
+    const tt_lanes32 y = (AVX(madd_epi16, ends, (part << 16) + (0x1000 - part)) + 0x800) >> 12;
     return AVX(sign_epi32, y, z);
 }
 
-TT_INLINE tt_narrow tt_lanes_tanh_slope(tt_narrow y) {
+TT_INLINE tt_lanes16 tt_lanes_tanh_slope(tt_lanes16 y) {
     return 32767 - (multiply(y & 0xFFFF, y) >> 15);
 }
 
