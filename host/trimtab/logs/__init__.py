@@ -1,0 +1,112 @@
+"""Tables of numbers as people save them: spreadsheets, serial captures and instrument exports."""
+
+import logging
+import re
+
+import numpy as np
+
+from trimtab import files
+from trimtab.errors import Error
+from trimtab.logs import grid, labelled, peer, stamps, table
+from trimtab.logs.lines import Column, Lines, Rows
+from trimtab.logs.log import Log
+
+__all__ = ["Log", "read_log"]
+
+SIZE_LIMIT = 512 << 20
+LISTED = 10  # skipped lines and missing readings named one by one; the rest are counted
+
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_LOOKALIKES = {"\r\n": "\n", "\r": "\n", "\u00a0": " ", "\u202f": " ", "−": "-", "\ufeff": ""}
+
+
+def read_log(path: files.PathLike, *, decimal: str | None = None, quiet: bool = False) -> Log:
+    """The columns of a log, `{name: float array}` in file order, with NaN for a missing reading.
+
+    What was skipped is in `.notes`, and goes to the `trimtab` logger unless `quiet` is set.
+    `decimal` is "." or ",", for a file that leaves it open whether 1,234 is above a thousand.
+    """
+    if decimal not in (None, ".", ","):
+        raise Error(f"The decimal mark cannot be {decimal!r}. Give '.' or ','.")
+    # Line noise on a serial port must spoil one line, not the whole capture.
+    text = files.read_bytes(path, SIZE_LIMIT).decode("utf-8", errors="replace")
+    try:
+        log = _parse(_split(text), decimal)
+    except Error as error:
+        raise Error(f"{path}: {error}") from None
+    log.source = str(path)
+    if not quiet:
+        for note in log.notes:
+            logging.getLogger("trimtab").warning("%s: %s", path, note)
+    return log
+
+
+def _split(text: str) -> list[str]:
+    if text.count("\0") + text.count("\ufffd") > len(text) / 4:
+        raise Error("this is not UTF-8 text. Save it as CSV, in UTF-8.")
+    for lookalike, plain in _LOOKALIKES.items():
+        text = text.replace(lookalike, plain)
+    return _COLOUR.sub("", text).split("\n")
+
+
+def _parse(raw: list[str], decimal: str | None) -> Log:
+    if peer.is_record(raw):
+        return peer.read(raw)
+    prefixes, rest = stamps.split_prefixes(raw)
+    lines = Lines(rest)
+    if not any(line.strip() for line in lines.sample):
+        raise Error("the file is empty. Check that the capture or the export worked.")
+    layout = grid.detect(lines, stamped=bool(prefixes))
+    forms = labelled.detect(lines)
+    if forms and not (layout and layout.outweighs(sum(form.digits for form in forms))):
+        rows = labelled.read(lines, forms, decimal)
+    elif layout:
+        rows = table.read(lines, layout, decimal)
+    else:
+        raise Error("found no rows of numbers. Give a text file with one sample on each line.")
+    if prefixes:
+        taken = {column.name.lower() for column in rows.columns}
+        clock = stamps.parse([prefixes[index] for index in rows.lines.tolist()])
+        rows.columns.insert(0, Column("clock" if "time" in taken else "time", "s", clock, True))
+    return _assemble(rows, raw)
+
+
+def _assemble(rows: Rows, raw: list[str]) -> Log:
+    log = Log(rows.lines + 1)
+    log.notes = _skipped(rows, raw)
+    for number, column in enumerate(rows.columns, 1):
+        name = column.name or str(number)
+        present = np.isfinite(column.values)
+        if not present.any():
+            if column.name:
+                log.notes.append(f"column {number} ({name}) holds no numbers, and is left out")
+            continue
+        values = np.where(present, column.values, np.nan)
+        if column.clock:
+            values = stamps.elapsed(values)
+        while name in log:
+            name = f"{name}_{number}"
+        log.add(name, values, column.unit, number)
+        missing = log.lines[~present]
+        if len(missing) > LISTED:
+            log.notes.append(f"{name} has no reading on {len(missing)} lines, from {missing[0]} on")
+        else:
+            log.notes += [f"line {n}: no reading of {name}: {_quote(raw[n - 1])}" for n in missing]
+    if not log:
+        raise Error("found no rows of numbers. Give a text file with one sample on each line.")
+    return log
+
+
+def _skipped(rows: Rows, raw: list[str]) -> list[str]:
+    unused = np.ones(len(raw), bool)
+    unused[rows.lines] = unused[rows.other_lines] = False
+    skipped = [i for i in np.flatnonzero(unused).tolist() if raw[i].strip(' \t,;|"')]
+    notes = [f"line {index + 1} skipped: {_quote(raw[index])}" for index in skipped[:LISTED]]
+    if len(skipped) > LISTED:
+        notes.append(f"{len(skipped) - LISTED} more lines skipped, up to line {skipped[-1] + 1}")
+    return notes
+
+
+def _quote(line: str) -> str:
+    line = line.strip().replace("\t", " ")
+    return repr(line if len(line) <= 60 else line[:59] + "…")

@@ -1,0 +1,144 @@
+"""Lines that name their own values, such as `Time: 2s, Temp: 21.0C` or `{"t": 2, "y": 21.0}`."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from trimtab.logs import cells, stamps, units
+from trimtab.logs.grid import count_digits
+from trimtab.logs.lines import Column, Indices, Lines, Rows
+
+_WORDS = rf"(?i:nan|-?inf|ovf|n/a|null|none|err(?:or)?|{'|'.join(cells.SWITCHES)})"
+_NUMBER = r"[-+]?(?:\d+(?:[.,]\d+)*|\.\d+)(?:[eE][-+]?\d+)?"
+# Digits in a name, as in `T1:` or `Heater 2 =`, are not a value; nor is a word with no label.
+_VALUE = re.compile(
+    rf"(?<![\w.\[])(?:{stamps.BARE}|{_NUMBER}(?![\d.]| ?[:=]))|(?:(?<=[:=])|(?<=[:=] )){_WORDS}"
+)
+_STATE = re.compile(r"""(?<=[:=])\s*"?[^\W\d]\w*"?(?=[\s,;|])""")  # the `idle` of `mode=idle`
+_UNIT = re.compile(r"( ?)((?:[%°℃\ufffd]|[^\W\d_])(?:[%°/²³]|[^\W\d_])*)(?![\w\"]|\s*[:=])")
+_LABEL = re.compile(r"""([^\W\d][^,;|\t:={}"'>]*)["']?\s*[:=]?\s*["']?$""")
+_LEVEL = re.compile(r"^(?:INFO|DEBUG)\]? +(?=\w)")
+_MOST_VALUES = 100
+
+
+@dataclass
+class Form:
+    """One kind of line: the text between its values, and a sample of the values."""
+
+    gaps: tuple[str, ...]
+    places: list[int]
+    sample: list[list[str]]
+
+    @property
+    def digits(self) -> int:
+        return sum(count_digits("".join(row)) for row in self.sample)
+
+    @property
+    def headings(self) -> list[tuple[str, str]]:
+        parts = [_unit_and_label(gap, first=not i) for i, gap in enumerate(self.gaps)]
+        named = [(units.split_heading(label), unit) for (_, label), (unit, _) in pairwise(parts)]
+        return [(name, unit or own) for (name, own), unit in named]
+
+
+def _unit_and_label(gap: str, first: bool) -> tuple[str, str]:
+    """The unit of the value before a gap, and the label of the value after it."""
+    unit = ""
+    match = None if first else _UNIT.match(gap)
+    if match and (not match[1] or units.is_unit(match[2]) or re.match("[,;|]", gap[match.end() :])):
+        unit, gap = match[2], gap[match.end() :]
+    label = _LABEL.search(gap.rpartition("\0")[2][-80:])
+    return unit, _LEVEL.sub("", label[1]) if label else ""
+
+
+def detect(lines: Lines) -> list[Form]:
+    """The commonest labelled line, with any others that take turns with it to make up a row."""
+    found: dict[tuple[str, ...], Form] = {}
+    for place, line in enumerate(lines.sample):
+        values = _VALUE.findall(line)
+        if 0 < len(values) <= _MOST_VALUES:
+            *gaps, end = (_STATE.sub("\0", re.sub(r"\s+", " ", g)) for g in _VALUE.split(line))
+            unit, _ = _unit_and_label(end, first=False)
+            key = (gaps[0].lstrip(), *gaps[1:], unit)
+            form = found.setdefault(_loose(key), Form(key, [], []))
+            form.places.append(place)
+            form.sample.append(values)
+    forms = [f for f in found.values() if len(f.places) > 1 and any(n for n, _ in f.headings)]
+    if not forms:
+        return []
+    main = max(forms, key=lambda form: form.digits)
+    return [form for form in forms if form is main or _take_turns(form, main)]
+
+
+def _loose(gaps: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(gap.replace(" ", "") for gap in gaps)
+
+
+def _take_turns(form: Form, main: Form) -> bool:
+    between = np.diff(np.searchsorted(form.places, main.places))
+    return bool(np.mean(between == 1) > 0.8) and form.headings != main.headings
+
+
+def _pattern(form: Form, styles: list[cells.Style]) -> re.Pattern[str]:
+    """Matches every line, with empty groups where it is not of this form."""
+
+    def literal(gap: str) -> str:
+        words = re.findall(r"\w+|\S", gap)
+        spaced = r"[ \t]*+".join(['"?\\w+"?' if w == "\0" else re.escape(w) for w in words])
+        return rf"[ \t]*+{spaced}[ \t]*+" if words else r"[ \t]++"
+
+    parts = [literal(form.gaps[0]) if form.gaps[0] else r"[ \t]*+"]
+    for style, gap in zip(styles, form.gaps[1:], strict=True):
+        parts += [f"({stamps.BARE})" if style.clock else f"({_NUMBER}|{_WORDS}|)", literal(gap)]
+    parts[-1] = (parts[-1] if form.gaps[-1] else "") + r"(?![\w.])[^\d\n]*"
+    return re.compile(f"^(?:{''.join(parts)}|.*)$", re.MULTILINE)
+
+
+def _read_form(lines: Lines, form: Form, decimal: str | None) -> tuple[list[Column], Indices]:
+    styles = cells.styles(list(zip(*form.sample, strict=True)), decimal, "")
+    pattern = _pattern(form, styles)
+    blocks = defaultdict(list)
+    clocks: dict[int, list[str]] = defaultdict(list)
+    places = []
+    tail = [match[len(styles)] for match in pattern.finditer("\n".join(lines.all[-90:]))]
+    torn = tail[-1] and not form.gaps[-1] and cells.is_torn([end for end in tail if end])
+    for first, chunk in lines.chunks():
+        if torn and first + len(chunk) == len(lines.all):
+            chunk[-1] = ""
+        pieces = pattern.split("\n".join(chunk))
+        stride = len(styles) + 1
+        columns = [pieces[index::stride] for index in range(1, stride)]
+        matched = np.arange(len(chunk))
+        if None in columns[0]:
+            matched = np.flatnonzero([cell is not None for cell in columns[0]])
+            columns = [[cell for cell in column if cell is not None] for column in columns]
+        places.append(first + matched)
+        for index, (style, column) in enumerate(zip(styles, columns, strict=True)):
+            if style.clock:
+                clocks[index] += column
+            else:
+                blocks[index].append(style.convert(column))
+    result = [
+        Column(name, "s", style.convert(clocks[index]), clock=True)
+        if style.clock
+        else Column(name, unit, np.concatenate(blocks[index]))
+        for index, (style, (name, unit)) in enumerate(zip(styles, form.headings, strict=True))
+    ]
+    return result, np.concatenate(places)
+
+
+def read(lines: Lines, forms: list[Form], decimal: str | None) -> Rows:
+    """A row starts at each line of the first form, and takes in the other forms that follow."""
+    rows = Rows(*_read_form(lines, forms[0], decimal))
+    for form in forms[1:]:
+        columns, places = _read_form(lines, form, decimal)
+        owners, firsts = np.unique(np.searchsorted(rows.lines, places) - 1, return_index=True)
+        owners, firsts = owners[owners >= 0], firsts[owners >= 0]
+        for column in columns:
+            values = np.full(len(rows.lines), np.nan)
+            values[owners] = column.values[firsts]
+            rows.columns.append(Column(column.name, column.unit, values, column.clock))
+        rows.other_lines += places[firsts].tolist()
+    return rows

@@ -1,0 +1,74 @@
+"""A log once read: its columns, their units, and what was skipped."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trimtab.errors import Error
+from trimtab.logs import units
+from trimtab.logs.lines import Floats
+
+
+class Log(dict[str, Floats]):
+    """`{name: values}` in file order."""
+
+    def __init__(self, lines: NDArray[np.int64]) -> None:
+        super().__init__()
+        self.source = "the log"
+        self.lines = lines  # the file's line of each row, from 1
+        self.units: dict[str, str] = {}
+        self.numbers: dict[str, int] = {}  # each column's place in the file, from 1
+        self.notes: list[str] = []
+
+    def add(self, name: str, values: Floats, unit: str, number: int) -> None:
+        self[name], self.units[name], self.numbers[name] = values, unit, number
+
+    def __missing__(self, key: str) -> Floats:
+        """A heading as the file spells it, with its unit, also finds its column."""
+        name, unit = units.split_heading(str(key))
+        if self.units.get(name) != unit:
+            raise KeyError(key)
+        return self[name]
+
+    def find(self, column: str | int) -> str:
+        """The name of a column, given its heading in any letter case or its number from 1."""
+        wanted = str(column).strip()
+        bare, unit = units.split_heading(wanted)
+        numbered = [name for name, number in self.numbers.items() if str(number) == wanted]
+        named = [name for name in self if name.casefold() == bare.casefold()]
+        if numbered and named and numbered != named:
+            raise Error(
+                f"{self.source}: {wanted!r} is both the number of one column and the heading of "
+                f"column {self.numbers[named[0]]}. Write '#{wanted}' for the first, or "
+                f"'#{self.numbers[named[0]]}' for the second."
+            )
+        marked = [name for name, number in self.numbers.items() if f"#{number}" == wanted]
+        if unit:
+            named = [
+                name
+                for name, number in self.numbers.items()
+                if name.casefold() in (bare.casefold(), f"{bare.casefold()}_{number}")
+                and self.units[name] == unit
+            ]
+        for matches in ([wanted] if wanted in self else [], numbered, marked, named):
+            if len(matches) == 1:
+                return matches[0]
+        listing = ", ".join(self.describe(name) for name in self)
+        raise Error(f"{self.source} has no column of numbers {wanted!r}. Choose from: {listing}.")
+
+    def describe(self, name: str) -> str:
+        """Such as `column 3 "temp" (°C)`."""
+        number, unit = self.numbers[name], self.units[name]
+        heading = "" if name == str(number) else f' "{name}"'
+        return f"column {number}{heading}" + (f" ({unit})" if unit else "")
+
+    def seconds(self, column: str | int, unit: str | None = None) -> Floats:
+        """A time column in seconds. `unit` overrides the log's own, and the default is seconds."""
+        name = self.find(column)
+        unit = unit or self.units[name] or "s"
+        scale = units.seconds_in(unit)
+        if scale is None:
+            raise Error(
+                f"{self.source}: {self.describe(name)} is taken as time, but {unit!r} is not a "
+                "unit of time. Choose another column, or give the unit as us, ms, s, min or h."
+            )
+        return self[name] * scale

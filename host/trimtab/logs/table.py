@@ -1,0 +1,99 @@
+"""Reading the rows of a delimited table."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trimtab.errors import Error
+from trimtab.logs import cells, units
+from trimtab.logs.grid import Grid, count_digits, split, without_remarks
+from trimtab.logs.lines import Column, Floats, Lines, Rows
+
+
+def read(lines: Lines, grid: Grid, decimal: str | None) -> Rows:
+    styles = cells.styles(list(zip(*grid.sample, strict=True)), decimal, grid.separator)
+    blocks: list[Floats] = []
+    places: list[int] = []
+    clocks: dict[int, list[str]] = {i: [] for i, style in enumerate(styles) if style.clock}
+    misfits: list[int] = []
+    for first, chunk in lines.chunks(grid.start):
+        rows = split(without_remarks(chunk), grid.separator)
+        kept: Sequence[int] = range(first, first + len(rows))
+        if set(map(len, rows)) != {grid.width}:
+            fitting = {i: row for i, row in zip(kept, rows, strict=True) if _fits(row, grid)}
+            misfits += [
+                i for i, row in zip(kept, rows, strict=True) if i not in fitting and _numeric(row)
+            ]
+            kept, rows = list(fitting), [row[: grid.width] for row in fitting.values()]
+        block = np.full((grid.width, len(rows)), np.nan)
+        for index, column in enumerate(zip(*rows, strict=True)):
+            if index in clocks:
+                clocks[index] += column  # dates are read in the light of the whole column
+            else:
+                block[index] = styles[index].convert(column)
+        blocks.append(block)
+        places += kept
+    values = np.hstack([np.empty((grid.width, 0)), *blocks])
+    for index, stamps in clocks.items():
+        values[index] = styles[index].convert(stamps)
+    where = np.array(places, np.int64)
+    good = _holds_data(values)
+    if len(where) and where[-1] == len(lines.all) - 1:
+        tail = split(lines.all[-30:], grid.separator)
+        good[-1] &= not cells.is_torn([row[-1] for row in tail if len(row) >= grid.width])
+    _check_misfits(misfits, int(good.sum()), grid)
+    _check_headers(lines, where[~good].tolist(), grid)
+    headings = grid.headings or [("", "")] * grid.width
+    columns = [
+        Column(name, style.unit or unit, row, style.clock)
+        for (name, unit), style, row in zip(headings, styles, values[:, good], strict=True)
+    ]
+    return Rows(columns, where[good], grid.header_lines)
+
+
+def _fits(row: list[str], grid: Grid) -> bool:
+    if len(row) <= grid.width:
+        return len(row) == grid.width
+    spare = "".join(row[grid.width :])
+    return len(row) == grid.longest or not (
+        spare.strip() if grid.separator == " " else count_digits(spare)
+    )
+
+
+def _numeric(row: list[str]) -> bool:
+    return bool(row) and all(cells.is_value(cell.strip()) for cell in row)
+
+
+def _holds_data(values: Floats) -> NDArray[np.bool]:
+    """False for a line of chatter or of totals that happens to have the right number of cells."""
+    live = values[np.isfinite(values).any(axis=1)]
+    if not len(live):
+        return np.zeros(values.shape[1], bool)
+    garbled = live == cells.GARBLED
+    good = np.isfinite(live).sum(axis=0) > garbled.sum(axis=0)
+    return np.asarray(good & ~garbled[0])
+
+
+def _check_misfits(misfits: list[int], rows: int, grid: Grid) -> None:
+    if len(misfits) > max(3, rows / 4):
+        raise Error(
+            f"{rows} rows have {grid.width} cells, but {len(misfits)} rows of numbers do not "
+            f"(the first is line {misfits[0] + 1}). Keep one table in a file, with a cell for "
+            "every column in every row."
+        )
+
+
+def _check_headers(lines: Lines, skipped: list[int], grid: Grid) -> None:
+    """Refuse two tables pasted together with their columns in different orders or units."""
+    names = sorted(name for name, _ in grid.headings)
+    for index in skipped if names else []:
+        headings = [units.split_heading(c) for c in split([lines.all[index]], grid.separator)[0]]
+        same = [
+            new in (old, (old[0], "")) for new, old in zip(headings, grid.headings, strict=False)
+        ]
+        if sorted(name for name, _ in headings) == names and not all(same):
+            raise Error(
+                f"line {index + 1} starts a second table with its columns in another order or "
+                "other units. Save each table as a file of its own."
+            )

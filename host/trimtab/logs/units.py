@@ -1,0 +1,47 @@
+"""Units as they are written in headings and after numbers."""
+
+import re
+
+_TIME = {
+    1e-9: "ns nsec nanos nanoseconds",
+    1e-6: "us µs μs usec micros microsecond microseconds",
+    1e-3: "ms msec msecs milli millis millisec millisecond milliseconds",
+    1.0: "s sec secs second seconds sek seg",
+    60.0: "min mins minute minutes",
+    3600.0: "h hr hrs hour hours",
+}
+_SECONDS = {word: scale for scale, words in _TIME.items() for word in words.split()}
+_OTHERS = re.compile(
+    r"[mkµu]?(?:v|a|w|n|nm|m|g|l|pa|hz|bar|rad|ohm)|[°º]\w?|deg ?[cf]?|[cfk%-]|%rh|cm|in|psi|rpm"
+    r"|pwm|ppm|lux|raw|adc|pct|percent|celsius|kelvin|(?:volt|amp|watt|degree|count|step|tick)s?",
+    re.IGNORECASE,
+)
+_BRACKETED = re.compile(r"(.*?)[(\[]([^()\[\]]*)[)\]]")
+
+
+def seconds_in(unit: str) -> float | None:
+    return _SECONDS.get(unit.lower().rstrip("."))
+
+
+def is_unit(text: str) -> bool:
+    """Whether `text` is a common unit, or a ratio of them."""
+    first = text.split("/")[0]
+    return seconds_in(first) is not None or bool(_OTHERS.fullmatch(first))
+
+
+def printable(text: str) -> str:
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+
+
+def split_heading(heading: str) -> tuple[str, str]:
+    """The name and the unit in `Temp (°C)`, `Temp [°C]`, `t / ms` or `time_ms`."""
+    heading = printable(heading)
+    if (match := _BRACKETED.fullmatch(heading)) and match[2].strip() and not match[2].isdigit():
+        return match[1].strip(" _"), match[2].strip()
+    name, _, unit = heading.partition("/")
+    if name and is_unit(unit.strip()):
+        return name.strip(), unit.strip()
+    words = re.findall(r"[A-Z]?[a-zµμ]+|[A-Z]+", heading)
+    if words and seconds_in(words[-1]) and (len(words) > 1 or len(words[0]) > 1):
+        return heading, words[-1].lower()
+    return heading, ""
