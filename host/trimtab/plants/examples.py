@@ -34,52 +34,52 @@ def _assist(
 # fmt: off
 EXAMPLES: dict[str, dict[str, Any]] = {
     "arm": _assist(
-        period=0.005, delay=0.005, moves=(1.2, 2.5), noise=(2e-4, 3.835e-4),
+        period=0.005, delay=0.01, moves=(1.2, 2.5), noise=(2e-4, 3.835e-4),
         sensor=((-2, 2), "rad"), actuator=((-6, 6), "N·m"),
         pid=(31.26, 250.2, 2.682, 0.0018, 47.7),
     ),
     "emps": _assist(
-        period=0.001, delay=0.001, moves=(1, 2), noise=(5e-8, 5e-8),
+        period=0.001, delay=0.002, moves=(1, 2), noise=(5e-8, 5e-8),
         sensor=((-0.05, 0.05), "m"), actuator=((-10, 10), "V"),
         pid=(63460, 4532410, 653, 5e-5, 240),
     ),
     "lugre": _assist(
-        period=0.001, delay=0.001, moves=(0.25, 0.6), noise=(5e-7, 1e-6),
+        period=0.001, delay=0.002, moves=(0.25, 0.6), noise=(5e-7, 1e-6),
         sensor=((-0.02, 0.02), "m"), actuator=((-10, 10), "N"),
         pid=(22500, 1751770, 248, 6e-5, 237),
     ),
     "wing": _assist(
-        period=0.05, delay=0.05, moves=(3, 6), noise=(0.002, 0.001),
+        period=0.05, delay=0.1, moves=(3, 6), noise=(0.002, 0.001),
         sensor=((-1, 1), "rad"), actuator=((-1, 1), ""),
         pid=(0.732, 0.0345, 0.738, 0.042, 3.31),
     ),
     "heater": _assist(
-        period=1, delay=10, moves=(200, 500), noise=(0.1, 0.32),
+        period=1, delay=11, moves=(200, 500), noise=(0.1, 0.32),
         sensor=((36, 60), "°C"), actuator=((0, 100), "%"),
         pid=(5.95, 0.063, 7.1, 0.84, 0.0264),
     ),
     "tank": _assist(
-        period=1, delay=5, moves=(150, 400), noise=(0.002, 0.001),
+        period=1, delay=6, moves=(150, 400), noise=(0.002, 0.001),
         sensor=((0.2, 1.0), "m"), actuator=((0, 100), "%"),
         pid=(139, 11.7, 725, 2.39, 0.0921),
     ),
     "fan": _assist(
-        period=0.005, delay=0.005, moves=(0.8, 2), noise=(0.1, 0.25),
+        period=0.005, delay=0.01, moves=(0.8, 2), noise=(0.1, 0.25),
         sensor=((20, 160), "rad/s"), actuator=((-1, 1), ""),
         pid=(0.0545, 1.25, 0.0011, 0.0044, 43.5),
     ),
     "duffing": _assist(
-        period=0.002, delay=0.002, moves=(0.4, 1), noise=(2e-4, 2**-12),
+        period=0.002, delay=0.004, moves=(0.4, 1), noise=(2e-4, 2**-12),
         sensor=((-1, 1), ""), actuator=((-1, 1), ""),
         pid=(6.39, 304, 0.197, 8e-4, 110),
     ),
     "np_cubic": _assist(
-        period=1, delay=1, moves=(20, 50), noise=(0.005, 0.001),
+        period=1, delay=2, moves=(20, 50), noise=(0.005, 0.001),
         sensor=((-2, 2), ""), actuator=((-1, 1), ""),
         pid=(0.257, 0.0686, 2.29, 29.4, 0.271),
     ),
     "np_2nd": _assist(
-        period=1, delay=1, moves=(20, 50), noise=(0.005, 0.001),
+        period=1, delay=2, moves=(20, 50), noise=(0.005, 0.001),
         sensor=((-1, 0.25), ""), actuator=((-1, 1), ""),
         pid=(0.151, 0.0062, 0.0156, 0.71, 0.0164),
     ),
@@ -89,7 +89,7 @@ EXAMPLES: dict[str, dict[str, Any]] = {
         pid=(-0.3, -2, -0.006, 0.001, 104),
     ),
     "cooler": _assist(
-        period=0.5, delay=1.5, moves=(100, 220), noise=(0.03, 0.0625),
+        period=0.5, delay=2, moves=(100, 220), noise=(0.03, 0.0625),
         sensor=((44, 66), "°C"), actuator=((0, 100), "%"),
         pid=(-4, -0.2, -5, 2, 0.073),
     ),

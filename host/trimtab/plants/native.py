@@ -37,7 +37,7 @@ def _store(measured: Any, y: Any) -> None:
     """Copy a number, or a sequence of numbers, into `y`."""
 
 
-@overload(_store, inline="always")  # type: ignore[untyped-decorator]
+@overload(_store, inline="always")
 def _store_typed(measured, y):  # type: ignore[no-untyped-def]
     def one(measured, y):  # type: ignore[no-untyped-def]
         y[0] = measured

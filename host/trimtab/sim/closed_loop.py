@@ -138,7 +138,7 @@ class Trace:
 
     @property
     def time(self) -> Row:
-        return np.arange(self.first, self.ticks) * self.loop.period
+        return np.arange(self.first, self.ticks, dtype=float) * self.loop.period
 
     @property
     def error(self) -> Row:
@@ -147,7 +147,7 @@ class Trace:
     @property
     def move_ticks(self) -> Row:
         """How many ticks of each move have run."""
-        return np.diff(np.minimum(self.script.starts, self.ticks)).astype(float)
+        return np.array(np.diff(np.minimum(self.script.starts, self.ticks)), dtype=float)
 
     def rms(self, first: int | None = None, last: int | None = None) -> float:
         """The RMS error of some moves: by default, the scored ones. NaN if none of them ran."""
@@ -157,7 +157,7 @@ class Trace:
 
 
 def _error(given: Row, result: Row, truth: Row) -> Row:
-    """The reference less the plant's true output, so that noise counts only as it moves the plant."""
+    """The reference less the true output, so that noise counts only as it moves the plant."""
     tracked = given[:, rows.TRACK] != 0
     return np.where(tracked, given[:, rows.SETPOINT], result[:, rows.REFERENCE]) - truth[:, 0]
 

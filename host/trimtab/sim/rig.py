@@ -1,6 +1,7 @@
 """Everything outside the controller: the plant, its sensors and actuators, and their faults."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -63,10 +64,9 @@ class Rig:
         delay = (loop if settings.delay is None else loop.replace(delay=settings.delay)).delay_ticks
         if delay > DELAY_LIMIT:
             raise Error(f"The delay is over {DELAY_LIMIT:,} ticks. Give it in seconds.")
-        self.parts = Parts(
-            *(sensors, actuators, self._sources(), np.tile(process.u, (delay, 1))),
-            *(np.zeros(1, np.int64), process.x, process.u, process.parameters, process.y),
-        )
+        queue, ticks = np.tile(process.u, (delay, 1)), np.zeros(1, np.int64)
+        buffers = process.x, process.u, process.parameters, process.y
+        self.parts = Parts(sensors, actuators, self._sources(), queue, ticks, *buffers)
         sensors[:, kernel.READING] = self.truth
         self._row_in = np.zeros(rows.INPUTS + len(loop.measured))
         self._row_out = np.zeros(rows.COMMANDS + len(loop.commands))
@@ -78,14 +78,16 @@ class Rig:
         inputs = [signal.name for signal in self.loop.measured]
         for name in self._drives:
             if name not in known + inputs:
-                raise Error(f"Nothing is named {name!r} to drive. {suggestion(name, known + inputs)}")
+                raise Error(
+                    f"Nothing is named {name!r} to drive. {suggestion(name, known + inputs)}"
+                )
         for event in self.loop.scenario.events:
             for name in set(event.plant) - set(known):
                 raise Error(f"The plant has no parameter {name!r}. {suggestion(name, known)}")
         return known + [name for name in self._drives if name not in known]
 
     def _sources(self) -> np.ndarray:
-        """An input that is named after a parameter or a drive measures it; the plant gives the rest."""
+        """An input named after a parameter or a drive measures it. The plant gives the rest."""
         sources, outputs = [], iter(range(len(self.process.y)))
         for signal in signals(self.loop):
             name = getattr(signal, "name", None)
@@ -105,7 +107,7 @@ class Rig:
     @property
     def truth(self) -> Row:
         """The measured signals now, before the sensors."""
-        return np.r_[self.process.y, self._series(1)[0, ::-1]][self.parts.sources]
+        return np.concatenate([self.process.y, self._series(1)[0, ::-1]]).take(self.parts.sources)
 
     def suffer(self, events: Sequence[Event]) -> None:
         """From now on, these events are in force, and no others."""
@@ -130,7 +132,7 @@ class Rig:
         for name, value in values.items():
             series[:, self._names.index(name)] = value
         for name, drive in self._drives.items():
-            times = (self.ticks + np.arange(count)) * self.loop.period
+            times = np.arange(self.ticks, self.ticks + count, dtype=float) * self.loop.period
             series[:, self._names.index(name)] += drive(times)
         return series
 
@@ -154,7 +156,7 @@ class Rig:
         native = target.native if self._native else None
         row_in, row_out, process = self._row_in, self._row_out, self.process
         buffers = row_in, row_out, process.x, process.u, process.parameters, process.y
-        addresses = (native[1] if native else 0, *(buffer.ctypes.data for buffer in buffers))
+        addresses: Any = (native[1] if native else 0, *(buffer.ctypes.data for buffer in buffers))
         going = (kernel.compiled_advance() if native else kernel.advance)(
             kernel.NativeTick(native[0]) if native else lambda *_: target.tick(row_in, row_out),
             self._native or process.interpreted,
@@ -166,7 +168,7 @@ class Rig:
                 process.call(process.x.copy(), process.u)  # Python says what compiled code cannot
             raise Error(
                 f"The plant {process.plant.name} stopped giving numbers after "
-                f"{self.ticks * self.loop.period:g} s. The loop may be unstable: run `trimtab tune`."
+                f"{self.ticks * self.loop.period:g} s. If the loop is unstable, tune it."
             )
         return going
 

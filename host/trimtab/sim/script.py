@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,6 +20,11 @@ FEWEST_TICKS = 10_000  # by default, learning is lengthened to reach this
 STEP_HOLD = 3  # a step is held for this many move times
 
 Trajectory = tuple[Row, Row, Row]  # position, rate and acceleration
+
+
+def move_times(loop: AssistLoop) -> tuple[float, float]:
+    """The quickest and the slowest move, in seconds."""
+    return loop.scenario.move_times or (0.8 * loop.move_time, 1.6 * loop.move_time)
 
 
 class Script:
@@ -56,7 +62,7 @@ class Script:
         """Runs of ticks, each with the events in force throughout it, oldest first."""
         spells = sorted(self._spells, key=lambda spell: spell[0])
         edges = sorted({0, self.ticks, *(edge for spell in spells for edge in spell[:2])})
-        for first, last in zip(edges, edges[1:], strict=False):
+        for first, last in pairwise(edges):
             events = [event for start, stop, event in spells if start <= first < stop]
             for start in range(first, last, longest):
                 yield start, min(start + longest, last), events
@@ -74,7 +80,7 @@ class Tracking(Script):
         self.kind = scenario.kind
         self.shaped = self.kind in ("steps", "file") if scenario.shaped is None else scenario.shaped
         self.bounds = low, high = scenario.range or loop.sensor.range
-        quick, slow = scenario.move_times or (0.8 * loop.move_time, 1.6 * loop.move_time)
+        quick, slow = move_times(loop)
         if self.kind == "file":
             self._profile = read_series(loop, scenario.file or "")
             low, high = self._profile[1].min(), self._profile[1].max()
@@ -95,7 +101,9 @@ class Tracking(Script):
         self.durations = np.maximum(1, np.rint((quick + (slow - quick) * draws[:, 1]) / period))
         self._phases = 2 * math.pi * draws[0]
         self._slowest = slow
-        lengths = np.rint(self.durations * (STEP_HOLD if self.kind == "steps" else 1.1 + 0.8 * draws[:, 2]))
+        lengths = np.rint(
+            self.durations * (STEP_HOLD if self.kind == "steps" else 1.1 + 0.8 * draws[:, 2])
+        )
         if self.kind == "file":
             lengths[:] = round(self._profile[0][-1] / period) + 1
         for event in scenario.events:
