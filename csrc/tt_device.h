@@ -23,10 +23,16 @@
 #include <stdint.h>
 
 #include "tt_control.h"
-#include "tt_storage.h"
+#include "tt_frame.h"
+#include "tt_store.h"
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* cffi: begin */
 typedef struct {
-    const tt_config *config;
+    const tt_config *config;   /* NULL under TT_FIXED_LOOP, which saves its copy in RAM */
     const tt_storage *storage; /* NULL if the board cannot remember */
     const char *board;         /* its name; the host sees the first 12 characters */
     uint32_t image_id;         /* identifies the build, so that a flash can be confirmed */
@@ -35,10 +41,51 @@ typedef struct {
     bool wired;                /* a sensor and an actuator are attached, so it can be armed */
     bool arm_at_boot;
 } tt_device_setup;
+/* cffi: end */
+
+/* The device's end of the link. Only the sender holds a message; a reply is put together when the
+ * sender is free, and again if the host asks again. */
+typedef struct {
+    tt_receiver receiver;
+    tt_sender sender;
+    uint32_t heard_at;   /* when the last good frame came */
+    uint32_t arrived_at; /* when the request for a real-time tick came */
+    uint32_t ran_at;     /* when that tick ran, */
+    uint32_t ran_on;     /* and on which tick of the timer */
+    uint16_t timeout_ms; /* the silence after which the host counts as gone */
+    uint16_t every;      /* ticks from one sample to the next; 0 for none */
+    uint16_t countdown;
+    uint16_t cursor; /* the weight being read or written */
+    uint8_t arrival; /* tt_arrival, not yet acted on */
+    uint8_t sequence;
+    uint8_t reply; /* the tt_kind that answers the last request; 0 until the timer runs its tick */
+    uint8_t call, status;
+    bool greeted;
+    bool reply_due, repeated, damage_due;
+} tt_link;
 
 typedef struct {
-    tt_control control;
+    tt_link link;
+    tt_store store;
     const tt_device_setup *setup;
+    tt_input input; /* of the last tick */
+    tt_output output;
+    int32_t setpoint;
+    int32_t low, high; /* the readings that end manual control */
+    uint32_t now;
+    uint32_t ticks; /* of the timer since boot, lost ones included */
+    uint32_t overruns;
+    uint32_t second_at;     /* when `unsaved_for` last counted */
+    uint32_t unsaved_for;   /* seconds */
+    uint32_t autosave_wait; /* seconds */
+    int16_t manual;         /* the host's command */
+    uint8_t state;          /* tt_state */
+    uint8_t resume;         /* the state that follows an upload */
+    uint8_t stop;           /* tt_stop */
+    bool leased;            /* the pins are driven only while the host is heard */
+    bool held;              /* the host is reading the weights */
+    bool unsaved;
+    tt_control control;
 } tt_device;
 
 /* Start disarmed unless `arm_at_boot`, from the newest state saved for this loop. `setup` and what
@@ -73,5 +120,9 @@ bool tt_device_arm(tt_device *device);
 void tt_device_disarm(tt_device *device);
 void tt_device_set_setpoint(tt_device *device, int32_t setpoint);
 bool tt_device_save(tt_device *device);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

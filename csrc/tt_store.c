@@ -120,6 +120,10 @@ bool tt_store_saving(const tt_store *store) {
     return store->phase >= PREPARING;
 }
 
+bool tt_store_erasing(const tt_store *store) {
+    return store->phase > PREPARING ? store->wiping : tt_store_busy(store);
+}
+
 bool tt_store_cramped(const tt_store *store) {
     return !store->spare_ready && store->storage->erase_stalls;
 }

@@ -39,6 +39,9 @@ uint32_t tt_store_read(const tt_store *store, uint16_t index);
 bool tt_store_busy(const tt_store *store);
 bool tt_store_saving(const tt_store *store);
 
+/* Whether an erase is under way or still to come in the work in hand. */
+bool tt_store_erasing(const tt_store *store);
+
 /* Whether no save can follow those in the home bank without stalling the processor. */
 bool tt_store_cramped(const tt_store *store);
 

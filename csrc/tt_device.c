@@ -1,0 +1,167 @@
+/* The device's states, and which of them may drive the pins. */
+#include "tt_device_parts.h"
+
+#define FULL_SCALE (INT32_C(1) << TT_SIGNAL_BITS)
+
+static void rest_output(tt_device *device) {
+    const tt_config *config = tt_device_config(device);
+    device->output = (tt_output){.fault = device->control.run.fault};
+    for (uint8_t k = 0; k < config->commands; k++) {
+        device->output.command[k] = config->safe[k];
+    }
+}
+
+void tt_device_init(tt_device *device, const tt_device_setup *setup) {
+    uint8_t *bytes = (uint8_t *)device;
+    for (size_t i = 0; i < offsetof(tt_device, control); i++) {
+        bytes[i] = 0;
+    }
+    device->setup = setup;
+    device->link.timeout_ms = TT_DEFAULT_TIMEOUT_MS;
+    tt_control_init(&device->control, setup->config);
+    tt_memory_mount(device);
+    rest_output(device);
+    if (setup->arm_at_boot) {
+        tt_device_arm(device);
+    }
+}
+
+bool tt_device_driving(const tt_device *device) {
+    return device->state == TT_STATE_ARMED || device->state == TT_STATE_MANUAL;
+}
+
+int16_t tt_device_command(const tt_device *device, uint8_t index) {
+    const tt_config *config = tt_device_config(device);
+    uint8_t k = index < config->commands ? index : 0;
+    return (tt_device_driving(device) ? device->output.command : config->safe)[k];
+}
+
+uint8_t tt_device_take_pins(tt_device *device, uint8_t state) {
+    if (!device->setup->wired) {
+        return TT_STATUS_UNSUPPORTED;
+    }
+    if (device->state == state) {
+        return TT_STATUS_OK;
+    }
+    if (device->state != TT_STATE_DISARMED) {
+        return TT_STATUS_WRONG_STATE;
+    }
+    if (device->control.run.fault != TT_FAULT_NONE) {
+        return TT_STATUS_FAULTED;
+    }
+    if (tt_store_erasing(&device->store)) {
+        return TT_STATUS_BUSY;
+    }
+    tt_control_restart(&device->control);
+    rest_output(device);
+    device->manual = device->output.command[0];
+    device->state = state;
+    return TT_STATUS_OK;
+}
+
+bool tt_device_arm(tt_device *device) {
+    return tt_device_take_pins(device, TT_STATE_ARMED) == TT_STATUS_OK;
+}
+
+/* Whatever a test or half an upload left in the controller is thrown away. */
+void tt_device_stop(tt_device *device, uint8_t why) {
+    if (tt_device_driving(device)) {
+        device->stop = why;
+    } else if (device->state != TT_STATE_DISARMED) {
+        tt_memory_restore(device);
+    }
+    device->state = TT_STATE_DISARMED;
+    device->leased = false;
+    rest_output(device);
+}
+
+void tt_device_disarm(tt_device *device) {
+    if (tt_device_driving(device)) {
+        tt_device_stop(device, TT_STOP_ASKED);
+    }
+}
+
+void tt_device_lose_host(tt_device *device) {
+    if (device->leased || device->state == TT_STATE_LOADING) {
+        tt_device_stop(device, TT_STOP_SILENCE);
+    }
+    device->held = false;
+    device->link.every = 0;
+}
+
+void tt_device_set_setpoint(tt_device *device, int32_t setpoint) {
+    setpoint = tt_clamp(setpoint, -FULL_SCALE, FULL_SCALE);
+    device->unsaved |= setpoint != device->setpoint;
+    device->setpoint = setpoint;
+}
+
+bool tt_device_save(tt_device *device) {
+    return tt_memory_save(device, false) == TT_STATUS_OK;
+}
+
+void tt_device_overrun(tt_device *device, uint8_t lost) {
+    device->overruns += lost;
+    device->ticks += lost;
+}
+
+bool tt_device_poll(tt_device *device, uint32_t now) {
+    tt_link *link = &device->link;
+    device->now = now;
+    if (link->arrival != TT_ARRIVED_NOTHING) {
+        tt_link_serve(device);
+        return true;
+    }
+    if (now - link->heard_at > link->timeout_ms * UINT32_C(1000)) {
+        tt_device_lose_host(device);
+    }
+    return tt_memory_work(device) || link->sender.busy || link->reply_due || link->damage_due;
+}
+
+static void tick_realtime(tt_device *device, uint32_t now) {
+    tt_link *link = &device->link;
+    if (link->reply == 0) {
+        tt_control_step(&device->control, &device->input, &device->output);
+        link->ran_at = now;
+        link->ran_on = device->ticks;
+        link->reply = TT_KIND_OUTPUT;
+        link->reply_due = true;
+    }
+}
+
+/* The command changes only on a sampled tick, so that the samples are a true log of it. */
+static void tick_manual(tt_device *device, bool sampled) {
+    const tt_input *in = &device->input;
+    if (in->flags || in->measurement < device->low || in->measurement > device->high) {
+        tt_device_stop(device, TT_STOP_BOUNDS);
+    } else if (sampled) {
+        device->output.command[0] = device->manual;
+    }
+}
+
+static void tick_wired(tt_device *device, const tt_input *reading) {
+    tt_link *link = &device->link;
+    bool sampled = link->every != 0 && --link->countdown == 0;
+    device->input = *reading;
+    device->input.setpoint = device->setpoint;
+    device->input.flags &= TT_INVALID;
+    if (device->state == TT_STATE_ARMED) {
+        device->control.hold = device->held || tt_store_saving(&device->store);
+        tt_control_step(&device->control, &device->input, &device->output);
+        device->unsaved |= !device->control.hold;
+    } else if (device->state == TT_STATE_MANUAL) {
+        tick_manual(device, sampled || link->every == 0);
+    }
+    if (sampled) {
+        link->countdown = link->every;
+        tt_link_sample(device);
+    }
+}
+
+void tt_device_tick(tt_device *device, const tt_input *reading, uint32_t now) {
+    device->ticks++;
+    if (device->state == TT_STATE_REALTIME) {
+        tick_realtime(device, now);
+    } else if (reading != NULL && device->state <= TT_STATE_MANUAL) {
+        tick_wired(device, reading);
+    }
+}

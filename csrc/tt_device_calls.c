@@ -1,0 +1,261 @@
+/* What each call does, and what its answer holds. An answer only reads, so it can be repeated. */
+#include "tt_device_parts.h"
+
+typedef char tuning_fits_a_message[3 + sizeof(tt_tuning) <= TT_MESSAGE_SIZE ? 1 : -1];
+
+static uint32_t get(tt_device *device, uint8_t size) {
+    return tt_frame_get(&device->link.receiver, size);
+}
+
+static void put(tt_device *device, uint32_t value, uint8_t size) {
+    tt_frame_put(&device->link.sender, value, size);
+}
+
+/* A new host means that the last one has gone. A loop that runs by itself runs on. */
+static uint8_t hello(tt_device *device) {
+    tt_device_lose_host(device);
+    if (tt_device_testing(device)) {
+        tt_device_stop(device, TT_STOP_ASKED);
+    }
+    device->link.timeout_ms = TT_DEFAULT_TIMEOUT_MS;
+    return TT_STATUS_OK;
+}
+
+/* Tests, uploads and factory resets replace the controller's state, so nothing may be using it. */
+static uint8_t at_rest(const tt_device *device) {
+    if (device->state != TT_STATE_DISARMED && !tt_device_testing(device)) {
+        return TT_STATUS_WRONG_STATE;
+    }
+    return tt_store_busy(&device->store) ? TT_STATUS_BUSY : TT_STATUS_OK;
+}
+
+static uint8_t begin(tt_device *device) {
+    bool realtime = get(device, 1) != 0;
+    if (realtime && device->setup->period_us == 0) {
+        return TT_STATUS_UNSUPPORTED;
+    }
+    uint8_t status = at_rest(device);
+    if (status == TT_STATUS_OK) {
+        tt_memory_forget(device);
+        device->state = realtime ? TT_STATE_REALTIME : TT_STATE_LOCKSTEP;
+    }
+    return status;
+}
+
+static uint8_t take_pins(tt_device *device, uint8_t state) {
+    uint16_t timeout_ms = (uint16_t)get(device, 2);
+    if (state == TT_STATE_MANUAL && (timeout_ms == 0 || tt_device_config(device)->policy)) {
+        return TT_STATUS_BAD_VALUE;
+    }
+    uint8_t status = tt_device_take_pins(device, state);
+    if (status == TT_STATUS_OK) {
+        device->leased = timeout_ms != 0;
+        device->link.timeout_ms = timeout_ms ? timeout_ms : TT_DEFAULT_TIMEOUT_MS;
+        device->low = (int32_t)get(device, 4);
+        device->high = (int32_t)get(device, 4);
+    }
+    return status;
+}
+
+static uint8_t drive(tt_device *device) {
+    const tt_tuning *tuning = &device->control.tuning;
+    if (device->state != TT_STATE_MANUAL) {
+        return TT_STATUS_WRONG_STATE;
+    }
+    device->manual = (int16_t)tt_clamp((int16_t)get(device, 2), tuning->low[0], tuning->high[0]);
+    return TT_STATUS_OK;
+}
+
+static uint8_t tune(tt_device *device) {
+    const tt_config *config = tt_device_config(device);
+    tt_tuning tuning = device->control.tuning;
+    if (tt_store_saving(&device->store)) {
+        return TT_STATUS_BUSY;
+    }
+    for (uint8_t i = 0; i < tt_tuning_size(config); i++) {
+        ((uint8_t *)&tuning)[tt_tuning_offset(config, i)] = (uint8_t)get(device, 1);
+    }
+    if (!tt_control_retune(&device->control, &tuning)) {
+        return TT_STATUS_BAD_VALUE;
+    }
+    device->unsaved = true;
+    return TT_STATUS_OK;
+}
+
+static uint8_t read_weights(tt_device *device) {
+    if (device->state == TT_STATE_LOADING || (device->state == TT_STATE_ARMED && !device->held)) {
+        return TT_STATUS_WRONG_STATE;
+    }
+    device->link.cursor = (uint16_t)get(device, 2);
+    bool known = device->link.cursor < tt_control_weight_count(&device->control);
+    return known ? TT_STATUS_OK : TT_STATUS_BAD_VALUE;
+}
+
+static uint8_t load(tt_device *device) {
+    if (get(device, 4) != tt_device_config(device)->weights_id) {
+        return TT_STATUS_OTHER_LOOP;
+    }
+    uint8_t status = at_rest(device);
+    if (status == TT_STATUS_OK) {
+        device->resume = device->state;
+        device->state = TT_STATE_LOADING;
+        device->link.cursor = 0;
+    }
+    return status;
+}
+
+static uint8_t write_weights(tt_device *device) {
+    uint16_t *cursor = &device->link.cursor;
+    uint16_t count = tt_control_weight_count(&device->control);
+    if (device->state != TT_STATE_LOADING) {
+        return TT_STATUS_WRONG_STATE;
+    }
+    if (get(device, 2) != *cursor) {
+        return TT_STATUS_BAD_VALUE;
+    }
+    for (uint8_t i = 0; i < TT_CHUNK_WEIGHTS && *cursor < count; i++) {
+        tt_control_set_weight(&device->control, (*cursor)++, (int32_t)get(device, 4));
+    }
+    if (*cursor == count) {
+        device->state = device->resume;
+        device->unsaved = true;
+    }
+    return TT_STATUS_OK;
+}
+
+/* Saving the fresh state first makes the reset as safe from a power cut as any save. */
+static uint8_t factory(tt_device *device) {
+    uint8_t status = at_rest(device);
+    if (status == TT_STATUS_OK) {
+        tt_memory_forget(device);
+        device->state = TT_STATE_DISARMED;
+        tt_device_stop(device, TT_STOP_ASKED);
+        tt_memory_save(device, true);
+    }
+    return status;
+}
+
+static uint8_t teach(tt_device *device) {
+    const tt_config *config = tt_device_config(device);
+    int16_t targets[TT_MAX_COMMANDS] = {0};
+    if (!config->policy) {
+        return TT_STATUS_UNSUPPORTED;
+    }
+    if (device->state != TT_STATE_ARMED && !tt_device_testing(device)) {
+        return TT_STATUS_WRONG_STATE;
+    }
+    if (device->held || tt_store_saving(&device->store)) {
+        return TT_STATUS_BUSY;
+    }
+    for (uint8_t k = 0; k < config->commands; k++) {
+        targets[k] = (int16_t)get(device, 2);
+    }
+    device->control.hold = false;
+    tt_control_teach(&device->control, targets);
+    device->unsaved = true;
+    return TT_STATUS_OK;
+}
+
+uint8_t tt_call_run(tt_device *device, uint8_t call) {
+    switch (call) {
+    case TT_CALL_HELLO:
+        return hello(device);
+    case TT_CALL_BEGIN:
+        return begin(device);
+    case TT_CALL_ARM:
+        return take_pins(device, TT_STATE_ARMED);
+    case TT_CALL_MANUAL:
+        return take_pins(device, TT_STATE_MANUAL);
+    case TT_CALL_DRIVE:
+        return drive(device);
+    case TT_CALL_TUNE:
+        return tune(device);
+    case TT_CALL_READ:
+        return read_weights(device);
+    case TT_CALL_LOAD:
+        return load(device);
+    case TT_CALL_WRITE:
+        return write_weights(device);
+    case TT_CALL_SAVE:
+        return tt_memory_save(device, false);
+    case TT_CALL_FACTORY:
+        return factory(device);
+    case TT_CALL_TEACH:
+        return teach(device);
+    case TT_CALL_STOP:
+        tt_device_stop(device, TT_STOP_ASKED);
+        break;
+    case TT_CALL_CLEAR:
+        tt_control_restart(&device->control);
+        device->output.fault = TT_FAULT_NONE;
+        break;
+    case TT_CALL_SETPOINT:
+        tt_device_set_setpoint(device, (int32_t)get(device, 4));
+        break;
+    case TT_CALL_WATCH:
+        device->link.every = (uint16_t)get(device, 2);
+        device->link.countdown = 1;
+        break;
+    case TT_CALL_HOLD:
+        device->held = get(device, 1) != 0;
+        break;
+    case TT_CALL_STATUS:
+    case TT_CALL_TUNING:
+        break;
+    default:
+        return TT_STATUS_UNSUPPORTED;
+    }
+    return TT_STATUS_OK;
+}
+
+static void put_identity(tt_device *device) {
+    const tt_config *config = tt_device_config(device);
+    const tt_device_setup *setup = device->setup;
+    put(device, TT_PROTOCOL, 1);
+    put(device, config->loop_id, 4);
+    put(device, config->weights_id, 4);
+    put(device, device->store.key, 4);
+    put(device, setup->image_id, 4);
+    put(device, setup->period_us, 4);
+    put(device, config->replay.slots, 2);
+    put(device, config->hidden, 1);
+    put(device, config->inputs, 1);
+    put(device, config->commands, 1);
+    put(device, config->policy, 1);
+    put(device, setup->wired, 1);
+    for (uint8_t i = 0; i < TT_NAME_SIZE && setup->board[i] != 0; i++) {
+        put(device, (uint8_t)setup->board[i], 1);
+    }
+}
+
+static void put_status(tt_device *device) {
+    put(device, device->state, 1);
+    put(device, device->control.run.fault, 1);
+    put(device, device->stop, 1);
+    put(device, device->store.memory, 1);
+    put(device, tt_store_busy(&device->store), 1);
+    put(device, device->unsaved, 1);
+    put(device, device->ticks, 4);
+    put(device, (uint32_t)device->setpoint, 4);
+    put(device, device->store.sequence, 4);
+    put(device, device->overruns, 4);
+}
+
+void tt_call_answer(tt_device *device, uint8_t call) {
+    const tt_config *config = tt_device_config(device);
+    const tt_control *control = &device->control;
+    if (call == TT_CALL_HELLO) {
+        put_identity(device);
+    } else if (call == TT_CALL_STATUS) {
+        put_status(device);
+    } else if (call == TT_CALL_TUNING) {
+        for (uint8_t i = 0; i < tt_tuning_size(config); i++) {
+            put(device, ((const uint8_t *)&control->tuning)[tt_tuning_offset(config, i)], 1);
+        }
+    } else if (call == TT_CALL_READ) {
+        for (uint8_t i = 0; i < TT_CHUNK_WEIGHTS; i++) {
+            uint16_t index = (uint16_t)(device->link.cursor + i);
+            put(device, (uint32_t)tt_control_weight(control, index), 4);
+        }
+    }
+}

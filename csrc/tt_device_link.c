@@ -1,0 +1,160 @@
+/* Requests and replies. The host sends a request until it is answered; the device acts on each
+ * sequence number once, and answers it as often as it is asked. */
+#include "tt_device_parts.h"
+
+#define SEQUENCE_MASK ((1U << TT_SEQUENCE_BITS) - 1)
+
+static void get_input(tt_device *device, bool track) {
+    const tt_config *config = tt_device_config(device);
+    tt_receiver *from = &device->link.receiver;
+    tt_input *in = &device->input;
+    uint8_t signal_size = config->policy ? 0 : 4;
+    uint8_t motion_size = track ? 2 : 0;
+    in->setpoint = (int32_t)tt_frame_get(from, signal_size);
+    in->measurement = (int32_t)tt_frame_get(from, signal_size);
+    in->rate = (int16_t)tt_frame_get(from, motion_size);
+    in->accel = (int16_t)tt_frame_get(from, motion_size);
+    for (uint8_t i = 0; i < config->inputs; i++) {
+        in->inputs[i] = (int16_t)tt_frame_get(from, 2);
+    }
+    in->flags = (uint8_t)((tt_frame_get(from, 1) & TT_INVALID) | (track ? TT_TRAJECTORY : 0U));
+}
+
+static void put_input(tt_device *device) {
+    const tt_config *config = tt_device_config(device);
+    tt_sender *to = &device->link.sender;
+    if (!config->policy) {
+        tt_frame_put(to, (uint32_t)device->input.setpoint, 4);
+        tt_frame_put(to, (uint32_t)device->input.measurement, 4);
+    }
+    for (uint8_t i = 0; i < config->inputs; i++) {
+        tt_frame_put(to, (uint16_t)device->input.inputs[i], 2);
+    }
+    tt_frame_put(to, device->input.flags, 1);
+}
+
+/* The fields that are usually zero come last, where they cost nothing. */
+static void put_output(tt_device *device) {
+    tt_sender *to = &device->link.sender;
+    const tt_output *out = &device->output;
+    for (uint8_t k = 0; k < tt_device_config(device)->commands; k++) {
+        tt_frame_put(to, (uint16_t)out->command[k], 2);
+    }
+    tt_frame_put(to, (uint16_t)out->share, 2);
+    tt_frame_put(to, (uint16_t)out->authority, 2);
+    tt_frame_put(to, (uint32_t)out->reference ^ (uint32_t)device->input.setpoint, 4);
+    tt_frame_put(to, out->fault, 1);
+}
+
+static void open_message(tt_link *link, uint8_t kind, bool leading) {
+    tt_frame_open(&link->sender, (uint8_t)(kind << TT_SEQUENCE_BITS | link->sequence), leading);
+}
+
+/* A sample that finds the line busy is dropped. The host sees the gap in the ticks. */
+void tt_link_sample(tt_device *device) {
+    tt_link *link = &device->link;
+    if (link->sender.busy || link->reply_due) {
+        return;
+    }
+    open_message(link, TT_KIND_SAMPLE, false);
+    tt_frame_put(&link->sender, device->ticks, 4);
+    tt_frame_put(&link->sender, device->state, 1);
+    put_input(device);
+    put_output(device);
+}
+
+static void put_reply(tt_device *device) {
+    tt_link *link = &device->link;
+    open_message(link, link->reply, link->repeated || link->reply == TT_KIND_ANSWER);
+    if (link->reply == TT_KIND_ANSWER) {
+        tt_frame_put(&link->sender, link->call, 1);
+        tt_frame_put(&link->sender, link->status, 1);
+        if (link->status == TT_STATUS_OK) {
+            tt_call_answer(device, link->call);
+        }
+        return;
+    }
+    put_output(device);
+    if (device->state == TT_STATE_REALTIME) {
+        tt_frame_put(&link->sender, link->ran_on, 4);
+        tt_frame_put(&link->sender, link->ran_at, 4);
+        tt_frame_put(&link->sender, link->ran_at - link->arrived_at, 4);
+    }
+}
+
+static void run_step(tt_device *device, bool track) {
+    tt_link *link = &device->link;
+    if (!tt_device_testing(device)) {
+        link->status = TT_STATUS_WRONG_STATE;
+        return;
+    }
+    get_input(device, track);
+    if (device->state == TT_STATE_REALTIME) {
+        link->arrived_at = device->now;
+        link->reply = 0;
+    } else {
+        tt_control_step(&device->control, &device->input, &device->output);
+        link->reply = TT_KIND_OUTPUT;
+    }
+}
+
+static void take_request(tt_device *device) {
+    tt_link *link = &device->link;
+    uint8_t header = (uint8_t)tt_frame_get(&link->receiver, 1);
+    uint8_t kind = header >> TT_SEQUENCE_BITS;
+    uint8_t sequence = header & SEQUENCE_MASK;
+    uint8_t call = kind == TT_KIND_CALL ? (uint8_t)tt_frame_get(&link->receiver, 1) : UINT8_MAX;
+    bool hello = call == TT_CALL_HELLO;
+    bool known = link->greeted && !hello;
+    bool repeated = known && sequence == link->sequence;
+    if (kind > TT_KIND_CALL ||
+        (known && !repeated && sequence != ((link->sequence + 1U) & SEQUENCE_MASK))) {
+        return;
+    }
+    link->heard_at = device->now;
+    link->repeated = repeated;
+    if (!repeated) {
+        link->sequence = sequence;
+        link->reply = TT_KIND_ANSWER;
+        link->call = call;
+        link->greeted |= hello;
+        if (!link->greeted) {
+            link->status = TT_STATUS_STRANGER;
+        } else if (kind == TT_KIND_CALL) {
+            link->status = tt_call_run(device, call);
+        } else {
+            run_step(device, kind == TT_KIND_TRACK);
+        }
+    }
+    link->reply_due = link->reply != 0;
+    link->damage_due = false;
+}
+
+void tt_link_serve(tt_device *device) {
+    tt_link *link = &device->link;
+    if (link->arrival == TT_ARRIVED_MESSAGE) {
+        take_request(device);
+    } else {
+        /* Until a host has said hello, the line may belong to someone else. */
+        link->damage_due = link->greeted && !link->reply_due;
+    }
+    link->arrival = TT_ARRIVED_NOTHING;
+}
+
+void tt_device_receive(tt_device *device, uint8_t byte) {
+    device->link.arrival = tt_frame_receive(&device->link.receiver, byte);
+}
+
+bool tt_device_transmit(tt_device *device, uint8_t *byte) {
+    tt_link *link = &device->link;
+    if (!link->sender.busy && (link->reply_due || link->damage_due)) {
+        if (link->reply_due) {
+            put_reply(device);
+        } else {
+            open_message(link, TT_KIND_DAMAGED, true);
+        }
+        link->reply_due = false;
+        link->damage_due = false;
+    }
+    return tt_frame_transmit(&link->sender, byte);
+}

@@ -1,0 +1,143 @@
+/* What the device remembers, and when it saves. */
+#include "tt_device_parts.h"
+
+/* A record's content is these words, then the weights. */
+enum { SETTINGS_ID_WORD, SETPOINT_WORD, TUNING_WORD, WEIGHTS_WORD = 16 };
+
+typedef char tuning_fits_a_record[sizeof(tt_tuning) <= 4 * (WEIGHTS_WORD - TUNING_WORD) ? 1 : -1];
+
+/* Learning is quickest at first, so autosaves start a minute apart and slow to about hourly. */
+#define FIRST_AUTOSAVE 60
+#define SLOWEST_AUTOSAVE 3840
+#define SECOND UINT32_C(1000000)
+
+/* An image with other gains or another setpoint keeps the weights, and uses its own settings. */
+static uint32_t settings_id(const tt_device *device) {
+    return tt_device_config(device)->loop_id + (uint32_t)device->setup->setpoint;
+}
+
+/* The first weights are part of the key, so that flashing new ones takes effect. */
+static uint32_t record_key(const tt_device *device) {
+    uint32_t crc = tt_crc_word(TT_CRC_START, tt_device_config(device)->weights_id);
+    for (uint16_t i = 0; i < tt_control_weight_count(&device->control); i++) {
+        crc = tt_crc_word(crc, (uint32_t)tt_control_weight(&device->control, i));
+    }
+    return ~crc;
+}
+
+/* An erase that stalls is done in advance, while the pins are not driven. */
+static void make_room(tt_device *device) {
+    if (device->state == TT_STATE_DISARMED && device->setup->wired &&
+        tt_store_cramped(&device->store) && !tt_store_busy(&device->store)) {
+        tt_store_make_room(&device->store);
+    }
+}
+
+void tt_memory_mount(tt_device *device) {
+    uint16_t words = (uint16_t)(WEIGHTS_WORD + tt_control_weight_count(&device->control));
+    tt_store_mount(&device->store, device->setup->storage, record_key(device), words);
+    device->autosave_wait = FIRST_AUTOSAVE;
+    tt_memory_restore(device);
+    make_room(device);
+    while (tt_store_busy(&device->store)) {
+        tt_store_work(&device->store, 0);
+    }
+}
+
+void tt_memory_forget(tt_device *device) {
+    tt_control_reset(&device->control);
+    device->control.hold = false;
+    device->setpoint = device->setup->setpoint;
+    device->unsaved = false;
+}
+
+static void restore_settings(tt_device *device) {
+    const tt_config *config = tt_device_config(device);
+    tt_tuning tuning = device->control.tuning;
+    for (uint8_t i = 0; i < tt_tuning_size(config); i++) {
+        uint32_t word = tt_store_read(&device->store, TUNING_WORD + i / 4);
+        ((uint8_t *)&tuning)[tt_tuning_offset(config, i)] = (uint8_t)(word >> 8 * (i % 4));
+    }
+    tt_control_retune(&device->control, &tuning);
+    tt_device_set_setpoint(device, (int32_t)tt_store_read(&device->store, SETPOINT_WORD));
+    device->unsaved = false;
+}
+
+void tt_memory_restore(tt_device *device) {
+    tt_memory_forget(device);
+    if (!device->store.found) {
+        return;
+    }
+    if (tt_store_read(&device->store, SETTINGS_ID_WORD) == settings_id(device)) {
+        restore_settings(device);
+    }
+    for (uint16_t i = 0; i < tt_control_weight_count(&device->control); i++) {
+        uint32_t word = tt_store_read(&device->store, (uint16_t)(WEIGHTS_WORD + i));
+        tt_control_set_weight(&device->control, i, (int32_t)word);
+    }
+}
+
+static uint32_t tuning_word(const tt_device *device, uint8_t first) {
+    const tt_config *config = tt_device_config(device);
+    const uint8_t *bytes = (const uint8_t *)&device->control.tuning;
+    uint32_t word = 0;
+    for (uint8_t i = (uint8_t)(first + 4); i-- > first;) {
+        word = word << 8 | (i < tt_tuning_size(config) ? bytes[tt_tuning_offset(config, i)] : 0U);
+    }
+    return word;
+}
+
+static uint32_t content_word(const tt_device *device, uint16_t index) {
+    if (index >= WEIGHTS_WORD) {
+        return (uint32_t)tt_control_weight(&device->control, (uint16_t)(index - WEIGHTS_WORD));
+    }
+    if (index >= TUNING_WORD) {
+        return tuning_word(device, (uint8_t)(4 * (index - TUNING_WORD)));
+    }
+    return index == SETPOINT_WORD ? (uint32_t)device->setpoint : settings_id(device);
+}
+
+/* There is no RAM for a snapshot: the weights and the tuning stand still until the save ends. */
+uint8_t tt_memory_save(tt_device *device, bool wipe) {
+    if (device->state > TT_STATE_MANUAL) {
+        return TT_STATUS_WRONG_STATE;
+    }
+    uint8_t status = tt_store_save(&device->store, !tt_device_driving(device), wipe);
+    if (status == TT_STATUS_OK) {
+        device->unsaved = false;
+        device->unsaved_for = 0;
+    }
+    return status;
+}
+
+/* What was learned on the way to a fault is not kept unless the user asks. */
+static void autosave(tt_device *device) {
+    if (!device->unsaved || device->control.run.fault != TT_FAULT_NONE ||
+        ++device->unsaved_for < device->autosave_wait ||
+        tt_memory_save(device, false) != TT_STATUS_OK) {
+        return;
+    }
+    /* With no erase to be had, doubling the wait makes the slots that are left last. */
+    bool rationed = tt_store_cramped(&device->store) && device->autosave_wait < UINT32_MAX / 2;
+    if (device->autosave_wait < SLOWEST_AUTOSAVE || rationed) {
+        device->autosave_wait *= 2;
+    } else {
+        device->autosave_wait = SLOWEST_AUTOSAVE;
+    }
+}
+
+bool tt_memory_work(tt_device *device) {
+    tt_store *store = &device->store;
+    if (tt_store_busy(store)) {
+        uint16_t index;
+        tt_store_work(store, tt_store_wants(store, &index) ? content_word(device, index) : 0);
+        device->unsaved |= store->memory == TT_MEMORY_FAILED;
+    } else if (device->now - device->second_at >= SECOND) {
+        uint32_t behind = device->now - device->second_at;
+        device->second_at += behind < 2 * SECOND ? SECOND : behind;
+        autosave(device);
+    } else {
+        make_room(device);
+    }
+    return tt_store_busy(store);
+}

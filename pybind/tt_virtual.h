@@ -1,0 +1,25 @@
+/* A device inside the host's own process: the chip's program, with no chip around it. */
+#ifndef TT_VIRTUAL_H
+#define TT_VIRTUAL_H
+
+#include <stddef.h>
+
+#include "tt_device.h"
+
+/* cffi: begin */
+/* `device` is this many bytes, aligned as malloc would. */
+size_t tt_virtual_size(void);
+void tt_virtual_boot(void *device, const tt_device_setup *setup);
+
+/* Deliver `count` bytes, and return how many the device sent into `sent`. */
+size_t tt_virtual_exchange(void *device, const uint8_t *received, size_t count, uint8_t *sent,
+                           size_t room, uint32_t now);
+
+/* The timer's tick. */
+void tt_virtual_tick(void *device, const tt_input *reading, uint32_t now);
+
+/* Fills in the commands that the pins have, and returns whether they are driven. */
+bool tt_virtual_pins(const void *device, tt_output *pins);
+/* cffi: end */
+
+#endif
