@@ -68,7 +68,7 @@ class Board:
     flash: Memory  # what an image may fill
     ram: Memory
     stack: int  # bytes allowed for it where it has not been measured
-    store: dict[str, int]  # slot_size and unit, in bytes
+    bank: int  # bytes in each half of the store
     net: dict[str, int]  # the sizes for a loop file that leaves them unset
     timer: Timer
     flashing: dict[str, Any]

@@ -1,0 +1,173 @@
+"""The STM32F4's peripherals, as far as the firmware uses them. The host is on USART2.
+
+As on the chip, nothing works until its clock runs and its pins are set up.
+"""
+
+import math
+
+from trimtab.hw.emulators.cortex import CortexMachine
+
+RCC, FLASH, GPIOA, GPIOB = 0x40023800, 0x40023C00, 0x40020000, 0x40020400
+USART1, USART2, TIM3, TIM4 = 0x40011000, 0x40004400, 0x40000400, 0x40000800
+ADC, IWDG, SYSTICK = 0x40012000, 0x40003000, 0xE000E010
+RCC_CR, PLLCFGR, CFGR = RCC, RCC + 0x04, RCC + 0x08
+AHB1ENR, APB1ENR, APB2ENR = RCC + 0x30, RCC + 0x40, RCC + 0x44
+FLASH_KEYR, FLASH_SR, FLASH_CR = FLASH + 0x04, FLASH + 0x0C, FLASH + 0x10
+MODER, ODR, BSRR, AFR = 0x00, 0x14, 0x18, 0x20
+SR, DR, BRR, CR1 = 0x00, 0x04, 0x08, 0x0C
+SMCR, CCMR, CCER, CNT, ARR, CCR = 0x08, 0x18, 0x20, 0x24, 0x2C, 0x34
+
+STORE, STORE_SECTOR, LOCK = 0x08008000, 2, 1 << 31
+ERASE_TIME, WRITE_TIME = 0.25, 16e-6  # seconds, typical
+PA2, PA3, PB6 = 2, 3, 22
+ENCODER_PINS = ((6, 7), (20, 21))
+
+
+class Model(CortexMachine):
+    core = "M4"
+    uart_irq = 38
+
+    def add_peripherals(self) -> None:
+        for base in (RCC, FLASH, GPIOA, GPIOB, USART1, USART2, TIM3, TIM4, ADC, IWDG):
+            self.map_registers(base)
+        self.map_store(STORE, self._start_write)
+        self._analog: dict[int, int] = {}
+        self._shaft = 0
+        incoming = self.incoming
+        self.readers |= {
+            RCC_CR: lambda: self._get(RCC_CR) & ~(1 << 25) | self._field(RCC_CR, 24, 1) << 25,
+            CFGR: lambda: self._get(CFGR) & ~0xC | self._field(CFGR, 0, 2) << 2,
+            USART2 + SR: lambda: 0xE0 if incoming else 0xC0,
+            USART2 + DR: lambda: incoming.pop(0),
+            FLASH_SR: lambda: (self.time < self.flash_ready_at) << 16,
+            SYSTICK + 8: lambda: max(self._get(SYSTICK + 4) - int(self.since_beat * self._clock), 0),
+            TIM3 + CNT: self._count,
+            ADC + 0x00: lambda: 2 * (self._get(ADC + 0x08) == 0x40000001),
+            ADC + 0x4C: self._convert,
+        }
+        self.writers |= {
+            USART2 + DR: self.sent.append,
+            FLASH_KEYR: self._unlock,
+            FLASH_CR: self._control_flash,
+            SYSTICK: self._control_systick,
+            IWDG: self._feed_watchdog,
+            GPIOA + BSRR: lambda bits: self._set_outputs(GPIOA, bits),
+            GPIOB + BSRR: lambda bits: self._set_outputs(GPIOB, bits),
+        }
+        for compare in range(TIM4 + CCR, TIM4 + CCR + 16, 4):
+            self._watch(compare)
+        self._watch(GPIOA + MODER)
+        self._watch(GPIOB + MODER)
+
+    def reset_peripherals(self) -> None:
+        self.registers |= {PLLCFGR: 0x24003010, FLASH_CR: LOCK, IWDG + 8: 0xFFF}
+        self._shaft_at_reset = self._shaft
+        self._listening = False
+
+    def _get(self, address: int) -> int:
+        return self.registers.get(address, 0)
+
+    def _field(self, address: int, shift: int, bits: int) -> int:
+        return self._get(address) >> shift & ((1 << bits) - 1)
+
+    def _watch(self, address: int) -> None:
+        def write(value: int) -> None:
+            self.registers[address] = value
+            self.outputs_changed()
+
+        self.writers[address] = write
+
+    @property
+    def _clock(self) -> float:
+        if self._field(CFGR, 0, 2) != 2 or not self._field(RCC_CR, 24, 1):
+            return 16e6
+        m, n, p = self._field(PLLCFGR, 0, 6), self._field(PLLCFGR, 6, 9), self._field(PLLCFGR, 16, 2)
+        return 16e6 / m * n / (2 * p + 2)
+
+    def _mode(self, pin: int) -> int:
+        powered = self._field(AHB1ENR, pin // 16, 1)
+        return powered * self._field((GPIOA, GPIOB)[pin // 16] + MODER, 2 * (pin % 16), 2)
+
+    def _function(self, pin: int) -> int | None:
+        select = (GPIOA, GPIOB)[pin // 16] + AFR + 4 * (pin % 16 // 8)
+        return self._field(select, 4 * (pin % 8), 4) if self._mode(pin) == 2 else None
+
+    def listening(self) -> bool:
+        if not self._listening and self._get(USART2 + BRR):
+            baud = self._clock / 2 ** max(self._field(CFGR, 10, 3) - 3, 0) / self._get(USART2 + BRR)
+            self._listening = (
+                self._field(APB1ENR, 17, 1) == 1
+                and self._get(USART2 + CR1) == 0x202C
+                and self._function(PA2) == self._function(PA3) == 7
+                and math.isclose(baud, 115200, rel_tol=0.02)
+            )
+        return self._listening
+
+    def _control_systick(self, value: int) -> None:
+        self.registers[SYSTICK] = value
+        self.start_timer((self._get(SYSTICK + 4) + 1) / self._clock if value == 7 else math.inf)
+
+    def on_beat(self) -> None:
+        self.interrupt(15)
+
+    def _feed_watchdog(self, key: int) -> None:
+        if key == 0xCCCC or (key == 0xAAAA and self.watchdog_at < math.inf):
+            divider = 4 << self._get(IWDG + 4)
+            self.watchdog_at = self.time + (self._get(IWDG + 8) + 1) * divider / 32000
+
+    def _unlock(self, key: int) -> None:
+        self.require(self._get(FLASH_CR) & LOCK, "unlocked the flash twice")
+        if (self._get(FLASH_KEYR), key) == (0x45670123, 0xCDEF89AB):
+            self.registers[FLASH_CR] &= ~LOCK
+        self.registers[FLASH_KEYR] = key
+
+    def _control_flash(self, value: int) -> None:
+        self.require(self.time >= self.flash_ready_at, "disturbed the flash while it was busy")
+        if not self._get(FLASH_CR) & LOCK:
+            self.registers[FLASH_CR] = value & ~(1 << 16)
+            if value & 0x10007 == 0x10002:  # start a sector erase
+                self.erase((self._field(FLASH_CR, 3, 4) - STORE_SECTOR) * 0x4000, 0x4000)
+                self.flash_ready_at = self.time + ERASE_TIME
+
+    def _start_write(self) -> bool:
+        self.flash_ready_at = self.time + WRITE_TIME
+        return self._get(FLASH_CR) == 0x201  # program, 32 bits at a time
+
+    def _convert(self) -> int:
+        channel = self._get(ADC + 0x34)
+        pin = channel if channel < 8 else channel + 8
+        ready = self._field(APB2ENR, 8, 1) and self._mode(pin) == 3
+        return self._analog.get(channel, 0) if ready else 0
+
+    def _count(self) -> int:
+        counting = (
+            self._field(APB1ENR, 1, 1)
+            and (self._get(TIM3) & 1, self._get(TIM3 + SMCR)) == (1, 3)
+            and self._get(TIM3 + CCMR) & 0x303 == 0x101
+            and any(self._function(a) == self._function(b) == 2 for a, b in ENCODER_PINS)
+        )
+        return (self._shaft - self._shaft_at_reset) % (self._get(TIM3 + ARR) + 1) if counting else 0
+
+    def _set_outputs(self, port: int, bits: int) -> None:
+        self.registers[port + ODR] = self._get(port + ODR) & ~(bits >> 16) | bits & 0xFFFF
+        self.outputs_changed()
+
+    def set_analog(self, channel: int, counts: int) -> None:
+        self._analog[channel] = counts
+
+    def turn_encoder(self, count: int, seconds: float) -> None:
+        self._shaft = count
+
+    def level(self, pin: int) -> float | None:
+        if self._mode(pin) == 1:
+            return self._field((GPIOA, GPIOB)[pin // 16] + ODR, pin % 16, 1)
+        channel = pin - PB6
+        if (
+            0 <= channel < 4
+            and self._function(pin) == 2
+            and self._field(APB1ENR, 2, 1) == self._get(TIM4) & 1 == 1
+            and self._field(TIM4 + CCER, 4 * channel, 2) == 1
+            and self._field(TIM4 + CCMR + 4 * (channel // 2), 8 * (channel % 2) + 4, 3) == 6
+        ):
+            return min(self._get(TIM4 + CCR + 4 * channel) / (self._get(TIM4 + ARR) + 1), 1.0)
+        return None

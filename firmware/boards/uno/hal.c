@@ -1,0 +1,210 @@
+/* The ATmega328P at 16 MHz. Timer 2 beats, and Timer 1 makes the PWM. */
+#include "hal.h"
+
+#include <avr/eeprom.h>
+#include <avr/interrupt.h>
+#include <avr/io.h>
+#include <avr/sleep.h>
+#include <avr/wdt.h>
+#include <util/atomic.h>
+
+#include "events.h"
+
+/* D0 to D7 are port D, and D8 to D13 are port B. */
+#define PORT_OF(pin) (*((pin) < 8 ? &PORTD : &PORTB))
+#define DDR_OF(pin) (*((pin) < 8 ? &DDRD : &DDRB))
+#define BIT_OF(pin) _BV((pin) % 8)
+
+/* After its own reset the watchdog stays on, with 16 ms to run. */
+__attribute__((naked, used, section(".init3"))) static void stop_watchdog(void) {
+    MCUSR = 0;
+    wdt_disable();
+}
+
+void hal_init(void) {
+    UCSR0A = _BV(U2X0);
+    UCSR0C = _BV(UCSZ01) | _BV(UCSZ00);
+    UBRR0 = 16; /* 117,647 baud: the nearest, and what the Uno's USB chip really sends */
+    UCSR0B = _BV(RXEN0) | _BV(TXEN0) | _BV(RXCIE0);
+}
+
+void hal_start(void) {
+#ifdef BOARD_WIRED
+    wdt_enable(WDTO_60MS);
+#endif
+    TCCR2A = _BV(WGM21); /* clear on compare */
+    OCR2A = BOARD_BEAT_COUNTS - 1;
+    TIMSK2 = _BV(OCIE2A);
+    TCCR2B = BOARD_BEAT_PRESCALER_INDEX + 1;
+    sleep_enable(); /* in idle mode, where timers and the serial port keep running */
+    sei();
+}
+
+void hal_alive(void) {
+    wdt_reset();
+}
+
+/* The interrupt comes as the count reaches its top, one count before it returns to 0. */
+uint16_t hal_since_beat(void) {
+    uint8_t count = TCNT2;
+    count = count == BOARD_BEAT_COUNTS - 1 ? 0 : count + 1;
+    return BOARD_BEAT_PRESCALER >= 16 ? count * (BOARD_BEAT_PRESCALER / 16)
+                                      : count * BOARD_BEAT_PRESCALER / 16;
+}
+
+/* The instruction after SEI always runs before any interrupt, so none can slip in after the test. */
+void hal_sleep(void) {
+    cli();
+    if (!events.fresh) {
+        sei();
+        sleep_cpu();
+    }
+    sei();
+}
+
+ISR(USART_RX_vect) {
+    events_byte(UDR0);
+}
+
+bool hal_can_send(void) {
+    return UCSR0A & _BV(UDRE0);
+}
+
+void hal_send(uint8_t byte) {
+    UDR0 = byte;
+}
+
+static bool store_busy(void *context) {
+    return !eeprom_is_ready();
+}
+
+static uint32_t store_read(void *context, uint32_t address) {
+    return eeprom_read_dword((const uint32_t *)(uint16_t)address);
+}
+
+/* A byte that is already right gets no wear. */
+static void store_write(void *context, uint32_t address, uint32_t value) {
+    eeprom_update_byte((uint8_t *)(uint16_t)address, (uint8_t)value);
+}
+
+const tt_storage hal_storage = {
+    .busy = store_busy,
+    .read = store_read,
+    .write = store_write,
+    .bank_size = BOARD_STORE_BANK,
+    .unit = 1,
+};
+
+#ifndef BOARD_WIRED
+ISR(TIMER2_COMPA_vect) {
+    if (events_beat()) {
+        events_tick();
+    }
+}
+#else
+#define PWM_COMPARE (*(BOARD_PWM_CHANNEL == 0 ? &OCR1A : &OCR1B))
+#define PWM_CONNECTED (BOARD_PWM_CHANNEL == 0 ? _BV(COM1A1) : _BV(COM1B1))
+
+static const uint8_t analog_channels[] = {BOARD_ANALOG_CHANNELS 0};
+static volatile hal_readings latest;
+static uint8_t converting;
+
+#ifdef BOARD_ENCODER_A
+static uint16_t position;
+static uint8_t phase;
+
+/* 0 to 3, rising while A (D2) leads B (D3). */
+static inline uint8_t encoder_phase(void) {
+    uint8_t pins = PIND;
+    uint8_t a = pins & _BV(PD2) ? 1 : 0;
+    return pins & _BV(PD3) ? 3 - a : a;
+}
+
+/* A jump of two phases has no direction, and is not counted. */
+ISR(INT0_vect) {
+    uint8_t now = encoder_phase();
+    uint8_t turn = (now - phase) & 3;
+    phase = now;
+    if (turn == 1) {
+        position++;
+    } else if (turn == 3) {
+        position--;
+    }
+}
+ISR(INT1_vect, ISR_ALIASOF(INT0_vect));
+#endif
+
+/* A conversion takes 104 µs, so the readings are gathered in the background, one after another,
+ * and the tick comes due after the last. */
+static inline __attribute__((always_inline)) void convert(uint8_t index) {
+    if (index == BOARD_ANALOG_COUNT) {
+        events_tick();
+        return;
+    }
+    converting = index;
+    ADMUX = _BV(REFS0) | analog_channels[index]; /* against AVCC */
+    ADCSRA = _BV(ADEN) | _BV(ADSC) | _BV(ADIE) | _BV(ADPS2) | _BV(ADPS1) | _BV(ADPS0);
+}
+
+ISR(TIMER2_COMPA_vect) {
+    if (events_beat()) {
+#ifdef BOARD_ENCODER_A
+        latest.encoder = position;
+#endif
+        convert(0);
+    }
+}
+
+ISR(ADC_vect) {
+    uint8_t index = BOARD_ANALOG_COUNT > 1 ? converting : 0;
+    latest.analog[index] = ADC;
+    convert(index + 1);
+}
+
+void hal_connect(hal_output safe) {
+#ifdef BOARD_ENCODER_A
+    PORTD |= _BV(PD2) | _BV(PD3);    /* pulled up */
+    EICRA = _BV(ISC00) | _BV(ISC10); /* any change */
+    EIMSK = _BV(INT0) | _BV(INT1);
+    __builtin_avr_delay_cycles(160); /* for the pull-ups to charge the wires */
+    phase = encoder_phase();
+#endif
+    /* The compare register is written at once until the timer enters a PWM mode. */
+    TCCR1B = 0;
+    TCCR1A = 0;
+    PWM_COMPARE = safe.duty ? safe.duty - 1 : 0;
+    TCCR1B = _BV(WGM13) | _BV(WGM12); /* with WGM11, fast PWM up to ICR1 */
+    hal_drive(safe);
+    ICR1 = BOARD_PWM_STEPS - 1;
+    TCNT1 = BOARD_PWM_STEPS - 1; /* so that the first count starts a pulse */
+    TCCR1B |= BOARD_PWM_PRESCALER_INDEX + 1;
+    __builtin_avr_delay_cycles(BOARD_PWM_PRESCALER);
+#ifdef BOARD_DIRECTION_PIN
+    DDR_OF(BOARD_DIRECTION_PIN) |= BIT_OF(BOARD_DIRECTION_PIN);
+#endif
+    DDR_OF(BOARD_PWM_PIN) |= BIT_OF(BOARD_PWM_PIN);
+#ifdef BOARD_ENABLE_PIN
+    DDR_OF(BOARD_ENABLE_PIN) |= BIT_OF(BOARD_ENABLE_PIN);
+    PORT_OF(BOARD_ENABLE_PIN) |= BIT_OF(BOARD_ENABLE_PIN);
+#endif
+}
+
+void hal_read(hal_readings *readings) {
+    ATOMIC_BLOCK(ATOMIC_FORCEON) {
+        *readings = latest;
+    }
+}
+
+/* A pulse lasts one count more than the compare value, so 0% means taking the timer off the pin. */
+void hal_drive(hal_output output) {
+#ifdef BOARD_DIRECTION_PIN
+    if (output.reverse) {
+        PORT_OF(BOARD_DIRECTION_PIN) |= BIT_OF(BOARD_DIRECTION_PIN);
+    } else {
+        PORT_OF(BOARD_DIRECTION_PIN) &= (uint8_t)~BIT_OF(BOARD_DIRECTION_PIN);
+    }
+#endif
+    TCCR1A = output.duty ? _BV(WGM11) | PWM_CONNECTED : _BV(WGM11);
+    PWM_COMPARE = output.duty ? output.duty - 1 : 0;
+}
+#endif

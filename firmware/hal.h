@@ -1,0 +1,54 @@
+/* What main.c needs of a board. Each boards/NAME/hal.c supplies it.
+ *
+ * board.h is generated from the loop file and the board's board.toml. It gives the timer's
+ * settings and the pins, and defines BOARD_WIRED if the board runs a loop by itself. */
+#ifndef HAL_H
+#define HAL_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "board.h"
+#include "tt_storage.h"
+
+/* Starts the clocks and the serial port, at 115,200 baud. Drives no pin of the loop's. */
+void hal_init(void);
+
+/* Starts the timer, the watchdog if the board is wired, and interrupts. */
+void hal_start(void);
+
+/* Tells the watchdog that the timer and the main loop are both alive. */
+void hal_alive(void);
+
+/* Microseconds since the last beat. */
+uint16_t hal_since_beat(void);
+
+/* Sleeps until the next interrupt, unless events.fresh says that one has already come. */
+void hal_sleep(void);
+
+bool hal_can_send(void);
+void hal_send(uint8_t byte);
+
+extern const tt_storage hal_storage;
+
+#ifdef BOARD_WIRED
+typedef struct {
+    uint16_t analog[BOARD_ANALOG_COUNT + 1]; /* one spare, since C has no empty array */
+    uint16_t encoder;                        /* wraps */
+} hal_readings;
+
+typedef struct {
+    uint16_t duty; /* 0 to BOARD_PWM_STEPS */
+    bool reverse;
+} hal_output;
+
+/* Sets up the loop's pins. The outputs start at `safe`, and then the enable pin rises. */
+void hal_connect(hal_output safe);
+
+/* The readings for the tick that has come due. */
+void hal_read(hal_readings *readings);
+
+void hal_drive(hal_output output);
+#endif
+
+#endif

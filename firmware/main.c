@@ -1,0 +1,140 @@
+/* The main loop of every board. Interrupts only count things; all the work is done here. */
+#include <stddef.h>
+
+#include "events.h"
+#include "hal.h"
+#include "tt_device.h"
+
+#ifdef BOARD_WIRED
+#include "wiring.h"
+#endif
+
+volatile event_counts events;
+
+static tt_device device;
+
+static const tt_device_setup setup = {
+    .config = NULL, /* it is compiled in */
+    .storage = &hal_storage,
+    .board = BOARD_NAME,
+    .image_id = BOARD_IMAGE_ID,
+    .period_us = BOARD_BEATS * BOARD_BEAT_MICROS,
+#ifdef BOARD_WIRED
+    .wired = true,
+    .setpoint = BOARD_SETPOINT,
+    .arm_at_boot = BOARD_ARM_AT_BOOT,
+#endif
+};
+
+/* Microseconds, as of the last beat or tick. It wraps three seconds after boot, and not first
+ * after 71 minutes, so that any test of some length sees it wrap. */
+#define CLOCK_AT_BOOT ((uint32_t)-3000000L)
+static uint32_t now = CLOCK_AT_BOOT, beat_time = CLOCK_AT_BOOT;
+static uint8_t beats;
+
+static void count_beats(void) {
+    if (beats != events.beats) {
+        do {
+            beat_time += BOARD_BEAT_MICROS;
+        } while (++beats != events.beats);
+        now = beat_time;
+        hal_alive();
+    }
+}
+
+static void read_clock(void) {
+    uint16_t since;
+    do {
+        count_beats();
+        since = hal_since_beat();
+    } while (beats != events.beats);
+    if ((int32_t)(beat_time + since - now) > 0 && since < BOARD_BEAT_MICROS) {
+        now = beat_time + since;
+    }
+}
+
+#ifdef BOARD_WIRED
+static int16_t driven;
+
+static void drive(void) {
+    int16_t command = tt_device_command(&device, 0);
+    if (command != driven) {
+        driven = command;
+        hal_drive(wiring_output(command));
+    }
+}
+#else
+static void drive(void) {}
+#endif
+
+/* A function of its own, with this name, so that the build can time it. */
+__attribute__((noinline, used)) void timer_tick(void) {
+    read_clock();
+#ifdef BOARD_WIRED
+    static tt_input reading;
+    wiring_read(&reading);
+    tt_device_tick(&device, &reading, now);
+    drive();
+#else
+    tt_device_tick(&device, NULL, now);
+#endif
+}
+
+static void tick_if_due(void) {
+    static uint8_t ticks;
+    uint8_t due = (uint8_t)(events.ticks - ticks);
+    if (due > 0) {
+        ticks = (uint8_t)(ticks + due);
+        if (due > 1) {
+            tt_device_overrun(&device, (uint8_t)(due - 1));
+        }
+        timer_tick();
+    }
+}
+
+static bool receive(void) {
+    uint8_t taken = events.taken;
+    if (taken == events.received) {
+        return false;
+    }
+    uint8_t byte = events.ring[taken % EVENTS_RING];
+    events.taken = (uint8_t)(taken + 1);
+    tt_device_receive(&device, byte);
+    return true;
+}
+
+/* A byte that the port has no room for waits here, and the loop goes on. */
+static bool send(void) {
+    static uint8_t byte;
+    static bool waiting;
+    if (!waiting && !tt_device_transmit(&device, &byte)) {
+        return false;
+    }
+    waiting = !hal_can_send();
+    if (!waiting) {
+        hal_send(byte);
+    }
+    return true;
+}
+
+int main(void) {
+    hal_init();
+#ifdef BOARD_WIRED
+    driven = tt_loop_config.safe[0];
+    hal_connect(wiring_output(driven));
+#endif
+    tt_device_init(&device, &setup);
+    hal_start();
+    for (;;) {
+        events.fresh = false;
+        count_beats();
+        tick_if_due();
+        bool busy = receive();
+        busy |= tt_device_poll(&device, now) && !hal_storage.busy(NULL);
+        drive();
+        busy |= send();
+        if (!busy) {
+            hal_sleep();
+        }
+    }
+}

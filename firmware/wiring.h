@@ -1,0 +1,76 @@
+/* From converter counts to the core's signals, and from its command to a duty cycle. */
+#ifndef WIRING_H
+#define WIRING_H
+
+#include "hal.h"
+#include "tt_control.h"
+
+enum source_kind { FROM_ANALOG, FROM_POSITION, FROM_SPEED, FROM_ANGLE };
+
+/* signal = offset + (counts - centre) * (gain + fraction / 2^16), in Q28. */
+typedef struct {
+    uint8_t kind;   /* source_kind */
+    uint8_t analog; /* which of the analog readings */
+    int32_t centre;
+    int32_t reach; /* counts from the centre to well out of range; for an angle, counts a turn */
+    int32_t offset;
+    int32_t gain;
+    int16_t fraction;
+} source;
+
+/* The sensor, if the loop has one, then the inputs. */
+static const source sources[] = {BOARD_SOURCES};
+#define SOURCE_COUNT ((uint8_t)(sizeof sources / sizeof *sources))
+
+/* `position` is this source's own running count. `moved` is the encoder's since the last tick. */
+TT_INLINE int32_t sense(const source *from, const hal_readings *readings, int32_t *position,
+                        int16_t moved) {
+    int32_t counts = moved;
+    if (from->kind == FROM_ANALOG) {
+        counts = readings->analog[from->analog];
+    } else if (from->kind == FROM_POSITION) {
+        counts = *position = tt_add_sat(*position, moved);
+    } else if (from->kind == FROM_ANGLE) {
+        counts = *position = (*position + moved) % from->reach;
+    }
+    counts = tt_clamp(counts, from->centre - from->reach, from->centre + from->reach);
+    counts -= from->centre;
+    return from->offset + counts * from->gain + tt_scale(counts, from->fraction);
+}
+
+static inline void wiring_read(tt_input *in) {
+    static int32_t positions[SOURCE_COUNT];
+    static uint16_t encoder;
+    hal_readings readings = {0};
+    hal_read(&readings);
+    int16_t moved = (int16_t)(uint16_t)(readings.encoder - encoder);
+    encoder = readings.encoder;
+
+    const uint8_t first = tt_loop_config.policy ? 0 : 1;
+    if (first) {
+        in->measurement = sense(&sources[0], &readings, &positions[0], moved);
+    }
+    in->flags = 0;
+    for (uint8_t i = 0; i < tt_loop_config.inputs; i++) {
+        int32_t signal = sense(&sources[first + i], &readings, &positions[first + i], moved);
+        int32_t level = tt_shift_round(signal, TT_SIGNAL_BITS - 15);
+        bool is_angle = tt_loop_config.phases >> i & 1U;
+        in->inputs[i] = is_angle ? (int16_t)(uint16_t)level : tt_sat16(level);
+        if (tt_loop_config.policy && !is_angle && tt_magnitude(level) > 65536) {
+            in->flags = TT_INVALID;
+        }
+    }
+}
+
+static inline hal_output wiring_output(int16_t command) {
+    int32_t duty = BOARD_DUTY_OFFSET + tt_scale(BOARD_DUTY_GAIN, command);
+    hal_output output = {.reverse = false};
+#ifdef BOARD_DIRECTION_PIN
+    output.reverse = duty < 0;
+    duty = output.reverse ? -duty : duty;
+#endif
+    output.duty = (uint16_t)tt_clamp(duty, 0, BOARD_PWM_STEPS);
+    return output;
+}
+
+#endif
