@@ -33,6 +33,10 @@ class Machine(ABC):
     def receive(self, data: bytes) -> None:
         """Bytes reach the serial port, and the firmware deals with them."""
 
+    def queue(self, data: bytes) -> None:
+        """The same, but no time passes until `run`."""
+        self.receive(data)
+
     @abstractmethod
     def take_sent(self) -> bytes:
         """What the serial port has sent since the last call."""

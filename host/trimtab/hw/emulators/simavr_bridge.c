@@ -219,7 +219,7 @@ int bridge_run(bridge *b, uint64_t until, bool until_idle) {
             return RESET;
         }
         bool about_to_sleep = avr->flash[avr->pc] == 0x88 && avr->flash[avr->pc + 1] == 0x95;
-        if (until_idle && about_to_sleep && !avr->interrupt_state && line_is_quiet(b)) {
+        if (until_idle && about_to_sleep && !avr_has_pending_interrupts(avr) && line_is_quiet(b)) {
             return IDLE;
         }
     }

@@ -1,0 +1,122 @@
+"""The hardware simulator: a plant wired to an emulated chip's converter, encoder and PWM."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from trimtab.hw.emulators.machine import Machine
+from trimtab.hw.image import Image
+from trimtab.hw.wiring import Reading
+from trimtab.rows import Row
+
+LEAD = 1 / 32  # of a period: the plant moves this long before the chip reads it
+
+
+class Rig(Protocol):
+    """The plant with its sensors and actuator, a tick at a time."""
+
+    @property
+    def truth(self) -> Row: ...
+
+    def read(self) -> Row: ...
+
+    def apply(self, commands: Sequence[float]) -> None: ...
+
+
+class Simulator:
+    """The plant gets the mean of what the pins did in each period, so a slow tick acts late."""
+
+    def __init__(self, machine: Machine, image: Image, rig: Rig) -> None:
+        assert image.wiring
+        self.rig = rig
+        self._wiring = image.wiring
+        self._period = image.pace.cycles / image.board.clock
+        self._safe = image.loop.commands[0].safe
+        self._ticks = 0
+        self._shaft = 0.0  # in counts
+        self._last = rig.read().tolist()
+        self.attach(machine)
+
+    def attach(self, machine: Machine) -> None:
+        """Wire up a chip that has just been powered."""
+        self.machine = machine
+        machine.outputs_changed = self._note_outputs
+        self._next = (1 - LEAD) * self._period
+        self._turning = False
+        self._command, self._since, self._area = self._safe, machine.time, 0.0
+        self._note_outputs()
+        self._shaft = 0.0
+        self._show(self._last)
+
+    def run(self, until: float) -> None:
+        machine = self.machine
+        while self._next <= until:
+            machine.run(self._next)
+            if self._turning:
+                # The next position is not known yet. Keep the speed up, and correct it then.
+                ahead = math.floor(self._shaft + self._step + 0.5)
+                machine.turn_encoder(ahead, (1 - 2 * LEAD) * self._period)
+                self._next += (1 - 2 * LEAD) * self._period
+                self._turning = False
+            else:
+                self._move_plant()
+                self._turning = self._wiring.encoder is not None
+                self._next += self._period * (2 * LEAD if self._turning else 1)
+        machine.run(until)
+
+    def receive(self, data: bytes) -> None:
+        self.machine.queue(data)
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "time": self._ticks * self._period,
+            "signals": self.rig.truth.tolist(),
+            "command": self._command,
+        }
+
+    def _move_plant(self) -> None:
+        self._note_outputs()
+        self.rig.apply([self._area / self._period])
+        self._area = 0.0
+        self._ticks += 1
+        self._show(self.rig.read().tolist())
+
+    def _show(self, values: list[float]) -> None:
+        """Put readings on the pins. A reading that is not a number leaves its pin as it was."""
+        values = [new if math.isfinite(new) else old for new, old in zip(values, self._last, strict=True)]
+        analog, steps = self._wiring.pins.analog, []
+        for reading, value, before in zip(self._wiring.readings, values, self._last, strict=True):
+            if reading.pin:
+                counts = min(max(round(_counts(reading, value)), 0), analog.counts - 1)
+                self.machine.set_analog(analog.channels[reading.pin], counts)
+            else:
+                steps.append(self._turn(reading, value, before))
+        self._last = values
+        if steps:  # one encoder may serve several readings, and the first of them turns it
+            self._step = steps[0]
+            self._shaft += self._step
+            self.machine.turn_encoder(math.floor(self._shaft + 0.5), LEAD * self._period / 2)
+
+    def _turn(self, reading: Reading, value: float, before: float) -> float:
+        """Counts since the last tick."""
+        if reading.kind == "speed":
+            return _counts(reading, value)
+        step = (value - before) / reading.per_count
+        return math.remainder(step, reading.levels) if reading.kind == "angle" else step
+
+    def _note_outputs(self) -> None:
+        machine, output = self.machine, self._wiring.output
+        self._area += self._command * (machine.time - self._since)
+        self._since = machine.time
+        numbers, pins = self._wiring.pins.numbers, output.pins
+        duty = machine.level(numbers[pins.pwm])
+        if duty is None or (pins.enable and not machine.level(numbers[pins.enable])):
+            self._command = self._safe  # the user's pull resistors see to this
+            return
+        if pins.direction and machine.level(numbers[pins.direction]):
+            duty = -duty
+        self._command = output.at_zero + output.per_duty * duty
+
+
+def _counts(reading: Reading, value: float) -> float:
+    return (value - reading.at_zero) / reading.per_count
