@@ -40,7 +40,9 @@ class Model(CortexMachine):
             USART2 + SR: lambda: 0xE0 if incoming else 0xC0,
             USART2 + DR: lambda: incoming.pop(0),
             FLASH_SR: lambda: (self.time < self.flash_ready_at) << 16,
-            SYSTICK + 8: lambda: max(self._get(SYSTICK + 4) - int(self.since_beat * self._clock), 0),
+            SYSTICK + 8: lambda: max(
+                self._get(SYSTICK + 4) - int(self.since_beat * self._clock), 0
+            ),
             TIM3 + CNT: self._count,
             ADC + 0x00: lambda: 2 * (self._get(ADC + 0x08) == 0x40000001),
             ADC + 0x4C: self._convert,
@@ -81,7 +83,11 @@ class Model(CortexMachine):
     def _clock(self) -> float:
         if self._field(CFGR, 0, 2) != 2 or not self._field(RCC_CR, 24, 1):
             return 16e6
-        m, n, p = self._field(PLLCFGR, 0, 6), self._field(PLLCFGR, 6, 9), self._field(PLLCFGR, 16, 2)
+        m, n, p = (
+            self._field(PLLCFGR, 0, 6),
+            self._field(PLLCFGR, 6, 9),
+            self._field(PLLCFGR, 16, 2),
+        )
         return 16e6 / m * n / (2 * p + 2)
 
     def _mode(self, pin: int) -> int:

@@ -52,7 +52,8 @@ uint16_t hal_since_beat(void) {
                                       : count * BOARD_BEAT_PRESCALER / 16;
 }
 
-/* The instruction after SEI always runs before any interrupt, so none can slip in after the test. */
+/* The instruction after SEI always runs before any interrupt, so none can slip in after the test.
+ */
 void hal_sleep(void) {
     cli();
     if (!events.fresh) {

@@ -15,7 +15,13 @@ from trimtab.hw.boards import Board
 from trimtab.loop import AssistLoop, Loop
 from trimtab.sources import CSRC, FIRMWARE
 
-COMMON_FLAGS = ("-std=gnu99", "-Wall", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections")
+COMMON_FLAGS = (
+    "-std=gnu99",
+    "-Wall",
+    "-ffunction-sections",
+    "-fdata-sections",
+    "-Wl,--gc-sections",
+)
 
 Macros = dict[str, object]
 
@@ -62,7 +68,9 @@ def build(loop: Loop, board: Board, weights: Sequence[ArrayLike] | None = None) 
     wired = wiring.plan(loop, board)
     macros = _board_macros(board, pace) | (_wiring_macros(loop, wired) if wired else {})
     generated = {"tt_loop.h": loop_header(loop, weights)}
-    identity = zlib.crc32(repr((generated, macros, board.flags)).encode() + toolchain.sources_digest())
+    identity = zlib.crc32(
+        repr((generated, macros, board.flags)).encode() + toolchain.sources_digest()
+    )
     generated["board.h"] = _header(macros | {"IMAGE_ID": f"{identity}UL"})
 
     arguments = [*COMMON_FLAGS, *board.flags, "-DTT_FIXED_LOOP", f"-I{FIRMWARE}"]
@@ -114,7 +122,9 @@ def _wiring_macros(loop: Loop, wired: wiring.Wiring) -> Macros:
         sources.append("{" + ", ".join(f".{key} = {value}" for key, value in fields.items()) + "}")
     setpoint = 0
     if isinstance(loop, AssistLoop) and loop.board.setpoint is not None:
-        setpoint = round((loop.board.setpoint - loop.sensor.centre) / loop.sensor.half * wiring.UNIT)
+        setpoint = round(
+            (loop.board.setpoint - loop.sensor.centre) / loop.sensor.half * wiring.UNIT
+        )
     offset, gain = wiring.duty_line(loop, output)
     named = {
         "PWM_PIN": output.pins.pwm,

@@ -85,7 +85,9 @@ def plan(loop: Loop, board: Board) -> Wiring | None:
     if settings.actuator is None:
         raise Error('[board.actuator] is missing. Add it, with pwm = "PIN".')
     sources = _sources(loop)
-    _check_pins(board, pins, {key: source for key, (source, _) in sources.items()}, settings.actuator)
+    _check_pins(
+        board, pins, {key: source for key, (source, _) in sources.items()}, settings.actuator
+    )
     _check_setpoint(loop)
     used = next((sorted(source.encoder) for source, _ in sources.values() if source.encoder), None)
     return Wiring(
@@ -198,7 +200,10 @@ def _check_setpoint(loop: Loop) -> None:
 def _reading(key: str, source: Source, signal: Signal, pins: Pins, period: float) -> Reading:
     if source.scale:
         slack = signal.half * 1e-6
-        if min(source.scale) > signal.range[0] + slack or max(source.scale) < signal.range[1] - slack:
+        if (
+            min(source.scale) > signal.range[0] + slack
+            or max(source.scale) < signal.range[1] - slack
+        ):
             raise Error(
                 f"board.{key}.scale {list(source.scale)} does not cover the range "
                 f"{list(signal.range)}, so readings would clip. Correct it, or narrow the range."
@@ -234,7 +239,9 @@ def _output(loop: Loop, drive: Drive, board: Board, pins: Pins) -> Output:
     low, high = actuator.range
     start, end = drive.scale or ((0.0, max(-low, high)) if drive.direction else (low, high))
     if drive.direction and start != 0:
-        raise Error("With a direction pin, 0% duty is a command of 0. Start board.actuator.scale at 0.")
+        raise Error(
+            "With a direction pin, 0% duty is a command of 0. Start board.actuator.scale at 0."
+        )
     timer = timing.divide(pins.pwm, board.clock / (drive.frequency or pins.pwm.frequency))
     if timer is None or timer.counts < FEWEST_LEVELS:
         slowest = board.clock / pins.pwm.prescalers[-1] / pins.pwm.counts

@@ -31,7 +31,9 @@ class Line:
         try:
             self._listener = socket.create_server((LOOPBACK, port))
         except OSError as error:
-            raise Error(f"Cannot listen on port {port}: {error.strerror}. Choose another.") from None
+            raise Error(
+                f"Cannot listen on port {port}: {error.strerror}. Choose another."
+            ) from None
         self._client: socket.socket | None = None
         self.url = f"socket://{LOOPBACK}:{self._listener.getsockname()[1]}"
 

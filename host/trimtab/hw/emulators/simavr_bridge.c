@@ -53,7 +53,8 @@ static void on_output(avr_irq_t *irq, uint32_t value, void *param) {
 /* simavr finishes an EEPROM write at once. These two keep it busy for as long as the real one. */
 static void on_eeprom_control(avr_t *avr, avr_io_addr_t address, uint8_t value, void *param) {
     if (value & EEPE) {
-        ((bridge *)param)->eeprom_ready = avr->cycle + avr->frequency / 1000000 * EEPROM_WRITE_MICROS;
+        ((bridge *)param)->eeprom_ready =
+            avr->cycle + avr->frequency / 1000000 * EEPROM_WRITE_MICROS;
     }
 }
 

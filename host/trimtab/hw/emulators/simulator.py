@@ -83,7 +83,9 @@ class Simulator:
 
     def _show(self, values: list[float]) -> None:
         """Put readings on the pins. A reading that is not a number leaves its pin as it was."""
-        values = [new if math.isfinite(new) else old for new, old in zip(values, self._last, strict=True)]
+        values = [
+            new if math.isfinite(new) else old for new, old in zip(values, self._last, strict=True)
+        ]
         analog, steps = self._wiring.pins.analog, []
         for reading, value, before in zip(self._wiring.readings, values, self._last, strict=True):
             if reading.pin:
