@@ -1,0 +1,99 @@
+"""A loop as sources for the user's own project: plain C with CMake, or an Arduino library."""
+
+import re
+import zlib
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+import jinja2
+
+from trimtab import files
+from trimtab.core.header import loop_header
+from trimtab.errors import Error
+from trimtab.hw import boards, timing
+from trimtab.loop import AssistLoop, Loop
+from trimtab.loop.control import Signal
+from trimtab.sources import CSRC, FIRMWARE, PYBIND
+
+Format = Literal["c", "arduino"]
+
+SMALLEST_ARDUINO = "uno"
+
+
+def adapt(loop: Loop, format: Format, board: str | None = None) -> Loop:
+    """The loop as it is exported. Sizes left unset suit `board`, or for Arduino an Uno."""
+    board = board or loop.board.name or (SMALLEST_ARDUINO if format == "arduino" else None)
+    return boards.find(board).adapt(loop) if board else loop
+
+
+def sources(loop: Loop, format: Format) -> dict[str, str]:
+    """The text of each file, by its path within the export."""
+    header = loop_header(loop)
+    core = {path.name: _read(path) for path in (*CSRC.glob("*.[ch]"), PYBIND / "tt_units.h")}
+    core["tt_loop.h"] = header
+    # An Arduino library cannot pass the compiler a flag.
+    core["tt_sizes.h"] = f"#ifndef TT_FIXED_LOOP\n#define TT_FIXED_LOOP\n#endif\n\n{core['tt_sizes.h']}"
+    values = _values(loop) | {
+        "export_id": zlib.crc32(repr(sorted(core.items())).encode()),
+        "c_files": ["trimtab_loop.c", *sorted(name for name in core if name.endswith(".c"))],
+    }
+    library = core | _render(FIRMWARE / "library", values)
+    if format == "c":
+        return library
+    if not timing.PERIODS[0] <= loop.period <= timing.PERIODS[1]:
+        raise Error("A sketch cannot keep this period. Choose one from 20 µs to an hour.")
+    del library["CMakeLists.txt"]
+    arduino = _render(FIRMWARE / "arduino", values)
+    return arduino | {f"src/{name}": text for name, text in library.items()}
+
+
+def write(loop: Loop, format: Format, folder: files.PathLike, force: bool = False) -> list[Path]:
+    """Without `force`, nothing is written if any file there would change."""
+    texts = {Path(folder, name): text for name, text in sorted(sources(loop, format).items())}
+    for path, text in texts.items():
+        if path.is_file() and files.read_bytes(path, 1 << 26) != text.encode():
+            files.refuse_existing(path, force)
+    return [files.write(path, text) for path, text in texts.items()]
+
+
+def _values(loop: Loop) -> dict[str, Any]:
+    sensor = loop.sensor if isinstance(loop, AssistLoop) else None
+    setpoint = loop.board.setpoint
+    return {
+        "version": version("trimtab"),
+        "period": loop.period,
+        "micros": round(loop.period * 1e6),
+        "sensor": sensor,
+        "setpoint": sensor.centre if sensor and setpoint is None else setpoint,
+        "measured": loop.measured,
+        "commands": loop.commands,
+    }
+
+
+def _read(path: Path) -> str:
+    return path.read_text(encoding="utf-8")
+
+
+def _render(folder: Path, values: dict[str, Any]) -> dict[str, str]:
+    """Every file under `folder`, with the templates filled in."""
+    jinja = jinja2.Environment(
+        trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
+    )
+    jinja.filters |= {"comment": _comment, "span": _span}
+    texts = {}
+    for path in filter(Path.is_file, folder.rglob("*")):
+        name, text = path.relative_to(folder).as_posix(), _read(path)
+        if name.endswith(".jinja"):
+            name, text = name.removesuffix(".jinja"), jinja.from_string(text).render(values)
+        texts[name] = text
+    return texts
+
+
+def _comment(text: str) -> str:
+    """Without anything that could end a C comment or a line."""
+    return re.sub(r"[^\w °%/().+-]", "_", text)
+
+
+def _span(signal: Signal) -> str:
+    return f"{signal.range[0]:g} to {signal.range[1]:g} {_comment(signal.unit)}".rstrip()

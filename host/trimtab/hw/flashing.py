@@ -1,0 +1,151 @@
+"""Puts an image on a board, and then asks the board what it is running."""
+
+import os
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from serial.tools.list_ports import comports
+
+from trimtab.errors import Error
+from trimtab.hw import toolchain
+from trimtab.hw.boards import Board
+from trimtab.hw.image import Image
+from trimtab.hw.link import open_link
+
+MOUNTS = ("media/*", "media", "run/media/*", "Volumes")  # where drives appear, under the root
+LOADER_TIME = 120.0  # seconds
+RESTART_TIME = 15.0  # seconds for a board to program itself from its drive, and to boot
+
+LOADER_ADVICE = {
+    "avrdude": "Check the port and the cable, close any serial monitor, and run this again. "
+    "An old Nano needs --baud 57600.",
+    "stm32flash": "Hold BOOT0 while you press reset, check the wires to PA9 and PA10, and run this "
+    "again. For a Nucleo, give --drive.",
+}
+
+
+@dataclass(frozen=True)
+class Route:
+    """How an image gets onto a board, and where the board then answers."""
+
+    method: str  # "drive", or the program that talks to the board's serial loader
+    port: str
+    drive: Path | None = None
+    baud: int = 115200
+
+
+def route(board: Board, port: str | None, drive: Path | None, baud: int = 115200) -> Route:
+    """A serial loader is used only on a port that the user names."""
+    loader = next((method for method in board.flashing if method != "drive"), None)
+    if drive and "drive" not in board.flashing:
+        raise Error(f"{board.name} has no USB drive. Give --port alone.")
+    if loader and port and not drive:
+        toolchain.find_program(loader)
+        return Route(loader, port, baud=baud)
+    if "drive" not in board.flashing:
+        raise Error("Say where the board is with --port. `trimtab ports` lists the choices.")
+    drive = drive or _find_drive(board, loader)
+    if not drive.is_dir():
+        raise Error(f"{drive} is not a folder. Give the drive that appears with the board.")
+    return Route("drive", port or _find_port(board), drive)
+
+
+def flash(image: Image, way: Route) -> None:
+    """Returns only once the board reports this image's identity."""
+    if way.drive:
+        _copy(image, way.drive)
+    else:
+        _run_loader(image, way)
+    _confirm(image, way)
+
+
+def _find_drive(board: Board, loader: str | None) -> Path:
+    labels = board.flashing["drive"]["labels"]
+    patterns = (f"{mount}/{label}*" for mount in MOUNTS for label in labels)
+    found = [path for pattern in patterns for path in Path("/").glob(pattern)]
+    if len(found) != 1:
+        raise Error(
+            f"Found {len(found) or 'no'} drives that look like {board.name}'s. Plug the board in, "
+            f"or name its drive with --drive{f', or its port for {loader} with --port' if loader else ''}."
+        )
+    return found[0]
+
+
+def _find_port(board: Board) -> str:
+    vendor = board.flashing["drive"]["usb_vendor"]
+    found = [port.device for port in comports() if port.vid == vendor]
+    if len(found) != 1:
+        raise Error(
+            f"Found {len(found) or 'no'} serial ports that look like {board.name}'s, and one is "
+            "needed to confirm the image. Name it with --port; `trimtab ports` lists the choices."
+        )
+    return found[0]
+
+
+def _copy(image: Image, drive: Path) -> None:
+    """The drive programs the chip as the bytes arrive, so there can be no draft to rename."""
+    kind = image.board.flashing["drive"]["format"]
+    try:
+        with (drive / f"trimtab.{kind}").open("wb") as file:
+            file.write(image.content(kind))
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise Error(
+            f"Cannot copy the image to {drive}: {error.strerror}. Plug the board in again, and "
+            "run this again."
+        ) from None
+
+
+def _run_loader(image: Image, way: Route) -> None:
+    port = way.port
+    if way.method == "avrdude":
+        name = "image.hex"
+        arguments = ["-c", "arduino", "-p", image.board.flashing["avrdude"]["part"], "-D"]
+        arguments += ["-P", port.replace("socket://", "net:", 1), "-U", f"flash:w:{name}:i"]
+    else:
+        name, start = "image.bin", f"{image.program.origin:#x}"
+        # The loader wants even parity, which a pseudo-terminal cannot be set to.
+        mode = "8n1" if os.path.realpath(port).startswith("/dev/pts/") else "8e1"
+        # With a length it erases only those sectors, and the saved state stays.
+        arguments = ["-w", name, "-f", "-v", "-S", f"{start}:{len(image.program.flash)}"]
+        arguments += ["-m", mode, "-g", start, "--", port]
+    with tempfile.TemporaryDirectory(prefix="trimtab-") as folder:
+        Path(folder, name).write_bytes(image.content(name[-3:]))
+        try:
+            done = subprocess.run(
+                [toolchain.find_program(way.method), "-b", str(way.baud), *arguments],
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=LOADER_TIME,
+            )
+        except subprocess.TimeoutExpired:
+            raise Error(f"{way.method} did not finish. {LOADER_ADVICE[way.method]}") from None
+    if done.returncode:
+        said = [line.strip() for line in done.stderr.splitlines() if line.strip()]
+        reason = next((line for line in said if "error" in line.lower()), said[0] if said else "")
+        raise Error(f"{way.method} failed ({reason}). {LOADER_ADVICE[way.method]}")
+
+
+def _confirm(image: Image, way: Route) -> None:
+    deadline = time.monotonic() + RESTART_TIME
+    while True:
+        try:
+            with open_link(way.port) as link:
+                running = link.identity.image_id
+            if running == image.id:
+                return
+            problem = f"The board still runs image {running:08x}, and not {image.id:08x}."
+        except Error as error:
+            problem = f"The image was sent, but the board does not confirm it. {error}"
+        if way.drive and (way.drive / "FAIL.TXT").exists():
+            problem += f" Its drive gives a reason in {way.drive / 'FAIL.TXT'}."
+        if time.monotonic() > deadline:
+            raise Error(f"{problem} Check that {way.port} is the same board, and run this again.")
+        time.sleep(0.25)
