@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from trimtab import files, scaling
 from trimtab.errors import Error
-from trimtab.loop import AssistLoop, Loop
+from trimtab.loop import SIZE_LIMIT, AssistLoop, Loop, edit, read
 from trimtab.loop.control import Pid
 from trimtab.plants import settings_of
 from trimtab.plants.linear import Linearised, Response, linearise
@@ -58,14 +59,14 @@ class _Judge:
 
     def figures(self, controllers: Response) -> tuple[np.ndarray, Row, Row, Row, Row]:
         """Stability, Ms, Mt, noise and RMS error, for each row of `controllers`."""
-        controllers = controllers.astype(np.complex64)[:, None]
-        gain = controllers * self.responses
+        single = controllers.astype(np.complex64)[:, None]
+        gain = single * self.responses
         distance = 1 + gain
         turns = np.angle(distance[..., 1:] * distance[..., :-1].conj()).sum(axis=2) / math.pi
         stable = np.all(np.rint(turns) == self.plant.unstable, axis=1)  # Nyquist's criterion
         s2 = 1 / np.square(np.abs(distance))
         t2 = np.square(np.abs(gain)) * s2
-        noise = (np.square(np.abs(controllers)) * s2 @ self.noise_power).max(axis=1)
+        noise = (np.square(np.abs(single)) * s2 @ self.noise_power).max(axis=1)
         error = ((s2 * self.error_power).sum(axis=2) + t2 @ self.sensor_power).mean(axis=1)
         ms, mt = np.sqrt(s2.max(axis=(1, 2))), np.sqrt(t2.max(axis=(1, 2)))
         return stable, ms, mt, np.sqrt(noise), np.sqrt(error)
@@ -73,7 +74,8 @@ class _Judge:
     def tuning(self, pid: Pid) -> Tuning:
         controller = self.plant.controller(pid.kp, pid.ki, pid.kd, pid.filter)
         stable, ms, mt, noise, _ = (value.item() for value in self.figures(controller[None]))
-        return Tuning(pid.replace(crossover=self.plant.crossover(pid)), stable, ms, mt, noise)
+        pid = pid.replace(crossover=self.plant.crossover(pid))
+        return Tuning(pid, bool(stable), ms, mt, noise)
 
 
 def _assist(loop: Loop) -> AssistLoop:
@@ -118,7 +120,8 @@ def tune(loop: Loop, peak: float = PEAK, noise: float = NOISE) -> Tuning:
 
     bounds = [*np.log([(slowest, fastest), (0.01, 100), (0.01, 10), (0.003, 1)]), (-1, 1)]
     with np.errstate(all="ignore"):
-        draws = np.random.default_rng(0).uniform(*np.transpose(bounds), (8, 64, 5))
+        low, high = np.transpose(bounds)
+        draws = np.random.default_rng(0).uniform(low, high, (8, 64, 5))
         costs = np.concatenate([cost(batch.T) for batch in draws])
         best = differential_evolution(
             cost,
@@ -134,3 +137,19 @@ def tune(loop: Loop, peak: float = PEAK, noise: float = NOISE) -> Tuning:
         )
     kp, ki, kd, lag = (float(f"{gain:.4g}") for gain in gains(best.x[:, None]).ravel())
     return judge.tuning(Pid(kp=kp, ki=ki, kd=kd, filter=lag))
+
+
+def save(path: files.PathLike, pid: Pid) -> None:
+    """Put gains in a loop file. Each value that they replace stays beside it as a comment."""
+    import tomlkit
+    from tomlkit.items import Table
+
+    loop = _assist(read(path))
+    scaling.gains(loop.replace(pid=pid))  # refuses what the chip cannot hold
+    old = loop.pid.model_dump(exclude_unset=True) if loop.pid else {}
+    changes = {key: value for key, value in pid if value != old.get(key)}
+    items = {key: tomlkit.item(value) for key, value in changes.items()}
+    if isinstance(tomlkit.parse(files.read_text(path, SIZE_LIMIT)).get("pid"), Table):
+        for key in changes.keys() & old.keys():
+            items[key].comment(f"was {old[key]}")
+    edit(path, {"pid": items})

@@ -1,9 +1,12 @@
 """A ready loop for each built-in plant."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 from trimtab.errors import Error
 from trimtab.loop import FORMAT, Loop, from_dict
+from trimtab.loop.template import loop_text
 from trimtab.plants import resolve, suggestion
 
 Span = tuple[float, float]
@@ -104,6 +107,21 @@ def example(name: str) -> Loop:
     return from_dict({"format": FORMAT, **values, "plant": {"model": name, **values["plant"]}})
 
 
-def description(loop: Loop) -> str:
-    """The first line of the plant function's docstring."""
-    return (resolve(loop).function.__doc__ or "").strip().partition("\n")[0]
+def starter(plant: str, path: Path) -> tuple[str, str]:
+    """The text of a new loop file at `path`, and what to do with it next."""
+    file, _, function = plant.rpartition(":")
+    if not file.endswith(".py"):
+        loop = example(plant)
+        about = (resolve(loop).function.__doc__ or "").strip().partition("\n")[0]
+        return loop_text(loop, about), f"Next: trimtab run {path} --report report.html"
+    model = f"{Path(os.path.relpath(file, path.parent)).as_posix()}:{function}"
+    signal = {"range": (-1, 1), "unit": ""}
+    values: dict[str, Any] = {
+        **{"format": FORMAT, "period": 0.01, "move_time": 2.0, "delay": 0.01},
+        **{"sensor": signal, "actuator": signal | {"safe": 0}},
+    }
+    found = resolve(from_dict(values | {"plant": {"model": plant}}))
+    values["plant"] = {"model": model, "state": found.state, "noise": 0, "resolution": 0}
+    values["plant"] |= found.parameters
+    advice = f"Set period, move_time and both ranges for your rig, then: trimtab tune {path}"
+    return loop_text(from_dict(values), advice), advice

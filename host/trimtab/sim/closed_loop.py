@@ -172,8 +172,9 @@ def play(
     traces: Mapping[str, Trace],
     script: Script,
     progress: Progress | None = None,
+    until: int | None = None,
 ) -> BaseException | None:
-    """Run every trace to the end of the script.
+    """Run every trace to the end of the script, or for `until` ticks.
 
     If Ctrl-C, a lost link or the plant stops the first trace, all stop there, and this returns why.
     """
@@ -182,7 +183,7 @@ def play(
         trace.begin(script)
     native = all(trace.rig.is_native(trace.target) for trace in traces.values())
     try:
-        for start, stop, events in script.spans(NATIVE_BLOCK if native else PYTHON_BLOCK):
+        for start, stop, events in script.spans(NATIVE_BLOCK if native else PYTHON_BLOCK, until):
             given = script.given(start, stop)
             try:
                 going = first.advance(given.copy(), events)

@@ -58,11 +58,13 @@ class Script:
         length = max(1, round(event.lasts / self.loop.period)) if event.lasts else self.ticks
         return start, min(start + length, self.ticks)
 
-    def spans(self, longest: int) -> Iterator[tuple[int, int, list[Event]]]:
+    def spans(
+        self, longest: int, until: int | None = None
+    ) -> Iterator[tuple[int, int, list[Event]]]:
         """Runs of ticks, each with the events in force throughout it, oldest first."""
         spells = sorted(self._spells, key=lambda spell: spell[0])
         edges = sorted({0, self.ticks, *(edge for spell in spells for edge in spell[:2])})
-        for first, last in pairwise(edges):
+        for first, last in pairwise(min(edge, until or edge) for edge in edges):
             events = [event for start, stop, event in spells if start <= first < stop]
             for start in range(first, last, longest):
                 yield start, min(start + longest, last), events

@@ -1,0 +1,34 @@
+"""`trimtab new`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trimtab.cli.common import ForceOption, JsonOption, emit
+
+
+def command(
+    plant: Annotated[
+        str,
+        typer.Argument(
+            metavar="[PLANT]",
+            help="arm, emps, lugre, wing, duffing, levitator, heater, tank, fan, cooler, np_cubic "
+            "or np_2nd; or my_plant.py:function for your own.",
+        ),
+    ] = "arm",
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The loop file. Default: PLANT.toml.")
+    ] = None,
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a commented loop file to start from."""
+    from trimtab import files
+    from trimtab.plants.examples import starter
+
+    output = output or Path(f"{plant.rpartition(':')[2]}.toml")
+    text, next_step = starter(plant, output)
+    files.refuse_existing(output, force)
+    files.write(output, text)
+    emit(as_json, {"loop": output, "plant": plant}, f"Wrote {output}. {next_step}")

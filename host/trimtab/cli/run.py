@@ -1,0 +1,112 @@
+"""`trimtab run`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from trimtab.cli.common import JsonOption, LoopArgument, SeedOption, emit, progress
+from trimtab.errors import Error
+
+if TYPE_CHECKING:
+    from trimtab.loop import Loop
+    from trimtab.run import Run
+
+TargetOption = Annotated[
+    str, typer.Option(help="fixed, float, emu:BOARD, qemu:BOARD, a serial port or a pyserial URL.")
+]
+ReportOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report.")]
+
+
+def command(
+    path: LoopArgument,
+    target: TargetOption = "fixed",
+    report: ReportOption = None,
+    record: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save every tick, as .npz or .csv.")
+    ] = None,
+    scenario: Annotated[
+        str | None, typer.Option(help="moves, steps, sines or hold, in place of the loop file's.")
+    ] = None,
+    seed: SeedOption = 0,
+    case: Annotated[
+        int | None, typer.Option(min=0, metavar="SEED", help="Run one case of `trimtab sweep`.")
+    ] = None,
+    link_faults: Annotated[
+        str | None, typer.Option(metavar="SPEC", help="Damage the link, as in flip=0.02.")
+    ] = None,
+    realtime: Annotated[
+        bool, typer.Option("--realtime", help="Let the chip's own timer set the pace.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Close the loop around its plant, and compare the net with simpler controllers."""
+    from trimtab.loading import load
+
+    loop = load(path)
+    protect(loop, report, record)
+    if scenario:
+        loop = loop.replace(scenario={"kind": scenario, "file": None})
+    if case is not None:
+        from trimtab.sim.sweep import varied
+
+        loop, seed = varied(loop, case), case
+    options = {"seed": seed, "link_faults": link_faults, "realtime": realtime}
+    run_and_tell(loop, target, report, record, as_json, **options)
+
+
+def protect(loop: "Loop", *outputs: Path | None) -> None:
+    """Refuse, before any work, an output that would replace an input or another output."""
+    model = loop.plant.model.rpartition(":")[0] or loop.plant.model if loop.plant else None
+    drives = [drive.file for drive in loop.scenario.drives]
+    named = [model, loop.net.weights, loop.scenario.file, *drives]
+    taken = {path.resolve() for path in (loop.path, *map(loop.beside, filter(None, named))) if path}
+    for output in filter(None, outputs):
+        if output.resolve() in taken or output.is_dir():
+            raise Error(f"{output} is a folder, or a file that this run uses. Choose another name.")
+        taken.add(output.resolve())
+
+
+def run_and_tell(
+    loop: "Loop",
+    target: str,
+    report: Path | None,
+    record: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    from trimtab.run import simulate
+    from trimtab.sim.script import TICK_LIMIT
+
+    if record:
+        options["keep"] = TICK_LIMIT
+    try:
+        with progress(f"Running on {target}") as advance:
+            run = simulate(loop, target, progress=advance, **options)
+    except (Error, KeyboardInterrupt) as cause:
+        if partial := getattr(cause, "run", None):
+            saved = _save(partial, report, record)
+            typer.echo(" ".join([f"Stopped after {partial.ticks:,} ticks.", *saved]), err=True)
+        raise
+    saved = _save(run, report, record)
+    files = {name: path for name, path in (("report", report), ("record", record)) if path}
+    emit(as_json, run.summary() | files, "\n".join([*_lines(run), *saved]))
+    if run.mismatches:
+        raise typer.Exit(1)
+
+
+def _save(run: "Run", report: Path | None, record: Path | None) -> list[str]:
+    saved = [f"Record: {run.save(record)}"] if record else []
+    return saved + ([f"Report: {run.report(report)}"] if report else [])
+
+
+def _lines(run: "Run") -> list[str]:
+    from trimtab.design.comparison import LABELS
+
+    chip = "" if run.mismatches is None else f", {run.mismatches:,} mismatches with the host"
+    unit = getattr(run.loop, "sensor").unit  # noqa: B009
+    lines = [f"{run.ticks:,} ticks on {run.target}{chip}. RMS error on the scored moves:"]
+    for name, error in run.comparison.errors.items():
+        ratio = f"{error / run.pid_rms_error:6.2f}" if run.pid_rms_error else ""
+        lines.append(f"  {LABELS[name]:<31}{error:>10.3g} {unit} {ratio}")
+    return [*lines, run.verdict, *(f"Warning: {warning}" for warning in run.warnings)]

@@ -1,0 +1,41 @@
+"""`trimtab sweep`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from trimtab.cli.common import JsonOption, LoopArgument, emit, progress
+from trimtab.cli.run import ReportOption, protect
+
+
+def command(
+    path: LoopArgument,
+    cases: Annotated[int, typer.Option(help="How many plants to draw.")] = 100,
+    seed: Annotated[int, typer.Option(min=0, help="The seed of the first case.")] = 0,
+    report: ReportOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Try the loop on many plants, with varied parameters, delay, noise and faults."""
+    from trimtab.loading import load
+    from trimtab.sim.sweep import sweep
+
+    loop = load(path)
+    protect(loop, report)
+    with progress("Sweeping") as advance:
+        found = sweep(loop, cases, seed=seed, progress=advance)
+    lines = [found.verdict, "The worst:"]
+    for case in found.worst():
+        causes = "".join(f", {cause}" for cause in (case.injected, case.tripped) if cause)
+        lines.append(f"  {case.ratio:.3g}{causes}: trimtab run {path} --case {case.seed}")
+    if report:
+        from trimtab.report.sweep import sweep_page
+
+        lines.append(f"Report: {sweep_page(found).save(report)}")
+    result = {
+        "verdict": found.verdict,
+        "median_ratio": found.median_ratio,
+        "worst": [case.seed for case in found.worst()],
+        "cases": [asdict(case) | {"ratio": case.ratio} for case in found.cases],
+    }
+    emit(as_json, result, "\n".join(lines))

@@ -1,0 +1,37 @@
+"""`trimtab tune`."""
+
+from typing import Annotated
+
+import typer
+
+from trimtab.cli.common import JsonOption, LoopArgument, emit
+
+
+def command(
+    path: LoopArgument,
+    peak: Annotated[float, typer.Option(help="The limit on Ms and Mt. Lower is safer.")] = 1.8,
+    noise: Annotated[
+        float, typer.Option(help="RMS command that sensor noise may cause, over half its range.")
+    ] = 0.02,
+    write: Annotated[
+        bool, typer.Option(help="Put the gains in the loop file; the old ones stay as a comment.")
+    ] = True,
+    as_json: JsonOption = False,
+) -> None:
+    """Find PID gains for the loop's plant, under limits on robustness and noise."""
+    from trimtab.design.tune import save, tune
+    from trimtab.loop import read
+
+    tuning = tune(read(path), peak, noise)
+    pid, within = tuning.pid, tuning.within(peak, noise)
+    if write:
+        save(path, pid)
+    lines = [
+        f"kp = {pid.kp:g}, ki = {pid.ki:g}, kd = {pid.kd:g}, filter = {pid.filter:g} s",
+        f"Crossover {pid.crossover:g} rad/s, Ms {tuning.ms:.2f}, Mt {tuning.mt:.2f}; "
+        f"noise takes {tuning.noise:.1%} of the command.",
+        *["No PID is within the limits on this plant. This one comes closest."] * (not within),
+        *[f"Saved in {path}."] * write,
+    ]
+    figures = {"ms": tuning.ms, "mt": tuning.mt, "noise": tuning.noise, "within_limits": within}
+    emit(as_json, dict(pid) | figures | {"saved": write}, "\n".join(lines))

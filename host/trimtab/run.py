@@ -1,0 +1,220 @@
+"""`trimtab.simulate`: a loop closed around its plant, on any target."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from trimtab import files, rows
+from trimtab.core.controller import Controller
+from trimtab.errors import Error
+from trimtab.loading import complete, load
+from trimtab.loop import Loop
+from trimtab.plants import resolve
+from trimtab.rows import Row, Ticker
+from trimtab.sim import baselines
+from trimtab.sim.closed_loop import KEEP, Progress, Trace, play, script_for
+from trimtab.sim.metrics import Metrics, measure, usages
+
+if TYPE_CHECKING:
+    from trimtab.design.comparison import Comparison
+
+
+@dataclass
+class Run:
+    """What happened. The arrays have one entry a tick; a long run keeps its last million."""
+
+    target: str
+    seed: int
+    trace: Trace
+    pid: Trace  # the plain PID, on the same reference and noise
+    stopped: BaseException | None = None  # what cut the run short
+
+    @property
+    def loop(self) -> Loop:
+        return self.trace.loop
+
+    @property
+    def ticks(self) -> int:
+        return self.trace.ticks
+
+    @property
+    def given(self) -> Row:
+        """What the controller was given, laid out as in `trimtab.rows`."""
+        return self.trace.given
+
+    @property
+    def result(self) -> Row:
+        return self.trace.result
+
+    @property
+    def time(self) -> Row:
+        return self.trace.time
+
+    @property
+    def setpoint(self) -> Row:
+        return self.given[:, rows.SETPOINT]
+
+    @property
+    def reference(self) -> Row:
+        """The setpoint after the shaper."""
+        return self.result[:, rows.REFERENCE]
+
+    @property
+    def measurement(self) -> Row:
+        return self.given[:, rows.MEASUREMENT]
+
+    @property
+    def output(self) -> Row:
+        """What the plant really did: the measurement, without the sensor's noise and faults."""
+        return self.trace.truth[:, 0]
+
+    @property
+    def error(self) -> Row:
+        return self.trace.error
+
+    @property
+    def command(self) -> Row:
+        return self.result[:, rows.COMMANDS]
+
+    @property
+    def share(self) -> Row:
+        """The net's part of the command."""
+        return self.result[:, rows.SHARE]
+
+    @property
+    def authority(self) -> Row:
+        return self.result[:, rows.AUTHORITY]
+
+    @property
+    def fault(self) -> str | None:
+        return self.trace.fault
+
+    @property
+    def mismatches(self) -> int | None:
+        """Ticks on which a chip differed from the host's twin. None on the host."""
+        return getattr(self.trace.target, "mismatches", None)
+
+    @property
+    def rms_error(self) -> float:
+        return self.trace.rms()
+
+    @property
+    def pid_rms_error(self) -> float:
+        return self.pid.rms()
+
+    @property
+    def ratio(self) -> float:
+        return self.rms_error / self.pid_rms_error if self.pid_rms_error else float("nan")
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        return measure(self.trace)
+
+    @cached_property
+    def comparison(self) -> "Comparison":
+        """A retuned PID, linear feedforward and the float twin. They run when first asked for."""
+        from trimtab.design.comparison import compare
+
+        return compare(self.trace, self.pid, self.seed, in_float=self.target == "float")
+
+    @property
+    def verdict(self) -> str:
+        return self.comparison.verdict
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        found = [usage.warning for usage in usages(self.trace) if usage.warning]
+        if self.stopped:
+            cause = str(self.stopped) or "It was interrupted."
+            found.insert(0, f"The run stopped after {self.ticks:,} ticks. {cause}")
+        if self.mismatches:
+            first = getattr(self.trace.target, "first_mismatch", "")
+            found.insert(
+                0, f"The chip differed from the host on {self.mismatches:,} ticks: {first}"
+            )
+        if note := self.trace.rig.process.note:
+            found.append(f"The plant ran as plain Python, which is slow. Numba said: {note}")
+        return found
+
+    def summary(self) -> dict[str, Any]:
+        """The figures, as `trimtab run --json` prints them."""
+        chip = {} if self.mismatches is None else {"mismatches": self.mismatches}
+        return {
+            **{"target": self.target, "seed": self.seed, "ticks": self.ticks, **chip},
+            **asdict(self.metrics),
+            **{"pid_rms_error": self.pid_rms_error, "ratio": self.ratio, "fault": self.fault},
+            "rms_errors": self.comparison.errors,
+            "verdict": self.verdict,
+            "warnings": self.warnings,
+        }
+
+    def report(self, path: files.PathLike) -> Path:
+        """Write one HTML file that needs nothing else."""
+        from trimtab.report.run import run_page
+
+        return run_page(self.comparison, self.target, self.seed, self.warnings).save(path)
+
+    def save(self, path: files.PathLike) -> Path:
+        """Write a record that `trimtab replay` reads, or a table if `path` ends in .csv."""
+        from trimtab.records import Record
+
+        if self.trace.first:
+            raise Error(
+                f"A record starts at the first tick, and this run kept only its last "
+                f"{len(self.given):,}. Simulate with keep={self.ticks}, or a shorter scenario."
+            )
+        Record(self.loop, self.target, self.given, self.result).save(path)
+        return Path(path)
+
+
+@contextmanager
+def _opened(target: str | Ticker, loop: Loop, **link: Any) -> Iterator[Ticker]:
+    if isinstance(target, str) and target not in ("fixed", "float"):
+        from trimtab.hw.connect import connect
+
+        with connect(target, loop, **link) as board:
+            yield board
+    elif any(link.values()):
+        raise Error("Link faults and real time need a link. Choose a target such as emu:stm32f4.")
+    elif target == "float":
+        from trimtab.reference.control import FloatController
+
+        yield FloatController(loop)
+    else:
+        yield Controller(loop) if isinstance(target, str) else target
+
+
+def simulate(
+    loop: Loop | files.PathLike,
+    target: str | Ticker = "fixed",
+    *,
+    seed: int = 0,
+    link_faults: str | None = None,
+    realtime: bool = False,
+    keep: int = KEEP,
+    progress: Progress | None = None,
+) -> Run:
+    """Run the loop's scenario on `target`: fixed, float, what `connect` takes, or a controller.
+
+    If Ctrl-C or a lost link stops it, the exception's `run` holds the ticks so far.
+    """
+    loop = complete(loop) if isinstance(loop, Loop) else load(loop)
+    if not isinstance(seed, int) or seed < 0:
+        raise Error(f"The seed is {seed!r}. Give a whole number, 0 or more.")
+    resolve(loop)  # a mistake in [plant] shows before a board is built
+    with _opened(target, loop, faults=link_faults, realtime=realtime) as ticker:
+        loop = getattr(ticker, "loop", loop).replace(plant=loop.plant, scenario=loop.scenario)
+        trace, pid = (
+            Trace(loop, ticker, seed, keep=keep),
+            baselines.plain_pid(loop, seed, keep=keep),
+        )
+        stopped = play({"net": trace, "pid": pid}, script_for(trace.rig, seed), progress)
+        name = target if isinstance(target, str) else type(target).__name__
+        run = Run(name, seed, trace, pid, stopped)
+        if stopped:
+            stopped.run = run  # type: ignore[attr-defined]
+            raise stopped
+    return run

@@ -1,0 +1,28 @@
+"""What the net is compared with. Each meets the same reference, noise, loads and faults."""
+
+from trimtab.core.controller import Controller
+from trimtab.loop import Loop
+from trimtab.sim.closed_loop import KEEP, Reference, Trace
+
+
+def fixed(loop: Loop, seed: int, keep: int = KEEP) -> Trace:
+    return Trace(loop, Controller(loop), seed, keep=keep)
+
+
+def plain_pid(loop: Loop, seed: int, reference: Reference = "first", keep: int = KEEP) -> Trace:
+    """No supervisor watches it: a trip to the safe output would flatter the net."""
+    plain = loop.replace(net={"mode": "off"}, supervisor={"enabled": False})
+    return Trace(plain, Controller(plain), seed, reference, keep)
+
+
+def floating(loop: Loop, seed: int, keep: int = KEEP) -> Trace:
+    from trimtab.reference.control import FloatController
+
+    return Trace(loop, FloatController(loop), seed, keep=keep)
+
+
+def linear_feedforward(loop: Loop, seed: int, keep: int = KEEP) -> Trace:
+    from trimtab.reference.control import FloatController
+
+    fresh = loop.replace(net={"mode": "learn", "weights": None}, supervisor={"enabled": False})
+    return Trace(fresh, FloatController(fresh, linear=True), seed, keep=keep)

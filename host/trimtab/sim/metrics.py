@@ -1,0 +1,140 @@
+"""Figures of merit for one trace, and how well each signal uses its range."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from trimtab import rows, scaling
+from trimtab.loop import AssistLoop
+from trimtab.plants import settings_of
+from trimtab.rows import Row
+from trimtab.sim.closed_loop import Trace
+from trimtab.sim.kernel import RESOLUTION
+from trimtab.sim.rig import signals
+from trimtab.sim.script import Tracking
+
+SETTLED = 0.02  # of the step
+SMALLEST_STEP = 0.2  # of the scenario's range; in smaller ones the band drowns in noise
+FEWEST_BITS, LEAST_SHARE, MOST_CLIPPED = 5, 1 / 32, 0.02
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """Over the scored moves. A figure that the scenario does not define is NaN."""
+
+    rms_error: float
+    peak_error: float = math.nan
+    settling_time: float = math.nan  # mean seconds from a new setpoint until within 2% for good
+    overshoot: float = math.nan  # mean, as a share of the step
+    worst_overshoot: float = math.nan
+    chatter: float = math.nan  # RMS change of the command from one tick to the next
+
+
+def measure(trace: Trace) -> Metrics:
+    scored = slice(max(0, trace.script.scored_from - trace.first), None)
+    errors, commands = trace.error[scored], trace.result[scored, rows.COMMANDS]
+    if len(errors) < 2:
+        return Metrics(trace.rms())
+    settling, overshoot = np.transpose(step_responses(trace) or [(math.nan, math.nan)])
+    return Metrics(
+        rms_error=trace.rms(),
+        peak_error=float(np.abs(errors).max()),
+        settling_time=float(settling.mean()),
+        overshoot=float(overshoot.mean()),
+        worst_overshoot=float(overshoot.max()),
+        chatter=float(np.sqrt(np.mean(np.diff(commands) ** 2))),
+    )
+
+
+def step_responses(trace: Trace) -> list[tuple[float, float]]:
+    """Settling time and overshoot of each large scored move; unsettled ones count in full."""
+    script, found = trace.script, []
+    if not isinstance(script, Tracking) or script.kind not in ("steps", "moves"):
+        return []
+    for move in range(script.learn, len(script.starts) - 1):
+        start, stop = script.starts[move : move + 2] - trace.first
+        before, goal = script.levels[move : move + 2]
+        large = abs(goal - before) >= SMALLEST_STEP * (script.bounds[1] - script.bounds[0])
+        if large and start >= 0 and stop <= len(trace.truth):
+            beyond = (trace.truth[start:stop, 0] - goal) / (goal - before)
+            outside = np.flatnonzero(np.abs(beyond) > SETTLED).max(initial=-1)
+            found.append((float(outside + 1) * trace.loop.period, max(0.0, float(beyond.max()))))
+    return found
+
+
+def window_ratios(trace: Trace, baseline: Trace, moves: int = 10) -> Row:
+    """RMS error over the baseline's, for every run of `moves` moves in a row."""
+    done = int(np.count_nonzero(trace.move_ticks))
+    window = np.ones(min(moves, done))
+    ours, theirs = (np.convolve(t.squares[:done], window, "valid") for t in (trace, baseline))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.sqrt(np.where(ours == theirs, 1.0, ours / theirs))
+
+
+@dataclass(frozen=True)
+class Usage:
+    """How one signal used the range that the chip gives it."""
+
+    name: str
+    range: tuple[float, float]
+    seen: tuple[float, float]
+    clipped: float  # the share of ticks
+    bits: float
+    if_clipped: str  # the cures
+    if_starved: str
+
+    @property
+    def warning(self) -> str | None:
+        share = (self.seen[1] - self.seen[0]) / (self.range[1] - self.range[0])
+        if self.clipped > MOST_CLIPPED:
+            return f"The {self.name} clips on {self.clipped:.0%} of ticks. {self.if_clipped}"
+        if share and (share < LEAST_SHARE or self.bits < FEWEST_BITS):
+            cure = self.if_starved if share < LEAST_SHARE else "Its counts are coarse."
+            return (
+                f"The {self.name} uses {share:.1%} of its range, and {self.bits:.0f} bits. {cure}"
+            )
+        return None
+
+
+def _usage(
+    name: str,
+    values: Row,
+    bounds: tuple[float, float],
+    count: float,
+    clipped: np.ndarray,
+    cures: tuple[str, str],
+) -> Usage:
+    values = values[np.isfinite(values)]
+    seen = (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
+    bits = math.log2(1 + (seen[1] - seen[0]) / count)
+    return Usage(name, bounds, seen, float(clipped.mean()), bits, *cures)
+
+
+def usages(trace: Trace) -> list[Usage]:
+    """Every signal that enters or leaves the controller, over the ticks kept."""
+    loop, found = trace.loop, []
+    counts = trace.rig.parts.sensors[:, RESOLUTION]
+    for signal, column, count in zip(signals(loop), trace.rig.columns, counts, strict=True):
+        values, extra = trace.given[:, column], column >= rows.INPUTS
+        name = f"input {getattr(signal, 'name', '')}" if extra else "measurement"
+        count = max(count, signal.half / 2 ** (15 if extra else 28))
+        wraps = getattr(signal, "kind", "") == "phase"
+        clipped = (np.abs(values - signal.centre) > signal.half * (1 if extra else 2)) & (not wraps)
+        key = "its range" if extra else "sensor.range"
+        cures = f"Widen {key}.", f"Narrow {key}."
+        found.append(_usage(name, values, signal.range, count, clipped, cures))
+    if isinstance(loop, AssistLoop) and not trace.script.shaped:
+        motions = ("setpoint's rate", rows.RATE), ("setpoint's acceleration", rows.ACCEL)
+        for (name, index), top in zip(motions, scaling.motion_scales(loop), strict=True):
+            values = trace.given[:, index]
+            clipped = np.abs(values) > top
+            cures = "Shorten move_time.", "Lengthen move_time."
+            found.append(_usage(name, values, (-top, top), top / 2**15, clipped, cures))
+    for i, actuator in enumerate(loop.commands):
+        values, (low, high) = trace.result[:, rows.COMMANDS + i], actuator.bounds
+        count = 2 * actuator.half / 2 ** min(16, settings_of(loop).bits)
+        clipped = (values <= low + count) | (values >= high - count)
+        cures = "No controller can help there: ask for less.", "Narrow its range."
+        found.append(_usage(actuator.name, values, actuator.range, count, clipped, cures))
+    return found
