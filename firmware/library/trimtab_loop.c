@@ -36,7 +36,8 @@ double trimtab_step(trimtab_loop *loop, double setpoint, double measurement, con
 
 double trimtab_track(trimtab_loop *loop, double setpoint, double rate, double accel,
                      double measurement, const double *inputs) {
-    double given[TT_GIVEN_INPUTS + TT_MAX_INPUTS] = {setpoint, measurement, 1, rate, accel}, command;
+    double given[TT_GIVEN_INPUTS + TT_MAX_INPUTS] = {setpoint, measurement, 1, rate, accel},
+                                   command;
     tick(loop, given, inputs, &command);
     return command;
 }

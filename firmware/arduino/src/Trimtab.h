@@ -26,7 +26,9 @@ class TrimtabTimer {
         return true;
     }
 
-    uint32_t overruns() const { return overruns_; }
+    uint32_t overruns() const {
+        return overruns_;
+    }
 
   private:
     uint32_t last_ = 0, overruns_ = 0;
@@ -36,7 +38,9 @@ class TrimtabTimer {
 // trimtab_loop.h describes each call.
 class Trimtab : public TrimtabTimer {
   public:
-    Trimtab() { trimtab_init(&loop_); }
+    Trimtab() {
+        trimtab_init(&loop_);
+    }
 
 #if TRIMTAB_POLICY
     void act(const double (&state)[TRIMTAB_INPUTS], double (&commands)[TRIMTAB_COMMANDS]) {
@@ -61,11 +65,17 @@ class Trimtab : public TrimtabTimer {
     }
 #endif
 
-    uint8_t fault() const { return trimtab_fault(&loop_); }
-    void restart() { trimtab_restart(&loop_); }
+    uint8_t fault() const {
+        return trimtab_fault(&loop_);
+    }
+    void restart() {
+        trimtab_restart(&loop_);
+    }
 
     // For tt_control.h: the weights, new gains, and the tick in integers.
-    tt_control *control() { return &loop_.control; }
+    tt_control *control() {
+        return &loop_.control;
+    }
 
   private:
     trimtab_loop loop_;

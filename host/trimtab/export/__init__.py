@@ -33,7 +33,9 @@ def sources(loop: Loop, format: Format) -> dict[str, str]:
     core = {path.name: _read(path) for path in (*CSRC.glob("*.[ch]"), PYBIND / "tt_units.h")}
     core["tt_loop.h"] = header
     # An Arduino library cannot pass the compiler a flag.
-    core["tt_sizes.h"] = f"#ifndef TT_FIXED_LOOP\n#define TT_FIXED_LOOP\n#endif\n\n{core['tt_sizes.h']}"
+    core["tt_sizes.h"] = (
+        f"#ifndef TT_FIXED_LOOP\n#define TT_FIXED_LOOP\n#endif\n\n{core['tt_sizes.h']}"
+    )
     values = _values(loop) | {
         "export_id": zlib.crc32(repr(sorted(core.items())).encode()),
         "c_files": ["trimtab_loop.c", *sorted(name for name in core if name.endswith(".c"))],

@@ -10,11 +10,11 @@ from trimtab.errors import Error
 from trimtab.sources import FIRMWARE
 
 if TYPE_CHECKING:  # an emulator's process reads boards, and starts faster without pydantic
-    from trimtab.loop import AssistLoop, PolicyLoop
+    from trimtab.loop.schema import BaseLoop
 
 FOLDER = FIRMWARE / "boards"
 
-AnyLoop = TypeVar("AnyLoop", bound="AssistLoop | PolicyLoop")
+AnyLoop = TypeVar("AnyLoop", bound="BaseLoop")
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,8 @@ class Board:
     def adapt(self, loop: AnyLoop) -> AnyLoop:
         """The loop as this board runs it. Build the host's twin from the result."""
         unset = {key: size for key, size in self.net.items() if getattr(loop.net, key) is None}
+        if loop.net.weights or hasattr(loop, "policy"):
+            unset.pop("hidden", None)  # training has settled it
         return loop.replace(net=unset) if unset else loop
 
 

@@ -23,6 +23,8 @@ COMMON_FLAGS = (
     "-Wl,--gc-sections",
 )
 
+KINDS = ("hex", "bin", "elf")
+
 Macros = dict[str, object]
 
 
@@ -40,6 +42,12 @@ class Image:
         """Bytes, without the stack."""
         return self.program.ram_used(range(self.board.ram.origin, self.board.ram.origin + 0x100000))
 
+    def content(self, kind: str) -> bytes:
+        """As a file of one of the KINDS."""
+        if kind == "hex":
+            return self.program.intel_hex().encode()
+        return self.program.flash if kind == "bin" else self.program.path.read_bytes()
+
     def require_room(self, stack: int) -> None:
         board = self.board
         for memory, used, size in (
@@ -55,7 +63,8 @@ class Image:
 
 def what_to_shrink(loop: Loop, replay: bool) -> str:
     features, hidden, commands = scaling.shape(loop)
-    advice = f"Under [net], lower hidden (now {hidden}, about {4 * (features + 1 + commands)} bytes each)"
+    each = 4 * (features + 1 + commands)
+    advice = f"Under [net], lower hidden (now {hidden}, about {each} bytes each)"
     if replay and scaling.slots(loop):
         advice += f" or replay (now {scaling.slots(loop)}, about {2 * (features + 1)} bytes each)"
     return f"{advice}, or choose a larger board."

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from trimtab import scaling
 from trimtab.errors import Error
 from trimtab.hw import timing
-from trimtab.hw.boards import AnyLoop, Board, Pins
+from trimtab.hw.boards import Board, Pins
 from trimtab.loop import AssistLoop, Loop
 from trimtab.loop.board import Drive, Source
 from trimtab.loop.control import Input, Signal
@@ -98,7 +98,7 @@ def plan(loop: Loop, board: Board) -> Wiring | None:
     )
 
 
-def with_default_pins(loop: AnyLoop, board: Board) -> AnyLoop:
+def with_default_pins(loop: Loop, board: Board) -> Loop:
     """For the hardware simulator: a loop that names no pins gets analog inputs and a PWM."""
     if loop.board.wired:
         return loop
@@ -220,8 +220,8 @@ def _reading(key: str, source: Source, signal: Signal, pins: Pins, period: float
             reading = Reading(key, signal, kind, None, source.start, step)
     if reading.levels < FEWEST_LEVELS:
         raise Error(
-            f"board.{key} gives only {reading.levels:.3g} counts across its range, and a loop needs "
-            f"{FEWEST_LEVELS}. Check the calibration, or use a finer sensor"
+            f"board.{key} gives only {reading.levels:.3g} counts across its range, and a loop "
+            f"needs {FEWEST_LEVELS}. Check the calibration, or use a finer sensor"
             f"{' or a longer period' if reading.kind == 'speed' else ''}."
         )
     if reading.levels > UNIT or abs(reading.calibration()["centre"]) > 4 * UNIT:

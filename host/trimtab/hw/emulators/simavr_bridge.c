@@ -5,6 +5,7 @@
 
 #include <simavr/avr_adc.h>
 #include <simavr/avr_eeprom.h>
+#include <simavr/avr_extint.h>
 #include <simavr/avr_ioport.h>
 #include <simavr/avr_uart.h>
 #include <simavr/sim_avr.h>
@@ -23,6 +24,7 @@ typedef struct {
     uint8_t in[QUEUE], out[QUEUE];
     unsigned in_first, in_last, out_count;
     avr_cycle_count_t eeprom_ready;
+    char encoder_port;
     avr_irq_t *encoder[2];
     int64_t count, wanted_count;
     avr_cycle_count_t edge_gap;
@@ -63,9 +65,16 @@ static uint8_t read_eeprom_control(avr_t *avr, avr_io_addr_t address, void *para
     return (uint8_t)((avr->data[address] & ~EEPE) | (busy ? EEPE : 0));
 }
 
+/* Without the "external" levels, a write to the port would let its pull-ups overrule the wires. */
 static void show_encoder(bridge *b) {
-    avr_raise_irq(b->encoder[0], ((b->count + 1) & 2) != 0);
-    avr_raise_irq(b->encoder[1], (b->count & 2) != 0);
+    const bool levels[2] = {(b->count + 1) & 2, b->count & 2};
+    avr_ioport_external_t wires = {.name = b->encoder_port};
+    for (int i = 0; i < 2; i++) {
+        wires.mask |= 1U << b->encoder[i]->irq;
+        wires.value |= levels[i] << b->encoder[i]->irq;
+        avr_raise_irq(b->encoder[i], levels[i]);
+    }
+    avr_ioctl(b->avr, AVR_IOCTL_IOPORT_SET_EXTERNAL(b->encoder_port), &wires);
 }
 
 static avr_cycle_count_t step_encoder(avr_t *avr, avr_cycle_count_t when, void *param) {
@@ -186,12 +195,14 @@ void bridge_set_analog(bridge *b, int channel, uint32_t counts) {
     avr_raise_irq(avr_io_getirq(b->avr, AVR_IOCTL_ADC_GETIRQ, ADC_IRQ_ADC0 + channel), counts);
 }
 
-/* The pins are driven from outside, so the chip's pull-ups do not decide their levels. */
 void bridge_wire_encoder(bridge *b, char port, int pin_a, int pin_b) {
     b->encoder[0] = avr_io_getirq(b->avr, AVR_IOCTL_IOPORT_GETIRQ(port), pin_a);
     b->encoder[1] = avr_io_getirq(b->avr, AVR_IOCTL_IOPORT_GETIRQ(port), pin_b);
-    avr_ioport_external_t low = {.name = port, .mask = 1 << pin_a | 1 << pin_b};
-    avr_ioctl(b->avr, AVR_IOCTL_IOPORT_SET_EXTERNAL(port), &low);
+    /* simavr would otherwise look at a low pin on every cycle, in case it is a level interrupt. */
+    avr_extint_set_strict_lvl_trig(b->avr, 0, false);
+    avr_extint_set_strict_lvl_trig(b->avr, 1, false);
+    b->encoder_port = port;
+    show_encoder(b);
 }
 
 void bridge_turn_encoder(bridge *b, int64_t count, uint64_t cycles) {

@@ -1,0 +1,39 @@
+"""Options that `build`, `flash`, `emulate` and `export` share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from trimtab.errors import Error
+
+if TYPE_CHECKING:
+    from trimtab.hw.boards import Board
+    from trimtab.loop import Loop
+
+BoardOption = Annotated[
+    str | None,
+    typer.Option("--board", help="uno, stm32f4 or microbit. Default: board.name in the loop file."),
+]
+WeightsOption = Annotated[
+    Path | None,
+    typer.Option("--weights", help="Start from these weights. Default: net.weights in the loop file."),
+]
+
+
+def load(path: Path, weights: Path | None) -> "Loop":
+    from trimtab import loading
+
+    loop = loading.load(path)
+    if weights:
+        loop = loading.complete(loop.replace(net={"weights": str(weights.absolute())}))
+    return loop
+
+
+def choose(loop: "Loop", name: str | None) -> "Board":
+    from trimtab.hw import boards
+
+    name = name or loop.board.name
+    if name is None:
+        raise Error(f"Say which board with --board: {', '.join(boards.names())}.")
+    return boards.find(name)

@@ -1,0 +1,45 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trimtab.cli import board_options
+from trimtab.cli.board_options import WeightsOption
+from trimtab.cli.common import ForceOption, JsonOption, LoopArgument, emit
+
+
+class Format(StrEnum):
+    C = "c"
+    ARDUINO = "arduino"
+
+
+def command(
+    path: LoopArgument,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
+    format: Annotated[Format, typer.Option(help="C with a CMake file, or a library.")] = Format.C,
+    board: Annotated[
+        str | None, typer.Option(help="Size the net for this board. Default for arduino: uno.")
+    ] = None,
+    weights: WeightsOption = None,
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Write sources for your own project, with the loop's settings and weights compiled in."""
+    from trimtab import export, scaling
+
+    loop = export.adapt(board_options.load(path, weights), format.value, board)
+    written = export.write(loop, format.value, output, force)
+    shape = scaling.shape(loop)
+    start = f"the weights of {loop.net.weights}" if loop.net.weights else "fresh weights"
+    next_step = (
+        "Add the folder to your CMake project, link `trimtab`, and include trimtab_loop.h."
+        if format is Format.C
+        else "Put the folder in Arduino's libraries/ or PlatformIO's lib/, and open its examples."
+    )
+    emit(
+        as_json,
+        {"folder": output, "format": format.value, "files": written, "shape": shape},
+        f"Wrote {len(written)} files to {output}: a {'-'.join(map(str, shape))} net, with {start}."
+        f"\n{next_step}",
+    )
