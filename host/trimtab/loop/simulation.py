@@ -119,7 +119,7 @@ class SweepSettings(Section):
 
     spread: Annotated[Number, Field(ge=0, lt=1)] = 0.2  # of each parameter not under `plant`
     plant: dict[str, Range] = Field(default_factory=dict)
-    delay: Range | None = None  # seconds; None: the loop's, within the spread
+    delay: Range | None = None  # seconds; None: the loop's, within the spread or a tick
     noise: Range = (0.5, 2.0)  # a factor on the plant's
     faults: tuple[Fault, ...] = ("dropped", "spiking", "weak", "backlash")
     fault_chance: Annotated[Number, Field(ge=0, le=1)] = 0.3

@@ -78,7 +78,9 @@ def _draw(loop: Loop, seed: int) -> tuple[Loop, dict[str, float], str | None]:
 
     parameters = {name: about(value, settings.plant.get(name)) for name, value in nominal.items()}
     believed = loop.delay_ticks * loop.period if plant.delay is None else plant.delay
-    delay = max(1, round(about(believed, settings.delay) / loop.period)) * loop.period
+    slack = max(settings.spread * believed, loop.period * bool(settings.spread))
+    delay = rng.uniform(*settings.delay or (believed - slack, believed + slack))
+    delay = max(1, round(delay / loop.period)) * loop.period
     noise = about(1.0, settings.noise)
     events, drawn = [], parameters | {"delay": delay, "noise": noise}
     if not any(nominal.values()):  # with no parameter to vary, vary the plant's gain
