@@ -72,6 +72,8 @@ def wing(x: Row, u: float, dt: float, rock: float = 1.0, aileron: float = 4.5) -
         before = rate
         rate += h * (aileron * u + rock * moment)
         roll += h * (before + rate) / 2
+        if abs(roll) > 3.0:  # the model's mount has a stop on either side
+            roll, rate = math.copysign(3.0, roll), 0.0
     x[0], x[1] = roll, rate
     return roll
 
