@@ -217,6 +217,7 @@ static void put_identity(tt_device *device) {
     put(device, device->store.key, 4);
     put(device, setup->image_id, 4);
     put(device, setup->period_us, 4);
+    put(device, tt_control_weight_count(&device->control), 2);
     put(device, config->replay.slots, 2);
     put(device, config->hidden, 1);
     put(device, config->inputs, 1);

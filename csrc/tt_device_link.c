@@ -106,6 +106,10 @@ static void take_request(tt_device *device) {
     uint8_t call = kind == TT_KIND_CALL ? (uint8_t)tt_frame_get(&link->receiver, 1) : UINT8_MAX;
     bool hello = call == TT_CALL_HELLO;
     bool known = link->greeted && !hello;
+    if (known && call == TT_CALL_REBOOT) {
+        tt_device_init(device, device->setup);
+        return;
+    }
     bool repeated = known && sequence == link->sequence;
     if (kind > TT_KIND_CALL ||
         (known && !repeated && sequence != ((link->sequence + 1U) & SEQUENCE_MASK))) {

@@ -38,7 +38,8 @@ enum tt_call {
     TT_CALL_WRITE,
     TT_CALL_SAVE,
     TT_CALL_FACTORY,
-    TT_CALL_TEACH
+    TT_CALL_TEACH,
+    TT_CALL_REBOOT
 };
 
 enum tt_status {

@@ -95,6 +95,9 @@ void tt_store_mount(tt_store *store, const tt_storage *storage, uint32_t key, ui
     }
     store->storage = storage;
     store->memory = TT_MEMORY_EMPTY;
+    while (storage->busy(storage->context)) {
+        /* A write may have outlived a reset. */
+    }
     for (uint8_t bank = 0; bank < 2; bank++) {
         for (uint16_t slot = 0; slot < bank_slots(store); slot++) {
             inspect(store, bank, slot);

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "tt_device.h"
+#include "tt_units.h"
 
 /* cffi: begin */
 /* `device` is this many bytes, aligned as malloc would. */
@@ -15,11 +16,11 @@ void tt_virtual_boot(void *device, const tt_device_setup *setup);
 size_t tt_virtual_exchange(void *device, const uint8_t *received, size_t count, uint8_t *sent,
                            size_t room, uint32_t now);
 
-/* The timer's tick. */
-void tt_virtual_tick(void *device, const tt_input *reading, uint32_t now);
+/* The timer's tick. `given` is laid out by tt_given, or is NULL if nothing is wired. */
+void tt_virtual_tick(void *device, const tt_units *units, const double *given, uint32_t now);
 
 /* Fills in the commands that the pins have, and returns whether they are driven. */
-bool tt_virtual_pins(const void *device, tt_output *pins);
+bool tt_virtual_pins(const void *device, const tt_units *units, double *commands);
 /* cffi: end */
 
 #endif
