@@ -1,6 +1,10 @@
 /* What each call does, and what its answer holds. An answer only reads, so it can be repeated. */
 #include "tt_device_parts.h"
 
+#ifndef TT_CORE_ID
+#define TT_CORE_ID 0 /* the host's own copy of the core cannot differ from the host */
+#endif
+
 typedef char tuning_fits_a_message[3 + sizeof(tt_tuning) <= TT_MESSAGE_SIZE ? 1 : -1];
 
 static uint32_t get(tt_device *device, uint8_t size) {
@@ -212,6 +216,7 @@ static void put_identity(tt_device *device) {
     const tt_config *config = tt_device_config(device);
     const tt_device_setup *setup = device->setup;
     put(device, TT_PROTOCOL, 1);
+    put(device, TT_CORE_ID, 4);
     put(device, config->loop_id, 4);
     put(device, config->weights_id, 4);
     put(device, device->store.key, 4);

@@ -13,7 +13,7 @@
 #define TT_FRAME_FLIP 0x20 /* an escaped byte has this bit inverted */
 #define TT_CRC_START UINT32_C(0xFFFFFFFF)
 #define TT_CRC_SIZE 4
-#define TT_MESSAGE_SIZE (44 + 2 * (TT_MAX_INPUTS + TT_MAX_COMMANDS)) /* holds every message */
+#define TT_MESSAGE_SIZE (48 + 2 * (TT_MAX_INPUTS + TT_MAX_COMMANDS)) /* holds every message */
 
 enum tt_arrival { TT_ARRIVED_NOTHING, TT_ARRIVED_MESSAGE, TT_ARRIVED_DAMAGED };
 

@@ -81,6 +81,7 @@ class Identity:
     """How a device describes itself."""
 
     protocol: int
+    core_id: int  # of the C sources that it was built from
     loop_id: int
     weights_id: int
     origin_id: int  # of the weights that it was built with
@@ -97,7 +98,7 @@ class Identity:
 
     @classmethod
     def parse(cls, body: bytes) -> Self:
-        *numbers, name = unpack(f"B5I2H3B2?{lib.TT_NAME_SIZE}s", body)
+        *numbers, name = unpack(f"B6I2H3B2?{lib.TT_NAME_SIZE}s", body)
         numbers.append("".join(chr(byte) for byte in name if 32 <= byte < 127))
         return cls(*numbers)
 

@@ -1,0 +1,195 @@
+"""What a host can ask of a device: arming, settings, weights and memory."""
+
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from trimtab import scaling
+from trimtab.core import settings
+from trimtab.errors import Error
+from trimtab.hw import protocol
+from trimtab.hw.link import BUSY_PATIENCE, Link, Refused, open_link
+from trimtab.hw.protocol import CHUNK, Call, Identity, Layout, Sample, Status
+from trimtab.loop import Loop, PolicyLoop
+from trimtab.weights import LoopWeights
+
+TIMEOUT = 1.0  # seconds of silence after which a board that a host armed goes safe
+TIMEOUTS = (0.05, 60.0)
+
+
+def _milliseconds(timeout: float) -> int:
+    if not TIMEOUTS[0] <= timeout <= TIMEOUTS[1]:
+        raise Error(f"The timeout must be from {TIMEOUTS[0]:g} to {TIMEOUTS[1]:g} seconds.")
+    return round(timeout * 1000)
+
+
+def loop_as_built(identity: Identity, loop: Loop, name: str) -> Loop:
+    """`loop` with the sizes that it leaves to the board, provided that the board runs that loop."""
+    sizes = {"hidden": identity.hidden, "replay": identity.slots}
+    unset = {key: size for key, size in sizes.items() if size and getattr(loop.net, key) is None}
+    loop = loop.replace(net=unset) if unset else loop
+    if identity.loop_id == settings.config(loop)["loop_id"]:
+        return loop
+    features = {
+        "policy mode": (identity.policy, isinstance(loop, PolicyLoop)),
+        "inputs": (identity.inputs, len(loop.measured)),
+        "commands": (identity.commands, len(loop.commands)),
+        "net.hidden": (identity.hidden, scaling.shape(loop)[1]),
+        "net.replay": (identity.slots, scaling.slots(loop)),
+    }
+    differences = [
+        f"{key} is {theirs} there and {ours} here"
+        for key, (theirs, ours) in features.items()
+        if theirs != ours
+    ]
+    if identity.weights_id == scaling.weights_id(loop):
+        otherwise = "its gains, limits or other settings differ"
+    else:
+        otherwise = "its ranges, period or move_time differ"
+    raise Error(
+        f"The {identity.board} on {name} was built for another loop: "
+        f"{', '.join(differences) or otherwise}. "
+        "Flash this loop with `trimtab flash`, or give the loop file that it was built from."
+    )
+
+
+class Device:
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self.name = link.port.name
+        self.identity = identity = link.identity
+        self.layout = Layout(identity.inputs, identity.commands, identity.policy)
+
+    def status(self) -> Status:
+        """Any call, this one too, tells the board that the host is still there."""
+        return Status.parse(self.link.call(Call.STATUS))
+
+    def arm(self, timeout: float | None = TIMEOUT) -> None:
+        """Close the loop until the host is silent for `timeout` seconds; with None, for good."""
+        self._need_pins()
+        self.link.call(Call.ARM, struct.pack("<H", 0 if timeout is None else _milliseconds(timeout)))
+
+    def disarm(self) -> None:
+        self.link.call(Call.STOP)
+
+    def clear(self) -> None:
+        """Clear a fault. An armed loop takes up control again."""
+        self.link.call(Call.CLEAR)
+
+    def set_setpoint(self, setpoint: int) -> None:
+        self.link.call(Call.SETPOINT, struct.pack("<i", setpoint))
+
+    def tuning(self) -> Any:
+        """The `tt_tuning` in force."""
+        return self.layout.unpack_tuning(self.link.call(Call.TUNING))
+
+    def tune(self, tuning: Any) -> None:
+        self.link.call(Call.TUNE, self.layout.pack_tuning(tuning))
+
+    def teach(self, targets: Sequence[int]) -> None:
+        self.link.call(Call.TEACH, struct.pack(f"<{len(targets)}h", *targets))
+
+    def take_over(self, low: int, high: int, timeout: float = TIMEOUT) -> None:
+        """Let `drive` set the pins, while the reading stays in bounds and the host is heard."""
+        self._need_pins()
+        self.link.call(Call.MANUAL, struct.pack("<Hii", _milliseconds(timeout), low, high))
+
+    def drive(self, command: int) -> None:
+        self.link.call(Call.DRIVE, struct.pack("<h", command))
+
+    def watch(self, every: int) -> None:
+        """Ask for a sample every so many ticks; 0 for none."""
+        self._need_pins()
+        self.link.call(Call.WATCH, struct.pack("<H", every))
+
+    def samples(self) -> list[Sample]:
+        """Those that have come since the last call."""
+        bodies = self.link.samples
+        return [self.layout.sample(bodies.popleft()) for _ in range(len(bodies))]
+
+    def pull(self) -> LoopWeights:
+        """The weights of one instant. An armed loop keeps control, and pauses its learning."""
+        count = self.identity.weight_count
+        values: list[int] = []
+        self.link.call(Call.HOLD, b"\1")
+        for first in range(0, count, CHUNK):
+            values += protocol.unpack(f"{CHUNK}i", self.link.call(Call.READ, struct.pack("<H", first)))
+        self.link.call(Call.HOLD, b"\0")
+        return LoopWeights(weights_id=self.identity.weights_id, values=values[:count])
+
+    def upload(self, weights: LoopWeights) -> None:
+        """Replace the weights in RAM. Nothing can use them until the last has arrived."""
+        self._check(weights)
+        self.link.call(Call.LOAD, struct.pack("<I", weights.weights_id))
+        for first in range(0, len(weights.values), CHUNK):
+            chunk = weights.values[first : first + CHUNK]
+            self.link.call(Call.WRITE, struct.pack(f"<H{len(chunk)}i", first, *chunk))
+
+    def push(self, weights: LoopWeights) -> bool:
+        """Upload weights to a disarmed board. Returns whether it could also save them."""
+        self._check(weights)
+        self._need_rest("push weights")
+        self.keep_unsaved()  # an upload that breaks off goes back to what was saved
+        self.upload(weights)
+        remembers = self.status().memory != "none"
+        if remembers:
+            self.save()
+        return remembers
+
+    def save(self) -> None:
+        """Returns once the weights and settings have been written and read back."""
+        if self.status().memory == "none":
+            raise Error(
+                f"The {self.identity.board} on {self.name} has no memory that holds this loop. "
+                "Keep its weights on the host with `trimtab device pull`."
+            )
+        self.link.call(Call.SAVE)
+        self._await_store()
+
+    def keep_unsaved(self) -> None:
+        """Save what an autosave would have, before the controller's state is replaced."""
+        status = self.status()
+        if status.unsaved and not status.fault and status.memory not in ("none", "failed"):
+            self.save()
+
+    def factory_reset(self) -> None:
+        """Disarm, and forget all that was learned or set since the image was built."""
+        self.disarm()
+        self.link.call(Call.FACTORY)
+        self._await_store()
+
+    def _await_store(self) -> None:
+        give_up = self.link.port.clock() + BUSY_PATIENCE
+        while (status := self.status()).saving:
+            if self.link.port.clock() > give_up:
+                raise Refused(self.name, "finish saving", "busy")
+            self.link.listen(0.02)
+        if status.memory == "failed":
+            raise Error(
+                f"What {self.name} saved did not read back, so its memory may be worn out. The "
+                "last good save is kept. Keep the weights with `trimtab device pull`."
+            )
+
+    def _check(self, weights: LoopWeights) -> None:
+        wanted = self.identity.weights_id, self.identity.weight_count
+        if (weights.weights_id, len(weights.values)) != wanted:
+            raise Refused(self.name, "take the weights", "other loop")
+
+    def _need_pins(self) -> None:
+        if not self.identity.wired:
+            raise Error(
+                f"The image on {self.name} has no sensor or actuator. Give their pins under "
+                "[board] in the loop file and flash it again, or emulate it with --plant."
+            )
+
+    def _need_rest(self, action: str) -> None:
+        if self.status().state != "disarmed":
+            raise Error(f"{self.name} is armed. Run `trimtab device disarm` first, to {action}.")
+
+
+@contextmanager
+def open_device(name: str) -> Iterator[Device]:
+    """The device on a port or a pyserial URL, left as it is found."""
+    with open_link(name) as link:
+        yield Device(link)
