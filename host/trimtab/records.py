@@ -237,7 +237,9 @@ def load(path: files.PathLike) -> Record:
     try:
         text, given, result = _unpack(path)
         if (version := _Version.model_validate_json(text.tobytes()).format) != FORMAT:
-            raise Error(f"{path} has format {version}, and this trimtab reads {FORMAT}. Upgrade it.")
+            raise Error(
+                f"{path} has format {version}, and this trimtab reads {FORMAT}. Upgrade it."
+            )
         header = _Header.model_validate_json(text.tobytes())
     except _UNREADABLE:
         raise damaged from None

@@ -2,7 +2,8 @@
 
 from contextlib import ExitStack
 
-from trimtab import files, sources
+from trimtab import files
+from trimtab.core.version import core_id
 from trimtab.errors import Error
 from trimtab.hw import emulators
 from trimtab.hw.device import Device, loop_as_built
@@ -70,7 +71,7 @@ def _open(target: str | Port, loop: Loop, resources: ExitStack) -> Port:
 
 
 def _check_core(device: Device) -> None:
-    if device.identity.core_id not in (0, sources.core_id()):
+    if device.identity.core_id not in (0, core_id()):
         raise Error(
             f"The firmware on {device.name} was built by another version of trimtab, so it need "
             "not match this one bit for bit. Flash it again with `trimtab flash`."

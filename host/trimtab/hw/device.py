@@ -68,7 +68,9 @@ class Device:
     def arm(self, timeout: float | None = TIMEOUT) -> None:
         """Close the loop until the host is silent for `timeout` seconds; with None, for good."""
         self._need_pins()
-        self.link.call(Call.ARM, struct.pack("<H", 0 if timeout is None else _milliseconds(timeout)))
+        self.link.call(
+            Call.ARM, struct.pack("<H", 0 if timeout is None else _milliseconds(timeout))
+        )
 
     def disarm(self) -> None:
         self.link.call(Call.STOP)
@@ -114,7 +116,9 @@ class Device:
         values: list[int] = []
         self.link.call(Call.HOLD, b"\1")
         for first in range(0, count, CHUNK):
-            values += protocol.unpack(f"{CHUNK}i", self.link.call(Call.READ, struct.pack("<H", first)))
+            values += protocol.unpack(
+                f"{CHUNK}i", self.link.call(Call.READ, struct.pack("<H", first))
+            )
         self.link.call(Call.HOLD, b"\0")
         return LoopWeights(weights_id=self.identity.weights_id, values=values[:count])
 

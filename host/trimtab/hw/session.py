@@ -145,7 +145,9 @@ class Board(Stepper):
 class Chip(Board):
     """A device in a test, from a fresh state, with the host's twin beside it."""
 
-    def __init__(self, target: str, loop: Loop, learn: bool, device: Device, realtime: bool) -> None:
+    def __init__(
+        self, target: str, loop: Loop, learn: bool, device: Device, realtime: bool
+    ) -> None:
         # The image has the loop's own mode, so both sides are told of any other afterwards.
         super().__init__(target, loop)
         self.device = device

@@ -1,0 +1,11 @@
+"""Which C core this trimtab has, so that firmware built from another can be told apart."""
+
+import zlib
+from functools import cache
+
+from trimtab.sources import CSRC
+
+
+@cache
+def core_id() -> int:
+    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(CSRC.glob("*.[ch]"))))
