@@ -19,6 +19,7 @@ enum tt_mode {
 
 /* What may change while the loop runs. It has no padding, so it travels as bytes. */
 typedef struct {
+    int32_t grain; /* a mask of the bits of an error that are too fine for ki */
     tt_gain p, d;      /* kp and kd, each over 2^boost */
     tt_gain i;         /* ki */
     tt_gain smoothing; /* the error filter's share of each new sample */
@@ -51,10 +52,11 @@ typedef struct {
     uint32_t loop_id;       /* checksum of everything here */
     uint32_t weights_id;    /* checksum of what gives the weights their meaning */
     const int32_t *weights; /* to start from, in program memory, in tt_control_weight's order */
-    uint32_t move;          /* ticks in a typical move */
+    uint32_t pause;         /* ticks without learning after the command has saturated */
     uint32_t timeout;       /* ticks of full command that the supervisor waits for a response */
-    tt_gain per_move;       /* one over `move` */
-    tt_gain per_response;   /* one over the ticks that the closed loop takes to respond */
+    tt_gain per_judgement;  /* the part of a typical move from one of the guard's steps to the next */
+    tt_gain per_response;   /* the smoothing that stands for the closed loop's lag */
+    tt_gain per_fade;       /* how fast an integral fades that has no gain */
     tt_gain per_glance;     /* eight over `timeout` */
     tt_shaper_config shaper;
     tt_replay_config replay;
@@ -65,6 +67,7 @@ typedef struct {
     uint16_t phases;   /* a bit for each input that is an angle */
     uint8_t policy;    /* 1: the net is the whole controller */
     uint8_t supervised;
+    uint8_t spread; /* 1: a step of learning takes two ticks */
     uint8_t inputs, commands, features, hidden;
 } tt_config;
 /* cffi: end */

@@ -3,6 +3,7 @@
 #ifndef TT_CONTROL_H
 #define TT_CONTROL_H
 
+#include "tt_guard.h"
 #include "tt_learner.h"
 #include "tt_pid.h"
 #include "tt_shaper.h"
@@ -15,17 +16,20 @@ extern "C" {
 /* cffi: begin */
 /* What a restart clears. */
 typedef struct {
-    tt_shaper shaper;
-    tt_pid pid;
-    tt_supervisor supervisor;
-    tt_pass now;
-    uint32_t pause; /* ticks until learning resumes */
-    int16_t command[TT_MAX_COMMANDS];
-    uint16_t invalid; /* invalid readings, less valid ones */
     uint8_t fault;
     bool started;
     bool rebase; /* the net's share is about to jump, and the integral must take up the jump */
-    int16_t share;
+    bool busy;   /* the shaper has taken this tick's turn */
+    bool second; /* this tick's turn is the second of two */
+    uint16_t invalid; /* invalid readings, less valid ones */
+    int16_t authority, share, command[TT_MAX_COMMANDS];
+    uint32_t pause; /* ticks until learning resumes */
+    tt_pid pid;
+    tt_guard guard;
+    tt_pass now;
+    tt_shaper shaper;
+    tt_supervisor supervisor;
+    tt_lesson lesson;
 } tt_running;
 
 typedef struct {

@@ -1,10 +1,8 @@
 /* Arithmetic on the controller's 32-bit signals. A gain is a 16-bit mantissa and a shift, so any
- * size keeps its precision. Every product saturates, and is the same size for x and -x, so that a
- * loop has no bias. Nothing here divides. */
+ * size keeps its precision. Every product saturates, and has the same size for x and -x, so that a
+ * loop has no bias. Nothing here divides, and nothing takes INT32_MIN. */
 #ifndef TT_GAIN_H
 #define TT_GAIN_H
-
-#include <stdint.h>
 
 #include "tt_math.h"
 
@@ -15,165 +13,157 @@ typedef struct {
 } tt_gain;
 /* cffi: end */
 
-/* An 8-bit core has room for only one copy of each of the larger functions. */
+/* A small core has room for only one copy of each of the larger functions. */
 #if defined(__AVR__) || defined(__ARM_ARCH_6M__)
 #define TT_SHARED static __attribute__((noinline, unused))
 #else
 #define TT_SHARED static inline
 #endif
 
-#define TT_UNIT ((int32_t)1 << 28) /* 1 in Q28 */
+#define TT_UNIT (INT32_C(1) << 28) /* 1 in Q28 */
 
 /* A constant gain: `fraction`, in [0.5, 1), times 2^shift. The compiler does the arithmetic. */
-#define TT_GAIN(fraction, shift) ((tt_gain){(uint16_t)((fraction) * 65536.0), (shift)})
+#define TT_GAIN(fraction, shift) tt_gain_from((uint16_t)((fraction) * 65536.0), (shift))
 
-static inline uint32_t tt_magnitude(int32_t x) {
-    return x < 0 ? 0U - (uint32_t)x : (uint32_t)x;
+TT_INLINE tt_gain tt_gain_from(uint16_t mantissa, int shift) {
+    const tt_gain gain = {mantissa, (int16_t)shift};
+    return gain;
 }
 
-/* `size`, saturated, with the sign of `like`. */
-static inline int32_t tt_signed(uint32_t size, int32_t like) {
-    int32_t value = size > INT32_MAX ? INT32_MAX : (int32_t)size;
-    return like < 0 ? -value : value;
+TT_INLINE tt_gain tt_shifted(tt_gain gain, int shift) {
+    return tt_gain_from(gain.mantissa, gain.shift + shift);
 }
 
-static inline int32_t tt_within(int32_t x, int32_t limit) {
+TT_INLINE int32_t tt_magnitude(int32_t x) {
+    return x < 0 ? -x : x;
+}
+
+/* `size` with the sign of `like`. */
+TT_INLINE int32_t tt_signed(int32_t size, int32_t like) {
+    return like < 0 ? -size : size;
+}
+
+TT_INLINE int32_t tt_within(int32_t x, int32_t limit) {
     return tt_clamp(x, -limit, limit);
 }
 
-/* Q15 to Q28, and back with rounding. */
-static inline int32_t tt_widen(int16_t x) {
-    return (int32_t)x * 8192;
-}
-
-TT_SHARED int16_t tt_narrow(int32_t x) {
-    return (int16_t)tt_signed(((tt_magnitude(tt_within(x, tt_widen(32767))) + 4096U) << 3) >> 16,
-                              x);
-}
-
-static inline uint32_t tt_umul(uint16_t a, uint16_t b) {
+#ifndef tt_umul
+TT_INLINE uint32_t tt_umul(uint16_t a, uint16_t b) {
     return (uint32_t)a * b;
 }
-
-/* size * m / 2^16, rounded. */
-static inline uint32_t tt_part(uint32_t size, uint16_t m) {
-#if defined(__AVR__) || defined(__ARM_ARCH_6M__)
-    return tt_umul((uint16_t)(size >> 16), m) + ((tt_umul((uint16_t)size, m) + 32768U) >> 16);
-#else
-    return (uint32_t)(((uint64_t)size * m + 32768U) >> 16);
 #endif
-}
 
 /* size / 2^count, rounded down. AVR shifts a bit at a time, so whole bytes go first. */
-static inline uint32_t tt_down(uint32_t size, uint8_t count) {
+TT_INLINE int32_t tt_down(int32_t size, uint8_t count) {
 #ifdef __AVR__
     for (; count >= 8; count -= 8) {
-        size >>= 8;
+        size = (int32_t)((uint32_t)size >> 8);
     }
 #endif
     return count < 32 ? size >> count : 0;
 }
 
 /* size * 2^count, saturated. */
-TT_SHARED uint32_t tt_up(uint32_t size, uint8_t count) {
-    return count < 31 && size <= tt_down(INT32_MAX, count) ? size << count : size ? INT32_MAX : 0;
+TT_INLINE int32_t tt_up(int32_t size, uint8_t count) {
+#ifdef __AVR__
+    for (; count > 0 && size < INT32_C(1) << 30; count--) {
+        size *= 2;
+    }
+    return count > 0 ? INT32_MAX : size;
+#else
+    count = count < 31 ? count : 31;
+    return size > INT32_MAX >> count ? INT32_MAX : (int32_t)((uint32_t)size << count);
+#endif
 }
 
-static inline int32_t tt_double(int32_t x, uint8_t times) {
-    return tt_signed(tt_up(tt_magnitude(x), times), x);
+/* x * part / 2^16, rounded towards zero. */
+TT_SHARED int32_t tt_times(int32_t x, uint16_t part) {
+    return tt_signed(tt_portion(tt_magnitude(x), part), x);
 }
 
-/* x * m / 2^16. */
-TT_SHARED int32_t tt_times(int32_t x, uint16_t m) {
-    return tt_signed(tt_part(tt_magnitude(x), m), x);
+/* x * part / 2^32, within 2 LSB. */
+TT_SHARED int32_t tt_fraction(int32_t x, uint32_t part) {
+    const int32_t size = tt_magnitude(x);
+    const uint32_t fine = tt_umul((uint16_t)(size >> 16), (uint16_t)part) >> 16;
+    return tt_signed(tt_portion(size, (uint16_t)(part >> 16)) + (int32_t)fine, x);
 }
 
-/* x * f / 2^32, within 2 LSB. */
-TT_SHARED int32_t tt_fraction(int32_t x, uint32_t f) {
-    uint32_t size = tt_magnitude(x);
-    uint32_t fine = tt_umul((uint16_t)(size >> 16), (uint16_t)f) >> 16;
-    return tt_signed(tt_part(size, (uint16_t)(f >> 16)) + fine, x);
-}
-
-/* x * gain. Small values keep their precision under a large gain. */
+/* x * gain. A large gain doubles first, so that a small x keeps its precision; the result then
+ * saturates at no less than 2^30. */
 TT_SHARED int32_t tt_amplify(int32_t x, tt_gain gain) {
-    uint32_t size = tt_magnitude(x);
+    int32_t size = tt_magnitude(x);
+    size = tt_portion(gain.shift > 0 ? tt_up(size, (uint8_t)gain.shift) : size, gain.mantissa);
     if (gain.shift < 0) {
-        size = (tt_down(tt_part(size, gain.mantissa), (uint8_t)(-1 - gain.shift)) + 1) >> 1;
-    } else if (gain.shift < 16 && size <= UINT16_MAX) {
-        size = tt_down(tt_umul((uint16_t)size, gain.mantissa), (uint8_t)(15 - gain.shift));
-        size = (size >> 1) + (size & 1U);
-    } else {
-        size = tt_up(tt_part(size, gain.mantissa), (uint8_t)gain.shift);
+        size = (tt_down(size, (uint8_t)(-1 - gain.shift)) + 1) >> 1;
     }
     return tt_signed(size, x);
 }
 
-static inline tt_gain tt_shifted(tt_gain gain, int16_t shift) {
-    gain.shift = (int16_t)(gain.shift + shift);
-    return gain;
+/* One step of a low-pass filter: `state` moves by `part`, below 1, of the way to `input`, and never
+ * past it. The two differ by less than 2^31. Returns the step. */
+TT_SHARED int32_t tt_smooth(int32_t *state, int32_t input, tt_gain part) {
+    const int32_t step = tt_amplify(input - *state, part);
+    *state += step;
+    return step;
 }
 
-/* A positive integer as a gain. Zero counts as one. */
+/* Q15 to Q28, and back with rounding and saturation. */
+TT_INLINE int32_t tt_widen(int16_t x) {
+    return tt_mul(x, 8192);
+}
+
+TT_SHARED int16_t tt_narrow(int32_t x) {
+    const int32_t size = tt_magnitude(x);
+    if (size >= TT_UNIT - 8192) {
+        return x < 0 ? -32767 : 32767;
+    }
+    return (int16_t)tt_signed((int32_t)((uint32_t)(size + 4096) << 3 >> 16), x);
+}
+
+/* A positive integer as a gain. */
 TT_SHARED tt_gain tt_gain_of(uint32_t x) {
-    int16_t shift = 32;
-    x |= x == 0;
-    if (x < (uint32_t)1 << 16) {
+    int8_t shift = 32;
+    if (x < UINT32_C(1) << 16) {
         x <<= 16;
         shift -= 16;
     }
-    if (x < (uint32_t)1 << 24) {
+    if (x < UINT32_C(1) << 24) {
         x <<= 8;
         shift -= 8;
     }
-    if (x < (uint32_t)1 << 28) {
-        x <<= 4;
-        shift -= 4;
-    }
-    for (uint8_t i = 0; i < 3 && x < (uint32_t)1 << 31; i++) {
+    for (uint8_t i = 0; i < 7 && x < UINT32_C(1) << 31; i++) {
         x <<= 1;
         shift--;
     }
-    return (tt_gain){(uint16_t)(x >> 16), shift};
+    return tt_gain_from((uint16_t)(x >> 16), shift);
 }
 
-/* x * y / 2^shift, to 15 bits. */
-TT_SHARED int32_t tt_multiply(int32_t x, int32_t y, int16_t shift) {
-    int32_t product = tt_amplify(x, tt_shifted(tt_gain_of(tt_magnitude(y)), (int16_t)-shift));
-    return y < 0 ? -product : y > 0 ? product : 0;
-}
-
-/* Gains whose mantissas have their top bit set give another. */
+/* The product of two gains whose mantissas are at least a half. */
 TT_SHARED tt_gain tt_product(tt_gain a, tt_gain b) {
-    uint32_t mantissa = tt_umul(a.mantissa, b.mantissa);
-    int16_t shift = (int16_t)(a.shift + b.shift);
-    if (mantissa < (uint32_t)1 << 31) {
-        mantissa <<= 1;
-        shift--;
-    }
-    return (tt_gain){(uint16_t)(mantissa >> 16), shift};
+    const uint32_t mantissa = tt_umul(a.mantissa, b.mantissa);
+    return mantissa < UINT32_C(1) << 31
+               ? tt_gain_from((uint16_t)(mantissa << 1 >> 16), a.shift + b.shift - 1)
+               : tt_gain_from((uint16_t)(mantissa >> 16), a.shift + b.shift);
 }
 
-/* One over a gain whose mantissa has its top bit set, within 2^-13: a straight line, then two of
- * Newton's steps, which always land just below the answer. */
+/* One over such a gain, within 2^-13: a straight line, then two of Newton's steps. */
 TT_SHARED tt_gain tt_inverse(tt_gain gain) {
-    uint16_t x = (uint16_t)(92521U - (tt_umul(gain.mantissa, 61681U) >> 16)); /* Q15 */
+    uint16_t x = (uint16_t)(UINT32_C(92521) - (tt_umul(gain.mantissa, 61681U) >> 16)); /* Q15 */
     for (uint8_t i = 0; i < 2; i++) {
-        uint16_t correction = (uint16_t)~(uint16_t)(tt_umul(gain.mantissa, x) >> 16);
-        x = (uint16_t)((tt_umul(x, correction) << 1) >> 16);
+        const uint16_t correction = (uint16_t)(UINT16_MAX - (tt_umul(gain.mantissa, x) >> 16));
+        x = (uint16_t)(tt_umul(x, correction) << 1 >> 16);
     }
-    return (tt_gain){x, (int16_t)(1 - gain.shift)};
+    return tt_gain_from(x, 1 - gain.shift);
 }
 
-/* The square root, to its top eight bits. */
-static inline uint16_t tt_root(uint32_t x) {
-    uint16_t top = (uint16_t)(x >> 16);
-    uint16_t root = 0;
-    for (uint16_t bit = 128; bit != 0; bit >>= 1) {
-        uint16_t trial = root | bit;
-        root = (uint16_t)(trial * trial) <= top ? trial : root;
+/* The square root, rounded down. */
+TT_INLINE uint8_t tt_root(uint16_t x) {
+    uint8_t root = 0;
+    for (uint8_t bit = 128; bit != 0; bit >>= 1) {
+        const uint8_t trial = root | bit;
+        root = (uint16_t)((uint16_t)trial * trial) <= x ? trial : root;
     }
-    return (uint16_t)(root << 8);
+    return root;
 }
 
 #endif

@@ -32,7 +32,11 @@ TT_INLINE tt_layer tt_model_output(const tt_config *config) {
                          config->policy ? TT_POLICY_LIMIT_BITS : TT_ASSIST_LIMIT_BITS);
 }
 
-static inline void tt_model_forward(const tt_model *model, const tt_config *config, tt_pass *pass) {
+TT_SHARED int16_t tt_model_squash(int32_t z) {
+    return tt_tanh(z);
+}
+
+TT_SHARED void tt_model_forward(const tt_model *model, const tt_config *config, tt_pass *pass) {
     config = TT_FOLDED(config);
     tt_layer_forward(tt_model_hidden(config), model->w1, pass->x, pass->h);
     tt_layer_forward(tt_model_output(config), model->w2, pass->h, pass->y);

@@ -23,7 +23,7 @@ typedef struct {
 /* cffi: end */
 
 #define TT_MOVED 512 /* 1/64 in Q15 */
-#define TT_IDLE_SAMPLES 8
+#define TT_IDLE_SAMPLES 4
 
 /* A number below `count`, from a full-period 16-bit generator. */
 static inline uint16_t tt_replay_draw(tt_replay *replay, uint16_t count) {
@@ -51,8 +51,8 @@ static inline void tt_replay_store(tt_replay *replay, const tt_config *config) {
         uint16_t slots = config->replay.slots;
         uint16_t slot = replay->filled < slots ? replay->filled++ : tt_replay_draw(replay, slots);
         replay->samples[slot] = *next;
-        replay->samples[slot].target =
-            tt_sat16(tt_add_sat(next->target, tt_amplify(replay->total, config->replay.mean)));
+        const int32_t added = tt_within(tt_amplify(replay->total, config->replay.mean), 65535);
+        replay->samples[slot].target = tt_sat16(next->target + added);
     }
 }
 
@@ -71,7 +71,7 @@ static inline void tt_replay_observe(tt_replay *replay, const tt_config *config,
     if (replay->phase == cycle->sum_from) {
         replay->total = 0;
     }
-    replay->total = tt_add_sat(replay->total, (int32_t)command - share);
+    replay->total = tt_within(replay->total + command - share, TT_UNIT);
     if (replay->phase == cycle->store_at) {
         tt_replay_store(replay, config);
     }

@@ -18,9 +18,10 @@ typedef struct {
     int32_t rates[3];    /* the same for the rate, Q15 */
     int32_t accels[3];
     uint32_t left, step; /* s and its change a tick, Q32 */
+    int32_t tolerance;   /* the error that counts as poor tracking; 0 for too small a move */
     uint16_t pace;       /* a full-range move over the quickest, Q12 */
-    bool telling;        /* the move is large enough to say whether the pace is right */
-    bool strained;       /* the command has saturated during it */
+    bool strained;       /* the command has saturated during this move */
+    bool poor;           /* the error has passed the tolerance */
 } tt_shaper;
 /* cffi: end */
 
@@ -38,27 +39,26 @@ static inline void tt_shaper_place(tt_shaper *shaper, int32_t reference, int16_t
 
 /* The move's duration over the quickest full-range one, Q12. It grows with the root of the
  * distance, and leaves time to stop from the present rate. */
-static inline uint16_t tt_shaper_duration(const tt_shaper *shaper, const tt_shaper_config *config,
-                                          int32_t distance) {
-    uint32_t size = tt_root(tt_magnitude(distance) << 1); /* Q15 */
-    uint32_t speed = tt_magnitude(tt_within(shaper->rate, 32767));
-    uint32_t braking = speed * shaper->pace >> 12;
-    uint32_t part = braking > size ? braking : size;
-    uint32_t duration = (part < 49152U ? part : 49152U) * shaper->pace >> 15;
-    return duration > config->brief ? (uint16_t)duration : config->brief;
+TT_INLINE uint16_t tt_shaper_duration(const tt_shaper *shaper, uint16_t brief, int32_t distance) {
+    const uint32_t span = (uint32_t)tt_magnitude(distance) << 1 >> 16; /* Q14 of the full range */
+    const uint16_t size = (uint16_t)((uint16_t)tt_root((uint16_t)span) << 7);
+    const uint16_t speed = (uint16_t)tt_magnitude(tt_within(shaper->rate, 32767));
+    const uint32_t braking = tt_umul(speed, shaper->pace) >> 13;
+    const uint16_t part = (uint16_t)tt_clamp((int32_t)braking, size, 24576); /* at most 1.5 */
+    const uint16_t duration = (uint16_t)(tt_umul(part, shaper->pace) << 2 >> 16);
+    return duration > brief ? duration : brief;
 }
 
-static inline void tt_shaper_plan(tt_shaper *shaper, const tt_shaper_config *config,
-                                  int32_t setpoint) {
+TT_INLINE void tt_shaper_plan(tt_shaper *shaper, const tt_config *config, int32_t setpoint) {
     int32_t distance = shaper->reference - setpoint;
-    uint16_t duration = tt_shaper_duration(shaper, config, distance);
+    uint16_t duration = tt_shaper_duration(shaper, config->shaper.brief, distance);
     tt_gain slow = tt_shifted(tt_gain_of(duration), -12);
     tt_gain quick = tt_inverse(slow);
 
     /* The quickest move peaks at a rate of 3.75 and an acceleration of 11.547, in moves. */
     tt_gain to_speed = tt_product(slow, TT_GAIN(3.75 / 4, 2 + 9));
     tt_gain to_bend = tt_product(tt_product(slow, slow), TT_GAIN(11.547 / 16, 4 + 9 - 1));
-    int32_t d = distance / 16;
+    int32_t d = tt_times(distance, 65536 / 16);
     int32_t v = tt_within(tt_amplify(shaper->rate, to_speed), (int32_t)8 << 24);
     int32_t half_a = tt_within(tt_amplify(shaper->accel, to_bend), (int32_t)8 << 24);
     shaper->path[0] = 10 * d + 4 * v + half_a;
@@ -68,43 +68,55 @@ static inline void tt_shaper_plan(tt_shaper *shaper, const tt_shaper_config *con
     tt_gain to_rate = tt_product(quick, TT_GAIN(2 / 3.75, -1 - 4));
     tt_gain to_accel = tt_product(tt_product(quick, quick), TT_GAIN(8 / 11.547, -3 - 4));
     for (int8_t i = 0; i < 3; i++) {
-        int32_t slope = shaper->path[i] / 32 * (i + 3); /* Q19 */
+        int32_t slope = tt_times(shaper->path[i], (uint16_t)(2048 * (i + 3))); /* Q19 */
         shaper->rates[i] = -tt_within(tt_amplify(slope, to_rate), TT_UNIT);
         shaper->accels[i] = tt_within(tt_amplify(slope * (i + 2), to_accel), TT_UNIT);
     }
     shaper->setpoint = setpoint;
     shaper->left = UINT32_MAX;
-    shaper->step = (uint32_t)tt_amplify(config->step, quick);
-    shaper->telling = tt_magnitude(distance) > TT_UNIT / 8;
-    shaper->strained = false;
+    shaper->step = (uint32_t)tt_amplify(config->shaper.step, quick);
+    shaper->tolerance = tt_magnitude(distance) > TT_UNIT / 8 ? tt_magnitude(2 * d) : 0;
+    shaper->strained = shaper->poor = false;
 }
 
 /* s (c[0] + c[1] s + c[2] s^2), with s in Q16. */
-static inline int32_t tt_shaper_cubic(const int32_t *c, uint16_t s) {
+TT_SHARED int32_t tt_shaper_cubic(const int32_t *c, uint16_t s) {
     return tt_times(c[0] + tt_times(c[1] + tt_times(c[2], s), s), s);
 }
 
-/* Slower after a move that saturated, and a little quicker after one that did not. */
-static inline void tt_shaper_adapt(tt_shaper *shaper) {
-    uint32_t pace = (uint32_t)shaper->pace * (shaper->strained ? 1126U : 993U) >> 10;
-    shaper->pace = (uint16_t)tt_clamp((int32_t)pace, TT_QUICKEST_PACE, TT_SLOWEST_PACE);
+/* Notes how the loop is coping with the move. */
+TT_INLINE void tt_shaper_watch(tt_shaper *shaper, bool saturated, int32_t error) {
+    shaper->strained |= saturated;
+    shaper->poor |= tt_magnitude(error) > shaper->tolerance;
 }
 
-static inline void tt_shaper_advance(tt_shaper *shaper) {
+/* A tenth slower after a move that saturated, and 3% quicker after one that went well. Poor
+ * tracking slows it too, but only back to the `first` pace, which a PID can follow. */
+TT_INLINE void tt_shaper_adapt(tt_shaper *shaper, uint16_t first) {
+    int32_t pace = shaper->pace;
+    if (shaper->strained || (shaper->poor && pace < first)) {
+        pace += tt_times(pace, 6554);
+    } else if (!shaper->poor) {
+        pace -= tt_times(pace, 1966);
+    }
+    shaper->pace = (uint16_t)tt_clamp(pace, TT_QUICKEST_PACE, TT_SLOWEST_PACE);
+}
+
+TT_INLINE void tt_shaper_advance(tt_shaper *shaper, const tt_config *config) {
     if (shaper->left <= shaper->step) {
-        if (shaper->left != 0 && shaper->telling) {
-            tt_shaper_adapt(shaper);
+        if (shaper->left != 0 && shaper->tolerance != 0) {
+            tt_shaper_adapt(shaper, config->shaper.pace);
         }
         tt_shaper_place(shaper, shaper->setpoint, 0, 0);
         return;
     }
     uint32_t s = shaper->left -= shaper->step;
     int32_t offset = shaper->path[2];
-    for (int8_t i = 1; i >= -3; i--) {
-        offset = tt_add_sat(tt_fraction(offset, s), i >= 0 ? shaper->path[i] : 0);
-    }
+    offset = tt_fraction(offset, s) + shaper->path[1];
+    offset = tt_fraction(offset, s) + shaper->path[0];
+    offset = tt_fraction(tt_fraction(tt_fraction(offset, s), s), s);
     /* A change of setpoint in mid-move can overshoot, but never out of the sensor's range. */
-    int32_t reach = (int32_t)tt_magnitude(shaper->reference);
+    int32_t reach = tt_magnitude(shaper->reference);
     shaper->reference = tt_within(shaper->setpoint + tt_within(offset, (int32_t)4 << 24) * 16,
                                   reach > TT_UNIT ? reach : TT_UNIT);
     uint16_t coarse = (uint16_t)(s >> 16);

@@ -1,5 +1,5 @@
 /* Watches the loop for faults that no command can cure. It sees only the signals, so nothing that
- * learns can get round it. */
+ * learns can get round it. Each `error` here is a size, with no sign. */
 #ifndef TT_SUPERVISOR_H
 #define TT_SUPERVISOR_H
 
@@ -32,9 +32,8 @@ typedef struct {
 
 /* Frozen: a lively reading stops dead, and stays so through a timeout of full command. One that
  * slowed down first has only levelled off, or is coarse. */
-static inline bool tt_supervisor_frozen(tt_supervisor *s, const tt_config *config,
+TT_INLINE bool tt_supervisor_frozen(tt_supervisor *s, const tt_config *config,
                                         uint32_t signature, bool pushing) {
-    config = TT_FOLDED(config);
     if (signature != s->signature) {
         s->signature = signature;
         s->gap = (3 * s->gap + s->quiet) / 4;
@@ -49,12 +48,11 @@ static inline bool tt_supervisor_frozen(tt_supervisor *s, const tt_config *confi
 /* No response: full command for a timeout, far from the reference, and the measurement has not
  * come that way. One that came and then levelled off only has an unreachable setpoint. `push` is
  * the way that the command drives the measurement, or 0 short of full command. */
-static inline bool tt_supervisor_unresponsive(tt_supervisor *s, const tt_config *config,
+TT_INLINE bool tt_supervisor_unresponsive(tt_supervisor *s, const tt_config *config,
                                               int32_t measurement, int32_t error, int8_t push) {
-    config = TT_FOLDED(config);
-    s->smooth += tt_amplify(measurement - s->smooth, config->per_glance);
+    tt_smooth(&s->smooth, measurement, config->per_glance);
     int8_t way = s->smooth > s->mark ? 1 : -1;
-    uint32_t enough = way == -s->trend && way == -push ? TT_RELAPSE : TT_RESPONSE;
+    int32_t enough = way == -s->trend && way == -push ? TT_RELAPSE : TT_RESPONSE;
     if (tt_magnitude(s->smooth - s->mark) > enough) {
         s->mark = s->smooth;
         s->trend = way;
@@ -63,7 +61,7 @@ static inline bool tt_supervisor_unresponsive(tt_supervisor *s, const tt_config 
         s->trend = 0;
         s->idle = 0;
     }
-    if (push == 0 || push == s->trend || tt_magnitude(error) < TT_FAR) {
+    if (push == 0 || push == s->trend || error < TT_FAR) {
         s->waited -= s->waited > 0;
         return false;
     }
@@ -73,14 +71,13 @@ static inline bool tt_supervisor_unresponsive(tt_supervisor *s, const tt_config 
 
 /* Oscillation: the command swings from limit to limit, time after time, with a large error that
  * the reference's own movement does not explain. `limit` is -1 or 1 at one, else 0. */
-static inline bool tt_supervisor_oscillating(tt_supervisor *s, const tt_config *config,
+TT_INLINE bool tt_supervisor_oscillating(tt_supervisor *s, const tt_config *config,
                                              int32_t reference, int32_t error, int8_t limit) {
-    config = TT_FOLDED(config);
-    if (limit == 0 || limit == s->side || tt_magnitude(error) < TT_SWING) {
+    if (limit == 0 || limit == s->side || error < TT_SWING) {
         s->since_swing += s->since_swing < 2 * config->timeout;
         return false;
     }
-    bool explained = tt_magnitude(reference - s->swung_at) > tt_magnitude(error);
+    bool explained = tt_magnitude(reference - s->swung_at) > error;
     bool recent = s->since_swing < 2 * config->timeout;
     s->swings = recent && !explained ? (uint8_t)(s->swings % TT_SWINGS + 1) : 0;
     s->side = limit;

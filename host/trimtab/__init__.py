@@ -1,8 +1,18 @@
 """trimtab: a small neural controller that keeps learning on a microcontroller."""
 
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from trimtab.errors import Error
+
+if TYPE_CHECKING:
+    from trimtab.core.controller import Controller
+    from trimtab.core.net import Net
+    from trimtab.core.table_net import load_net
+    from trimtab.loading import load
+    from trimtab.reference.net import FloatNet
+
+__all__ = ["Controller", "Error", "FloatNet", "Net", "load", "load_net"]
 
 # Each name loads on first use, so that importing trimtab costs almost nothing.
 _HOMES = {
@@ -12,11 +22,11 @@ _HOMES = {
     "connect": "hw.connect",
     "fit": "design.fit",
     "load": "loading",
+    "load_net": "core.table_net",
     "read_log": "logs",
     "simulate": "run",
+    "sweep": "sim.sweep",
 }
-
-__all__ = ["Error"]
 
 
 def __getattr__(name: str) -> object:

@@ -9,6 +9,7 @@ import random
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,13 +17,15 @@ from numpy.typing import ArrayLike, NDArray
 from trimtab.errors import Error
 from trimtab.loop import AssistLoop, Loop
 from trimtab.loop.control import Actuator, Pid
+from trimtab.weights import load_loop
 
 HIDDEN, REPLAY = 16, 256
 MODES = ("off", "shadow", "frozen", "learn")
-MOVE_TICKS = (4, 1 << 20)
+MOVE_TICKS = (8, 1 << 20)
 MOTION_FEATURES = 4  # reference, rate, acceleration, and the sign of the rate
-HURRY = 2.0  # the shaper's quickest full-range move takes move_time / HURRY
+HURRY = 4.0  # the shaper's quickest full-range move takes move_time / HURRY
 
+AnyLoop = TypeVar("AnyLoop", bound=Loop)
 Weights = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 
@@ -68,10 +71,13 @@ class Timing:
     """Durations in ticks."""
 
     move: float  # a typical move
-    response: float  # the closed loop's time constant
+    response: float  # half of the closed loop's time constant
+    lag: float  # the same, but no more than the net can learn across in a move
     quickest: float  # the shaper's full-range move: at its quickest,
     first: float  # before it has adapted,
     brief: float  # and its shortest move of any size
+    pause: int  # no learning after saturation
+    spread: bool  # a step of learning takes two ticks
     timeout: int  # full command with no response
     patience: int  # invalid readings in a row
 
@@ -142,9 +148,12 @@ def timing(loop: Loop) -> Timing:
     return Timing(
         move=move,
         response=response,
+        lag=max(min(response, move / 16), 1.0),
         quickest=quickest,
-        first=min(max(16 * response, quickest), 8 * quickest),
-        brief=min(max(4 * response, quickest / 64, 2.0), quickest),
+        first=min(max(16 * response, 2 * quickest), 8 * quickest),
+        brief=min(max(12 * response, quickest / 64), 8 * quickest),
+        pause=math.ceil(move / 4),
+        spread=move >= 128 or loop.period < 0.004,
         timeout=min(max(round(timeout), 8), 1 << 28),
         patience=min(max(round(4 * response), 8), 60000),
     )
@@ -161,13 +170,13 @@ def slots(loop: Loop) -> int:
 
 
 def cycle(loop: AssistLoop) -> Cycle:
-    """The buffer spans 20 moves with 256 slots, and 7 with 64."""
+    """The buffer spans some 16 moves with 256 slots, and 6 with 64."""
     ticks = timing(loop)
-    reach = round(min(ticks.response, 20))
-    lead = round(2 * ticks.response) if any(i.kind == "phase" for i in loop.inputs) else 0
+    reach = round(min(2 * ticks.lag, 1000))
+    lead = round(1.5 * (ticks.response if any(i.is_phase for i in loop.inputs) else ticks.lag))
     latch_at = max(reach - lead, 0)
     store_at = latch_at + lead + reach
-    spacing = ticks.move * 20 / 256 * (256 / slots(loop)) ** 0.25
+    spacing = ticks.move * 16 / 256 * (256 / slots(loop)) ** 0.25
     return Cycle(latch_at, store_at - 2 * reach, store_at, max(round(spacing), store_at + 1))
 
 
@@ -210,9 +219,44 @@ def checked_weights(loop: Loop, weights: Sequence[ArrayLike]) -> Weights:
     return first, second
 
 
+def weight_limits(loop: Loop) -> tuple[int, int]:
+    return 8, 2 if isinstance(loop, AssistLoop) else 8
+
+
+def words(loop: Loop, weights: Sequence[ArrayLike]) -> list[int]:
+    """(W1, W2) as the core and the weights file hold them: in a row, each Q30 of its limit."""
+    layers = zip(checked_weights(loop, weights), weight_limits(loop), strict=True)
+    parts = np.concatenate([layer.ravel() / limit for layer, limit in layers])
+    return [round(part * 2**30) for part in parts.clip(-1, 1).tolist()]
+
+
+def matrices(loop: Loop, values: Sequence[int]) -> Weights:
+    """The inverse of `words`."""
+    features, hidden, commands = shape(loop)
+    first, second = np.split(np.array(values) / 2**30, [hidden * (features + 1)])
+    limits = weight_limits(loop)
+    return first.reshape(hidden, -1) * limits[0], second.reshape(commands, -1) * limits[1]
+
+
+def sized_for_weights(loop: AnyLoop) -> AnyLoop:
+    """If the loop names a weights file and no size for the net, the file gives the size."""
+    if loop.net.weights is None or loop.net.hidden is not None:
+        return loop
+    features, _, commands = shape(loop)
+    count = len(load_loop(loop.beside(loop.net.weights)).values)
+    hidden = (count - commands) // (features + 1 + commands)
+    return loop.replace(net={"hidden": min(max(hidden, 1), 64)})  # type: ignore[return-value]
+
+
 def first_weights(loop: Loop) -> Weights:
     """(W1, W2) to start from: a row a neuron, with the bias last."""
-    return fresh_weights(loop)
+    if loop.net.weights is None:
+        return fresh_weights(loop)
+    path = loop.beside(loop.net.weights)
+    values = load_loop(path, weights_id(loop)).values
+    if len(values) != sum(layer.size for layer in fresh_weights(loop)):
+        raise Error(f"{path} is damaged: it has the wrong number of weights. Save them again.")
+    return matrices(loop, values)
 
 
 def weights_id(loop: Loop) -> int:

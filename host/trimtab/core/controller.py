@@ -9,9 +9,11 @@ from trimtab import rows, scaling
 from trimtab._native import ffi, lib
 from trimtab.core import settings
 from trimtab.errors import Error
+from trimtab.files import PathLike
 from trimtab.loop import AssistLoop, Loop
 from trimtab.loop.control import Mode
 from trimtab.stepping import Stepper
+from trimtab.weights import LoopWeights, save
 
 _step = lib.tt_host_step
 
@@ -23,7 +25,7 @@ class Controller(Stepper):
         super().__init__(loop)
         if not learn:
             self.loop = loop.replace(net={"mode": scaling.MODES[scaling.mode(loop, learn)]})
-        self._first = ffi.new("int32_t[]", settings.words(loop, scaling.first_weights(loop)))
+        self._first = ffi.new("int32_t[]", scaling.words(loop, scaling.first_weights(loop)))
         config = settings.config(loop, learn) | {"weights": self._first}
         self._host = ffi.new("tt_host *", {"config": config, "units": settings.units(loop)})
         self._extras = -1 if self._policy else len(loop.measured)
@@ -82,12 +84,17 @@ class Controller(Stepper):
         """A copy of (W1, W2): a row a neuron, with the bias last. Assigning causes no bump."""
         count = lib.tt_control_weight_count(self.control)
         values = [lib.tt_control_weight(self.control, index) for index in range(count)]
-        return settings.matrices(self.loop, values)
+        return scaling.matrices(self.loop, values)
 
     @weights.setter
     def weights(self, weights: Sequence[ArrayLike]) -> None:
-        for index, value in enumerate(settings.words(self.loop, weights)):
+        for index, value in enumerate(scaling.words(self.loop, weights)):
             lib.tt_control_set_weight(self.control, index, value)
+
+    def save_weights(self, path: PathLike) -> None:
+        """Write a file that `weights` under [net] can name, so that a loop starts from here."""
+        values = scaling.words(self.loop, self.weights)
+        save(path, LoopWeights(weights_id=scaling.weights_id(self.loop), values=values))
 
     def restart(self) -> None:
         """Clear the fault, the PID and the shaper. What the net has learned stays."""

@@ -22,7 +22,7 @@ def loop_header(loop: Loop, weights: Sequence[ArrayLike] | None = None) -> str:
         "HIDDEN": hidden,
         "SLOTS": max(scaling.slots(loop), 1),
     }
-    words = settings.words(loop, scaling.first_weights(loop) if weights is None else weights)
+    words = scaling.words(loop, scaling.first_weights(loop) if weights is None else weights)
     rows = (", ".join(map(str, words[at : at + 6])) for at in range(0, len(words), 6))
     config = _members(ffi.new("tt_config *", settings.config(loop)), commands, len(loop.measured))
     units = _members(ffi.new("tt_units *", settings.units(loop)), commands, len(loop.measured))

@@ -6,11 +6,7 @@ import zlib
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike
-
 from trimtab import scaling
-from trimtab._native import lib
 from trimtab.core import formats
 from trimtab.errors import Error
 from trimtab.loop import AssistLoop, Loop, PolicyLoop
@@ -42,11 +38,12 @@ def tuning(loop: Loop, learn: bool = True) -> Fields:
             raise Error("The actuator's limits are too close for 16 bits. Narrow its range too.")
     if isinstance(loop, AssistLoop):
         gains = scaling.gains(loop)
-        boost = max(math.ceil(math.log2(gains.kp)), 0)
+        boost = max(gain(gains.kp)["shift"], 0)
         fields |= {
             "p": gain(gains.kp / 2**boost),
             "d": gain(gains.kd / 2**boost),
             "i": gain(gains.ki),
+            "grain": 2 ** (3 - gain(gains.ki)["shift"]) - 1 if 0 < gains.ki < 1 else 0,
             "smoothing": fraction(gains.smoothing),
             "reset": fraction(gains.reset),
             "lag": fraction(gains.lag),
@@ -56,38 +53,18 @@ def tuning(loop: Loop, learn: bool = True) -> Fields:
     return fields
 
 
-def weight_limits(loop: Loop) -> tuple[int, int]:
-    output = lib.TT_POLICY_LIMIT_BITS if isinstance(loop, PolicyLoop) else lib.TT_ASSIST_LIMIT_BITS
-    return 2**lib.TT_HIDDEN_LIMIT_BITS, 2**output
-
-
-def words(loop: Loop, weights: Sequence[ArrayLike]) -> list[int]:
-    """(W1, W2) as the core numbers them, each held to its layer's limit."""
-    layers = scaling.checked_weights(loop, weights)
-    scaled = (w.ravel() / limit for w, limit in zip(layers, weight_limits(loop), strict=True))
-    return [
-        round(formats.WEIGHT_ONE * min(max(value, -1), 1)) for w in scaled for value in w.tolist()
-    ]
-
-
-def matrices(loop: Loop, values: Sequence[int]) -> scaling.Weights:
-    """The inverse of `words`."""
-    features, hidden, commands = scaling.shape(loop)
-    first, second = np.split(np.array(values) / formats.WEIGHT_ONE, [hidden * (features + 1)])
-    limits = weight_limits(loop)
-    return first.reshape(hidden, -1) * limits[0], second.reshape(commands, -1) * limits[1]
-
-
 def config(loop: Loop, learn: bool = True) -> Fields:
     """All of `tt_config` but its weights."""
     ticks = scaling.timing(loop)
     features, hidden, commands = scaling.shape(loop)
     fields: Fields = {
         "weights_id": scaling.weights_id(loop),
-        "move": round(ticks.move),
+        "pause": ticks.pause,
         "timeout": ticks.timeout,
-        "per_move": fraction(1 / ticks.move),
-        "per_response": fraction(1 / ticks.response),
+        "per_judgement": fraction((1 + ticks.spread) / ticks.move),
+        "per_fade": fraction(4 / ticks.move),
+        "spread": int(ticks.spread),
+        "per_response": fraction(2 / ticks.lag),
         "per_glance": fraction(8 / ticks.timeout),
         "tuning": tuning(loop, learn),
         "safe": [round(32768 * scaling.command_scale(a).scaled(a.safe)) for a in loop.commands],
@@ -112,7 +89,7 @@ def config(loop: Loop, learn: bool = True) -> Fields:
             "slots": scaling.slots(loop),
         }
     else:
-        rates = formats.rates((TEACHING_RATE, TEACHING_RATE), weight_limits(loop), commands)
+        rates = formats.rates((TEACHING_RATE, TEACHING_RATE), scaling.weight_limits(loop), commands)
         fields["teaching"] = rates
     return {"loop_id": zlib.crc32(json.dumps([fields, loop.net.seed]).encode())} | fields
 

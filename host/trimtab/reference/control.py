@@ -58,9 +58,11 @@ class FloatController(Stepper):
         self._set(centre=loop.sensor.centre, half=loop.sensor.half)
         self._set(rate_scale=rate_scale, accel_scale=accel_scale)
         self._set(kp=gains.kp, ki=gains.ki, kd=gains.kd, smoothing=gains.smoothing)
-        self._set(sense=-1 if gains.reverse else 1, move=ticks.move, response=ticks.response)
-        self._set(quickest=ticks.quickest, brief=ticks.brief, pace=ticks.first / ticks.quickest)
-        self._set(duration=1.0, slots=scaling.slots(loop), **vars(scaling.cycle(loop)))
+        self._set(sense=-1 if gains.reverse else 1, reset=gains.reset, lag=gains.lag)
+        self._set(move=ticks.move, per_response=min(2 / ticks.lag, 1.0), spread=ticks.spread)
+        self._set(quickest=ticks.quickest, first=ticks.first, brief=ticks.brief, pause=ticks.pause)
+        self._set(pace=ticks.first / ticks.quickest, duration=1.0)
+        self._set(slots=scaling.slots(loop), **vars(scaling.cycle(loop)))
 
     def _set(self, index: int = 0, **values: float) -> None:
         for name, value in values.items():

@@ -28,26 +28,28 @@ from trimtab.rows import (
 )
 
 SHADOW, FROZEN, LEARN = 1, 2, 3
+IDLE = 4  # samples in a row with the same inputs
 OUT_OF_RANGE = FAULTS.index("sensor out of range")
 
 _FLOATS = """
-    centre half rate_scale accel_scale kp ki kd smoothing sense move response quickest brief
-    reference rate accel setpoint left duration pace c3 c4 c5
-    filtered integral
-    latched_share total shift
+    centre half rate_scale accel_scale kp ki kd smoothing reset lag sense
+    move per_response quickest first brief
+    reference rate accel setpoint left duration pace tolerance c3 c4 c5
+    filtered integral latched_share total miss
     authority held lagged effect power
 """
 _INTEGERS = """
-    policy supervised linear mode inputs commands features hidden slots patience
+    policy supervised linear spread mode inputs commands features hidden slots patience pause
     latch_at sum_from store_at every
-    started invalid fault telling strained phase filled pause unmoved random ticks
+    started invalid fault busy second strained poor relearning
+    paused phase filled unmoved random ready
 """
 STATE = np.dtype(
     [(name, "f8") for name in _FLOATS.split()]
     + [(name, "i8") for name in _INTEGERS.split()]
     + [(name, "f8", 16) for name in ("input_centre", "input_half", "is_phase")]
     + [(name, "f8", 4) for name in ("out_centre", "out_half", "low", "high", "safe", "last")]
-    + [(name, "f8", 21) for name in ("now", "latched", "stored", "line")]
+    + [(name, "f8", 21) for name in ("now", "latched", "stored", "line", "sample")]
     + [(name, "f8", 65) for name in ("h_now", "h")]
     + [("w1", "f8", (64, 21)), ("w2", "f8", (4, 65)), ("replay", "f8", (1024, 22))]
 )
@@ -71,20 +73,28 @@ def draw(s: Any, count: int) -> int:
 
 
 @compiled
-def shape(s: Any, setpoint: float) -> None:
-    """Advance the quintic. Rates and accelerations are in units of the quickest move's peaks."""
-    if setpoint != s.setpoint:
-        d = s.reference - setpoint
-        part = max(math.sqrt(abs(d) / 2), min(abs(s.rate), 1.0) * s.pace)
-        s.duration = max(s.pace * min(part, 1.5), s.brief / s.quickest)
-        v = within(3.75 * s.rate * s.duration, 8.0)
-        a = within(11.547 * s.accel * s.duration**2, 16.0)
-        s.c3, s.c4, s.c5 = 10 * d + 4 * v + a / 2, -15 * d - 7 * v - a, 6 * d + 3 * v + a / 2
-        s.setpoint, s.left, s.telling, s.strained = setpoint, 1.0, abs(d) > 1 / 8, 0
+def plan(s: Any, setpoint: float) -> None:
+    """Fit the quintic. Rate and acceleration are in units of the quickest move's peaks."""
+    d = s.reference - setpoint
+    root = math.floor(128 * math.sqrt(abs(d) / 2)) / 128  # part of the law: it sets the duration
+    part = max(root, min(abs(s.rate), 1.0) * s.pace)
+    s.duration = max(s.pace * min(part, 1.5), s.brief / s.quickest)
+    v = within(3.75 * s.rate * s.duration, 8.0)
+    a = within(11.547 * s.accel * s.duration**2, 16.0)
+    s.c3, s.c4, s.c5 = 10 * d + 4 * v + a / 2, -15 * d - 7 * v - a, 6 * d + 3 * v + a / 2
+    s.setpoint, s.left, s.strained, s.poor = setpoint, 1.0, 0, 0
+    s.tolerance = abs(d) / 8 if abs(d) > 1 / 8 else 0.0
+
+
+@compiled
+def advance(s: Any) -> None:
     if s.left > 0:
         s.left = max(s.left - 1 / (s.duration * s.quickest), 0.0)
-        if s.left == 0 and s.telling:
-            s.pace = min(max(s.pace * (1.1 if s.strained else 0.97), 1.0), 8.0)
+        if s.left == 0 and s.tolerance:
+            if s.strained or (s.poor and s.pace < s.first / s.quickest):
+                s.pace = min(s.pace * 1.1, 8.0)
+            elif not s.poor:
+                s.pace = max(s.pace * 0.97, 1.0)
     x = s.left
     offset = x**3 * (s.c3 + x * (s.c4 + x * s.c5))
     s.reference = within(s.setpoint + offset, max(abs(s.reference), 1.0))
@@ -125,33 +135,53 @@ def forward(s: Any, p: Row, h: Row) -> float:
 
 
 @compiled
-def rehearse(s: Any, output_now: float) -> float:
-    """One normalised step on a random sample. Returns what it adds to the present output."""
-    p = s.replay[draw(s, s.filled)]
-    n, w2, h = s.features + 1, s.w2[0], s.h
-    output = forward(s, p, h)
-    miss = within(p[n] - output, 0.03)
+def prepare(s: Any) -> None:
+    """Take a random sample, and see by how much the net misses it."""
+    stored = s.replay[draw(s, s.filled)]
+    for i in range(s.features + 1):
+        s.sample[i] = stored[i]
+    output = forward(s, s.sample, s.h)
+    s.miss = within(stored[s.features + 1] - output, 1 / 16) * (1 if s.linear else 1 - output**2)
+
+
+@compiled
+def apply(s: Any) -> None:
+    """One normalised step on that sample."""
+    n, p, h, w2 = s.features + 1, s.sample, s.h, s.w2[0]
     if s.linear:
-        step = 0.1 * miss / dot(p, p, n)
+        step = s.miss / 8 / dot(p, p, n)
         for i in range(n):
             s.line[i] += step * p[i]
-        return float(step * dot(p, s.now, n))
-    miss *= 1 - output**2
-    gg = gg_now = 0.0
+        return
+    gg = 1 / 64
     for j in range(s.hidden):
-        g = w2[j] * (1 - h[j] ** 2)
-        gg += g * g
-        gg_now += g * w2[j] * (1 - s.h_now[j] ** 2)
-    step2 = 0.1 * miss / dot(h, h, s.hidden + 1)
-    step1 = 0.3 * miss / (dot(p, p, n) * (0.01 + gg))
+        gg += (w2[j] * (1 - h[j] ** 2)) ** 2
+    step = s.miss / 2 / (dot(p, p, n) * gg)
     for j in range(s.hidden):
-        step = step1 * w2[j] * (1 - h[j] ** 2)
         for i in range(n):
-            s.w1[j, i] = within(s.w1[j, i] + step * p[i], 8.0)
+            s.w1[j, i] = within(s.w1[j, i] + step * w2[j] * (1 - h[j] ** 2) * p[i], 8.0)
+    step = s.miss / 8 / dot(h, h, s.hidden + 1)
     for j in range(s.hidden + 1):
-        w2[j] = within(w2[j] + step2 * h[j], 2.0)
-    moved = step2 * dot(h, s.h_now, s.hidden + 1) + step1 * dot(p, s.now, n) * gg_now
-    return float((1 - output_now**2) * moved)
+        w2[j] = within(w2[j] + step * h[j], 2.0)
+
+
+@compiled
+def judge(s: Any, error: float) -> None:
+    """Move the authority towards the value that makes the PID's error least."""
+    part = (1 + s.spread) / s.move
+    effect, moving = within(s.effect, 1.0), s.unmoved <= 1
+    if moving or effect**2 > s.power:
+        s.power += part / 2 * (effect**2 - s.power)
+    change = part / 2 * effect * (within(s.kp * error, 1.0) + effect / 16) / (s.power + 2.0**-20)
+    if s.relearning and moving:
+        change += part / 16
+    authority = min(max(s.authority + change, 0.0), 1.0)
+    s.integral -= (authority - s.authority) * s.held
+    s.authority = authority
+    if authority >= 0.95:
+        s.relearning = 0
+    if authority < 7 / 8 and not s.relearning and s.mode == LEARN and s.filled >= s.slots // 2:
+        s.filled, s.relearning = 0, 1
 
 
 @compiled
@@ -170,7 +200,7 @@ def remember(s: Any, share: float, command: float) -> None:
         for i in range(n):
             moved = max(moved, abs(s.latched[i] - s.stored[i]))
         s.unmoved = 0 if moved >= 1 / 64 else s.unmoved + 1
-        if s.unmoved < 8:
+        if s.unmoved < IDLE:
             slot = s.filled if s.filled < s.slots else draw(s, s.slots)
             s.filled = max(s.filled, slot + 1)
             for i in range(n):
@@ -201,41 +231,73 @@ def pid(s: Any, error: float, feed: float) -> float:
 
 
 @compiled
-def assist(s: Any, given: Row, measurement: float) -> float:
-    """One tick beside the PID. Returns the net's share of the command."""
+def adapt(s: Any, error: float, output: float, share: float) -> None:
+    """What follows the command: the guard, the replay buffer and the learner."""
+    fresh = output - s.held
+    s.held += s.reset * fresh
+    s.lagged += s.lag * (fresh - s.lagged)
+    s.effect += s.per_response * (s.lagged - s.effect)
+    if s.paused:
+        s.phase = 0
+    else:
+        remember(s, share, s.last[0])
+    if s.busy:
+        return
+    learning = s.mode in (SHADOW, LEARN) and not s.paused and s.unmoved < IDLE
+    s.second = s.spread and not s.second
+    if not s.second:
+        if s.mode >= FROZEN:
+            judge(s, error)
+        s.ready = learning and s.filled > 0
+        if s.ready:
+            prepare(s)
+    if (s.second or not s.spread) and learning and s.ready:
+        apply(s)
+        gained = forward(s, s.now, s.h_now) - output
+        s.held = within(s.held + gained, 1.0)
+        if s.mode >= FROZEN:
+            s.integral -= s.authority * gained
+
+
+@compiled
+def follow(s: Any, given: Row) -> None:
     setpoint = within((given[SETPOINT] - s.centre) / s.half, 1.0)
-    if not s.started:
-        s.reference = s.setpoint = measurement
+    planning = not given[TRACK] and setpoint != s.setpoint and not s.busy
+    s.busy = planning and s.spread
+    if planning:
+        plan(s, setpoint)
     if given[TRACK]:
         s.reference, s.setpoint, s.left = setpoint, setpoint, 0.0
         s.rate = within(given[RATE] / s.rate_scale, 1.0)
         s.accel = within(given[ACCEL] / s.accel_scale, 1.0)
     else:
-        shape(s, setpoint)
+        advance(s)
+
+
+@compiled
+def assist(s: Any, given: Row, measurement: float) -> float:
+    """One tick beside the PID. Returns the net's share of the command."""
+    if not s.started:
+        s.reference = s.setpoint = measurement
+    follow(s, given)
     error = s.sense * (s.reference - measurement)
-    s.now[0], s.now[1], s.now[2] = (
-        within(s.reference, 1.0),
-        within(s.rate, 1.0),
-        within(s.accel, 1.0),
-    )
-    s.now[3] = 0.0 if abs(s.rate) < 2.0**-16 else math.copysign(1.0, s.rate)
+    s.now[0] = within(s.reference, 1.0)
+    s.now[1] = math.tanh(2 * within(s.rate, 1.0))
+    s.now[2] = math.tanh(4 * within(s.accel, 1.0))
+    s.now[3] = 0.0 if abs(s.rate) < 2.0**-16 else math.copysign(1 / 8, s.rate)
     gather(s, given, 4)
     output = forward(s, s.now, s.h_now) if s.mode else 0.0
-    acting = s.authority if s.mode >= FROZEN else 0.0
-    share = acting * output
+    share = s.authority * output if s.mode >= FROZEN else 0.0
     if not s.started:
-        s.started, s.filtered, s.held = 1, error, output
-        s.integral = s.safe[0] - share
+        s.started, s.filtered, s.held, s.integral = 1, error, output, s.safe[0] - share
     wanted = pid(s, error, share)
-    command = s.last[0] = min(max(wanted, s.low[0]), s.high[0])
-    if wanted <= s.low[0] or wanted >= s.high[0]:
-        s.strained, s.pause = 1, s.move / 4
-    if s.pause > 0:
-        s.pause, s.phase = s.pause - 1, 0
-    elif s.mode in (SHADOW, LEARN):
-        remember(s, share, command)
-        if s.filled and s.unmoved < 8:
-            s.integral -= acting * rehearse(s, output)
+    s.last[0] = min(max(wanted, s.low[0]), s.high[0])
+    saturated = not s.low[0] < wanted < s.high[0]
+    s.paused = s.pause if saturated else max(s.paused - 1, 0)
+    s.strained |= saturated
+    s.poor |= abs(error) > s.tolerance
+    if s.mode:
+        adapt(s, error, output, share)
     return float(share)
 
 

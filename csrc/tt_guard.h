@@ -1,0 +1,65 @@
+/* The authority guard: it keeps a bad net from doing harm. It predicts how the net's output shows
+ * in the PID's error, and moves the authority to the value that makes that error least. */
+#ifndef TT_GUARD_H
+#define TT_GUARD_H
+
+#include "tt_config.h"
+
+/* cffi: begin */
+typedef struct {
+    int32_t authority; /* the part of the net's output that acts, Q28 in [0, 1] */
+    int32_t held;      /* what the integral would hold in the net's place, Q28 within +-1 */
+    int32_t lagged;    /* the rest of the output through the derivative's lag, within +-2 */
+    int32_t effect;    /* and through the closed loop's: what the net takes off kp * error */
+    int32_t power;     /* the mean square of the effect, Q30 */
+    bool relearning;   /* the replay buffer was emptied, and authority has not yet come back */
+} tt_guard;
+/* cffi: end */
+
+#define TT_BENEFIT 4096 /* of the doubt: 1/16 in Q16 */
+#define TT_FAINT 1024          /* a power that says nothing: 0.001 squared */
+#define TT_DISTRUST (TT_UNIT / 8 * 7)
+#define TT_TRUST (TT_UNIT / 20 * 19)
+
+/* Q15 of `output` at an authority of `part`. */
+TT_INLINE int16_t tt_guard_share(int16_t part, int16_t output) {
+    return (int16_t)(tt_mul(part, output) * 2 >> 16);
+}
+
+/* Starts from an output that the error has seen nothing of. */
+TT_INLINE void tt_guard_rebase(tt_guard *guard, int16_t output) {
+    guard->held = tt_widen(output);
+    guard->lagged = guard->effect = 0;
+}
+
+/* Every tick: the net's output through the closed loop. */
+TT_INLINE void tt_guard_follow(tt_guard *guard, const tt_config *config, const tt_tuning *tuning,
+                               int16_t output) {
+    const int32_t fresh = tt_widen(output) - guard->held;
+    tt_smooth(&guard->held, tt_widen(output), tuning->reset);
+    tt_smooth(&guard->lagged, fresh, tuning->lag);
+    tt_smooth(&guard->effect, guard->lagged, config->per_response);
+}
+
+/* One step of the authority. `push` is kp * error in Q15. While the net's inputs stand still, the
+ * power is remembered, so that nothing faint looks important. */
+TT_INLINE void tt_guard_judge(tt_guard *guard, const tt_config *config, int16_t push, bool moving) {
+    const int16_t effect = tt_narrow(guard->effect);
+    const int32_t square = tt_mul(effect, effect);
+    if (moving || square > guard->power) {
+        const int32_t gap = square - guard->power;
+        const int32_t step = tt_amplify(gap, tt_shifted(config->per_judgement, -1));
+        guard->power += step != 0 ? step : (gap > 0) - (gap < 0);
+    }
+    const int32_t credit = tt_mul(effect, push) + tt_portion(square, TT_BENEFIT);
+    const tt_gain rate = tt_product(tt_inverse(tt_gain_of((uint32_t)guard->power + TT_FAINT)),
+                                    tt_shifted(config->per_judgement, 28 - 1));
+    int32_t authority = guard->authority + tt_within(tt_amplify(credit, rate), TT_UNIT);
+    if (guard->relearning && moving) {
+        authority += tt_amplify(TT_UNIT / 16, config->per_judgement);
+    }
+    guard->authority = tt_clamp(authority, 0, TT_UNIT);
+    guard->relearning &= guard->authority < TT_TRUST;
+}
+
+#endif
