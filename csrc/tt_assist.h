@@ -54,7 +54,8 @@ static void tt_assist_follow(tt_control *control, const tt_input *in) {
     }
 }
 
-/* Rate and acceleration go through tanh, which magnifies slow moves and does not clip quick ones. */
+/* Rate and acceleration go through tanh, which magnifies slow moves and does not clip quick ones.
+ */
 static void tt_assist_predict(tt_control *control, const tt_input *in) {
     const tt_config *config = tt_control_config(control);
     const tt_shaper *shaper = &control->run.shaper;

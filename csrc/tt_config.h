@@ -19,7 +19,7 @@ enum tt_mode {
 
 /* What may change while the loop runs. It has no padding, so it travels as bytes. */
 typedef struct {
-    int32_t grain; /* a mask of the bits of an error that are too fine for ki */
+    int32_t grain;     /* a mask of the bits of an error that are too fine for ki */
     tt_gain p, d;      /* kp and kd, each over 2^boost */
     tt_gain i;         /* ki */
     tt_gain smoothing; /* the error filter's share of each new sample */
@@ -54,10 +54,11 @@ typedef struct {
     const int32_t *weights; /* to start from, in program memory, in tt_control_weight's order */
     uint32_t pause;         /* ticks without learning after the command has saturated */
     uint32_t timeout;       /* ticks of full command that the supervisor waits for a response */
-    tt_gain per_judgement;  /* the part of a typical move from one of the guard's steps to the next */
-    tt_gain per_response;   /* the smoothing that stands for the closed loop's lag */
-    tt_gain per_fade;       /* how fast an integral fades that has no gain */
-    tt_gain per_glance;     /* eight over `timeout` */
+    tt_gain
+        per_judgement;    /* the part of a typical move from one of the guard's steps to the next */
+    tt_gain per_response; /* the smoothing that stands for the closed loop's lag */
+    tt_gain per_fade;     /* how fast an integral fades that has no gain */
+    tt_gain per_glance;   /* eight over `timeout` */
     tt_shaper_config shaper;
     tt_replay_config replay;
     tt_rates teaching; /* of a policy that learns from targets */

@@ -17,7 +17,7 @@ typedef struct {
 /* cffi: end */
 
 #define TT_BENEFIT 4096 /* of the doubt: 1/16 in Q16 */
-#define TT_FAINT 1024          /* a power that says nothing: 0.001 squared */
+#define TT_FAINT 1024   /* a power that says nothing: 0.001 squared */
 #define TT_DISTRUST (TT_UNIT / 8 * 7)
 #define TT_TRUST (TT_UNIT / 20 * 19)
 

@@ -32,8 +32,8 @@ typedef struct {
 
 /* Frozen: a lively reading stops dead, and stays so through a timeout of full command. One that
  * slowed down first has only levelled off, or is coarse. */
-TT_INLINE bool tt_supervisor_frozen(tt_supervisor *s, const tt_config *config,
-                                        uint32_t signature, bool pushing) {
+TT_INLINE bool tt_supervisor_frozen(tt_supervisor *s, const tt_config *config, uint32_t signature,
+                                    bool pushing) {
     if (signature != s->signature) {
         s->signature = signature;
         s->gap = (3 * s->gap + s->quiet) / 4;
@@ -49,7 +49,7 @@ TT_INLINE bool tt_supervisor_frozen(tt_supervisor *s, const tt_config *config,
  * come that way. One that came and then levelled off only has an unreachable setpoint. `push` is
  * the way that the command drives the measurement, or 0 short of full command. */
 TT_INLINE bool tt_supervisor_unresponsive(tt_supervisor *s, const tt_config *config,
-                                              int32_t measurement, int32_t error, int8_t push) {
+                                          int32_t measurement, int32_t error, int8_t push) {
     tt_smooth(&s->smooth, measurement, config->per_glance);
     int8_t way = s->smooth > s->mark ? 1 : -1;
     int32_t enough = way == -s->trend && way == -push ? TT_RELAPSE : TT_RESPONSE;
@@ -72,7 +72,7 @@ TT_INLINE bool tt_supervisor_unresponsive(tt_supervisor *s, const tt_config *con
 /* Oscillation: the command swings from limit to limit, time after time, with a large error that
  * the reference's own movement does not explain. `limit` is -1 or 1 at one, else 0. */
 TT_INLINE bool tt_supervisor_oscillating(tt_supervisor *s, const tt_config *config,
-                                             int32_t reference, int32_t error, int8_t limit) {
+                                         int32_t reference, int32_t error, int8_t limit) {
     if (limit == 0 || limit == s->side || error < TT_SWING) {
         s->since_swing += s->since_swing < 2 * config->timeout;
         return false;

@@ -23,6 +23,7 @@ _HOMES = {
     "fit": "design.fit",
     "load": "loading",
     "load_net": "core.table_net",
+    "load_record": "records",
     "read_log": "logs",
     "simulate": "run",
     "sweep": "sim.sweep",

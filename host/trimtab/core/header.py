@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from trimtab import scaling
 from trimtab._native import ffi
 from trimtab.core import settings
+from trimtab.core.version import core_id
 from trimtab.loop import Loop
 
 
@@ -31,6 +32,7 @@ def loop_header(loop: Loop, weights: Sequence[ArrayLike] | None = None) -> str:
             "/* One loop's sizes and settings. trimtab wrote this from the loop file. */",
             "#ifndef TT_LOOP_H\n#define TT_LOOP_H\n",
             *(f"#define TT_MAX_{name} {size}" for name, size in sizes.items()),
+            f"#define TT_CORE_ID {core_id()}UL",
             _macro("TT_LOOP_WEIGHTS", list(rows)),
             _macro("TT_LOOP_CONFIG", config),
             _macro("TT_LOOP_UNITS", units),
