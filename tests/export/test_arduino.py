@@ -1,0 +1,78 @@
+"""Both examples, built by the real Arduino tools and run on simavr."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import trimtab as tt
+from firmware_support import ASSIST, POLICY, usable
+from support import need, need_tools
+from trimtab import export
+from trimtab.hw import elf
+from trimtab.hw.emulators import machine
+from trimtab.hw.emulators.child import Child
+from trimtab.hw.emulators.server import Server
+from trimtab.loop import from_dict
+
+HARDWARE = Path("/usr/share/arduino/hardware")
+TCCR1A, OCR1A, PORTB = 0x80, 0x88, 0x25
+
+
+def sketch(loop, name, folder):
+    need_tools("arduino-builder")
+    need(HARDWARE.is_dir(), "arduino-core-avr is not installed")
+    library = folder / "libraries/Trimtab"
+    export.write(export.adapt(loop, "arduino"), "arduino", library)
+    (folder / "build").mkdir()
+    done = subprocess.run(
+        [
+            *("arduino-builder", "-compile", "-fqbn", "arduino:avr:uno", "-warnings", "all"),
+            *("-hardware", HARDWARE, "-hardware", "/usr/share/arduino-builder", "-tools", "/usr/bin"),
+            *("-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__"),
+            *("-libraries", library.parent, "-build-path", folder / "build"),
+            library / f"examples/{name}/{name}.ino",
+        ],
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert not [line for line in done.stderr.splitlines() if "Trimtab" in line and "warning" in line]
+    return elf.read(folder / f"build/{name}.ino.elf")
+
+
+def analog_write(chip):
+    """What analogWrite last put on pin 9, from 0 to 1."""
+    return chip.data[OCR1A] / 255 if chip.data[TCCR1A] & 0x80 else chip.data[PORTB] >> 1 & 1
+
+
+def test_the_example_sketch_closes_a_loop(tmp_path):
+    uno = usable("uno")
+    chip = machine.start(uno, sketch(from_dict(ASSIST | {"board": {"setpoint": 62}}), "Loop", tmp_path))
+    y = 25.0
+    for tick in range(1, 500):
+        chip.set_analog(0, int(np.clip((y - 20) / 60 * 1024, 0, 1023)))
+        chip.run(tick * 0.01)
+        y += 0.03 * (20 + 80 * analog_write(chip) - y)
+    assert y == pytest.approx(62, abs=0.3)
+    assert chip.program.ram_used(uno.ram.addresses) + chip.stack_used() < 2048 - 150
+
+
+def test_the_example_sketch_runs_a_policy(tmp_path):
+    chip = machine.start(usable("uno"), sketch(from_dict(POLICY), "Loop", tmp_path))
+    chip.run(0.05)
+    assert analog_write(chip) == pytest.approx(0.5, abs=0.01)  # untrained, it gives the safe 0 N·m
+
+
+def test_the_serial_target_matches_the_host(tmp_path):
+    uno, loop = usable("uno"), from_dict(ASSIST)
+    child = Child(Server, uno, sketch(loop, "SerialTarget", tmp_path), 0, 1.0, None, None)
+    try:
+        with tt.connect(child.call("url"), loop) as board:
+            y = 50.0
+            for tick in range(300):
+                y += 0.03 * (100 * board.step(50 + 20 * (-1) ** (tick // 100), y) - y)
+            assert (board.ticks, board.mismatches, board.loop.net.hidden) == (300, 0, 8)
+    finally:
+        child.close()

@@ -1,0 +1,113 @@
+import ctypes
+import json
+import subprocess
+
+import numpy as np
+import pytest
+
+import trimtab as tt
+from firmware_support import ASSIST, POLICY, loop_file
+from support import need_tools
+from trimtab import export
+from trimtab.loop import from_dict
+
+STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-ffp-contract=off"]
+Double = ctypes.c_double
+
+
+def compiled(loop, folder):
+    need_tools("cc")
+    export.write(loop, "c", folder)
+    sources = sorted(folder.glob("*.c"))
+    subprocess.run(
+        ["cc", *STRICT, "-shared", "-fPIC", *sources, "-o", folder / "loop.so", "-lm"], check=True
+    )
+    library = ctypes.CDLL(folder / "loop.so")
+    state = ctypes.create_string_buffer(1 << 16)
+    library.trimtab_init(state)
+    return library, state
+
+
+def test_exported_c_gives_the_hosts_commands(tmp_path):
+    loop = from_dict(ASSIST | {"inputs": [{"name": "supply", "range": [20, 28]}]})
+    library, state = compiled(loop, tmp_path)
+    library.trimtab_step.restype = library.trimtab_track.restype = Double
+    host, y = tt.Controller(loop), 50.0
+    for tick in range(3000):
+        r, supply = 50 + 20 * (-1) ** (tick // 300), 24 + np.sin(tick / 50)
+        reading = np.nan if tick == 700 else y
+        extras = (Double * 1)(supply)
+        if tick < 2500:
+            u = library.trimtab_step(state, Double(r), Double(reading), extras)
+            assert u == host.step(r, reading, inputs=[supply])
+        else:
+            u = library.trimtab_track(state, Double(r), Double(3), Double(-1), Double(y), extras)
+            assert u == host.step(r, y, rate=3, accel=-1, inputs=[supply])
+        y += 0.03 * (100 * u - y)
+    assert np.abs(host.weights[1]).max() > 0.01
+
+
+def test_an_exported_policy_has_its_weights(tmp_path):
+    from trimtab import scaling, weights
+    from trimtab.core import settings
+
+    loop, random = from_dict(POLICY), np.random.default_rng(0)
+    layers = [random.uniform(-1, 1, layer.shape) for layer in scaling.fresh_weights(loop)]
+    saved = weights.LoopWeights(
+        weights_id=scaling.weights_id(loop), values=settings.words(loop, layers)
+    )
+    weights.save(tmp_path / "w.weights.json", saved)
+    host = tt.Controller(loop)
+    host.weights = layers
+    library, state = compiled(
+        loop.replace(net={"weights": str(tmp_path / "w.weights.json")}), tmp_path / "c"
+    )
+    commands = (Double * 2)()
+    for row in random.uniform(-1, 1, (200, 3)):
+        library.trimtab_act(state, (Double * 3)(*row), commands)
+        assert list(commands) == host.act(row)
+
+
+def test_the_cmake_file_builds_into_a_project(cli, tmp_path):
+    need_tools("cmake", "cc")
+    assert cli("export", loop_file(ASSIST), "--format", "c", "-o", "project/control").code == 0
+    project = tmp_path / "project"
+    (project / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.13)\nproject(mine C)\nadd_subdirectory(control)\n"
+        "add_executable(mine main.c)\ntarget_link_libraries(mine trimtab)\n"
+    )
+    (project / "main.c").write_text(
+        '#include <stdio.h>\n#include "trimtab_loop.h"\nstatic trimtab_loop loop;\n'
+        "int main(void) { trimtab_init(&loop); trimtab_step(&loop, 60, 40, NULL);\n"
+        'printf("%.17g", trimtab_step(&loop, 60, 39, NULL)); }\n'
+    )
+    for arguments in (["-B", "build"], ["--build", "build"]):
+        subprocess.run(["cmake", *arguments], cwd=project, check=True, capture_output=True)
+    host = tt.Controller(from_dict(ASSIST))
+    host.step(60, 40)
+    assert float(subprocess.check_output(project / "build/mine")) == host.step(60, 39) > 0
+
+
+@pytest.mark.parametrize("text", ["*/ #error /*", "a\n#error", "a\\", "??/", "{{ 1 + 1 }}"])
+def test_names_and_units_stay_in_their_comments(text):
+    def code(name):
+        inputs = [{"name": name, "unit": name, "range": [0, 1]}]
+        texts = export.sources(from_dict(ASSIST | {"inputs": inputs}), "arduino")
+        wanted = texts["src/trimtab_signals.h"] + texts["examples/Loop/Loop.ino"]
+        assert "\\" not in wanted and "??" not in wanted
+        return [part.partition("*/")[2] for part in wanted.split("/*")]
+
+    assert code(text) == code("plain")
+
+
+def test_an_edited_file_is_not_replaced_without_force(cli, tmp_path):
+    arguments = ("export", loop_file(ASSIST), "--format", "arduino", "-o", "Trimtab")
+    assert cli(*arguments, "--json").json["shape"] == [4, 8, 1]
+    assert cli(*arguments).code == 0
+    sketch = tmp_path / "Trimtab/examples/Loop/Loop.ino"
+    sketch.write_text("mine")
+    assert "--force" in cli(*arguments).err
+    assert sketch.read_text() == "mine"
+    assert cli(*arguments, "--force").code == 0
+    assert "controller.step" in sketch.read_text()
+    assert json.loads((tmp_path / "Trimtab/library.json").read_text())["frameworks"] == "arduino"

@@ -1,0 +1,49 @@
+"""Loops and tools for the tests of firmware, flashing and export."""
+
+from pathlib import Path
+
+import tomlkit
+
+from support import need, need_tools
+from trimtab.hw import boards
+from trimtab.hw.emulators import avr
+
+ASSIST = {
+    "format": 1,
+    "period": 0.01,
+    "move_time": 1.0,
+    "sensor": {"range": [20.0, 80.0], "unit": "°C"},
+    "actuator": {"range": [0.0, 1.0], "safe": 0.0},
+    "pid": {"kp": 0.02, "ki": 0.1, "crossover": 7.0},
+}
+POLICY = {
+    "format": 1,
+    "period": 0.01,
+    "states": [
+        {"name": "angle", "range": [-1.0, 1.0], "kind": "phase"},
+        {"name": "rate", "range": [-1.0, 1.0]},
+        {"name": "place", "range": [-2.0, 2.0]},
+    ],
+    "commands": [
+        {"name": "torque", "range": [-2.0, 2.0], "safe": 0.0},
+        {"name": "valve", "range": [0.0, 1.0], "safe": 0.0},
+    ],
+    "net": {"hidden": 6},
+}
+
+
+def loop_file(values, name="loop.toml"):
+    Path(name).write_text(tomlkit.dumps(values), encoding="utf-8")
+    return name
+
+
+def usable(name):
+    """The board, if its compiler and emulator are installed."""
+    board = boards.find(name)
+    if board.compiler == "avr-gcc":
+        need_tools("avr-gcc")
+        try:
+            avr.compile_bridge()
+        except avr.SimavrMissing as error:
+            need(False, str(error))
+    return board
