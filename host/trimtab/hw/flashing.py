@@ -67,9 +67,10 @@ def _find_drive(board: Board, loader: str | None) -> Path:
     patterns = (f"{mount}/{label}*" for mount in MOUNTS for label in labels)
     found = [path for pattern in patterns for path in Path("/").glob(pattern)]
     if len(found) != 1:
+        otherwise = f", or its port for {loader} with --port" if loader else ""
         raise Error(
             f"Found {len(found) or 'no'} drives that look like {board.name}'s. Plug the board in, "
-            f"or name its drive with --drive{f', or its port for {loader} with --port' if loader else ''}."
+            f"or name its drive with --drive{otherwise}."
         )
     return found[0]
 

@@ -37,6 +37,10 @@ class Line:
         self._client: socket.socket | None = None
         self.url = f"socket://{LOOPBACK}:{self._listener.getsockname()[1]}"
 
+    @property
+    def connected(self) -> bool:
+        return self._client is not None
+
     def read(self, timeout: float) -> bytes:
         if not select.select([self._client or self._listener], [], [], timeout)[0]:
             return b""
@@ -50,9 +54,13 @@ class Line:
         except OSError:
             data = b""
         if not data:
-            self._client.close()
-            self._client = None
+            self.hang_up()
         return data
+
+    def hang_up(self) -> None:
+        if self._client:
+            self._client.close()
+        self._client = None
 
     def write(self, data: bytes) -> None:
         """A client that does not read loses bytes, as on a real line."""
