@@ -1,0 +1,118 @@
+"""Standalone images, seen from their pins."""
+
+import math
+import struct
+
+import pytest
+
+import trimtab as tt
+from firmware_support import ASSIST, usable
+from trimtab.hw import image
+from trimtab.hw.emulators import machine
+from trimtab.hw.emulators.simulator import Simulator
+from trimtab.loop import from_dict
+from trimtab.plants.examples import example
+from trimtab.sim.rig import Rig
+
+PINS = {
+    "uno": {"analog": ["A1", "A4"], "encoder": ["D2", "D3"], "out": ["D10", "D7", "D12"]},
+    "stm32f4": {"analog": ["PA1", "PB0"], "encoder": ["PB4", "PB5"], "out": ["PB9", "PA8", "PB10"]},
+}
+both_boards = pytest.mark.parametrize("name", PINS)
+
+
+def boot(name, loop):
+    board = usable(name)
+    built = image.build(loop, board)
+    return built, machine.start(board, built.program)
+
+
+def heater(name, **table):
+    pwm, _, enable = PINS[name]["out"]
+    sensor = {"analog": PINS[name]["analog"][0], "scale": [0, 100]}
+    wires = {"sensor": sensor, "actuator": {"pwm": pwm, "enable": enable}, "setpoint": 70}
+    return from_dict(ASSIST | {"actuator": {"range": [0, 1], "safe": 0.25}, "board": wires | table})
+
+
+def levels(built, chip):
+    return [chip.level(built.board.pins.numbers[pin]) for pin in PINS[built.board.name]["out"]]
+
+
+@both_boards
+def test_the_output_is_safe_from_reset_until_armed(name):
+    built, chip = boot(name, heater(name))
+    seen = set()
+    chip.outputs_changed = lambda: seen.add(levels(built, chip)[0])
+    chip.run(1.0)
+    assert levels(built, chip) == [0.25, None, 1]
+    assert seen <= {0.25} and chip.resets == 0
+
+
+@both_boards
+def test_a_stopped_timer_ends_in_a_watchdog_reset(name):
+    built, chip = boot(name, heater(name, arm_at_boot=True))
+    chip.set_analog(1, built.board.pins.analog.counts // 3)
+    chip.run(0.5)
+    assert levels(built, chip)[0] > 0.8 and chip.resets == 0
+    if name == "uno":
+        chip.data[0x70] = 0  # TIMSK2
+    else:
+        chip.start_timer(math.inf)
+    seen = []
+    chip.outputs_changed = lambda: seen.append((chip.time, *levels(built, chip)))
+    chip.run(0.6)
+    assert chip.resets == 1
+    when, pwm, _, enable = seen[0]
+    assert when < 0.58 and pwm is None and enable is None
+    assert next(pwm for _, pwm, _, enable in seen if enable) == 0.25
+
+
+@both_boards
+@pytest.mark.parametrize("swapped", [False, True])
+def test_an_encoder_and_an_h_bridge_move_the_arm(name, swapped):
+    """The shaft goes below zero, and the count passes 2^16."""
+    pwm, direction, _ = PINS[name]["out"]
+    per_count = 4 / 2**15 if name == "uno" else 4 / 2**20
+    wires = {
+        "sensor": {"encoder": PINS[name]["encoder"][:: -1 if swapped else 1], "per_count": per_count},
+        "actuator": {"pwm": pwm, "direction": direction},
+    }
+    loop = example("arm").replace(board=wires | {"setpoint": -0.7, "arm_at_boot": True})
+    built, chip = boot(name, loop.replace(move_time=6.0))
+    simulator = Simulator(chip, built, Rig(built.loop, compiled=False))
+    simulator.run(3.2)
+    state = simulator.state()
+    assert state["signals"][0] == pytest.approx(-0.7, abs=0.01)
+    assert state["command"] < -0.5 and chip.resets == 0
+
+
+@both_boards
+def test_calibration_matches_the_hosts_conversion(name):
+    """A falling analog scale, a speed and an angle, against what tt.Controller makes of them."""
+    pins, turn = PINS[name], 2000
+    shaft = {"encoder": pins["encoder"], "per_count": 1 / turn}
+    inputs = [
+        {"name": "supply", "range": [20, 28]},
+        {"name": "angle", "range": [0, 1], "kind": "phase"},
+    ]
+    wires = {
+        "sensor": shaft | {"measures": "speed"},
+        "inputs": {"supply": {"analog": pins["analog"][1], "scale": [30, 0]}, "angle": shaft},
+        "actuator": {"pwm": pins["out"][0]},
+    }
+    others = {"sensor": {"range": [-4, 8]}, "inputs": inputs, "net": {"hidden": 2}, "board": wires}
+    built, chip = boot(name, from_dict(ASSIST | others))
+    host, analog = tt.Controller(built.loop), built.board.pins.analog
+    where = next(at for symbol, at in built.program.symbols.items() if "reading" in symbol)
+    count = 0
+    for tick, step in enumerate([0, 37, -25, -70, *[150] * 30, -3], start=1):
+        count += step
+        counts = (tick * 397) % analog.counts
+        chip.set_analog(analog.channels[pins["analog"][1]], counts)
+        chip.turn_encoder(count, 0.005)
+        chip.run(0.01 * tick + 0.003)
+        host.step(0, step / turn / 0.01, inputs=[30 - 30 * counts / analog.counts, count / turn])
+        speed, supply, angle = struct.unpack("<4xi4x2h", chip.read_ram(where, 16))
+        assert speed == pytest.approx(host.input.measurement, abs=2)
+        assert supply == pytest.approx(host.input.inputs[0], abs=1)
+        assert math.remainder(angle - host.input.inputs[1], 65536) == pytest.approx(0, abs=1)

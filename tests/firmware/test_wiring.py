@@ -1,0 +1,72 @@
+import pytest
+
+import trimtab as tt
+from firmware_support import ASSIST, POLICY
+from trimtab.hw import boards, timing, wiring
+from trimtab.loop import from_dict
+
+ANALOG = {"analog": "A0", "scale": [0, 100]}
+ENCODER = {"encoder": ["D2", "D3"], "per_count": 0.01}
+WIRED = {"sensor": ANALOG, "actuator": {"pwm": "D9"}}
+TWO_WAY = {"actuator": {"range": [-1, 1], "safe": 0}}
+
+
+@pytest.mark.parametrize(
+    ("table", "others", "message"),
+    [
+        ({"sensor": ANALOG | {"analog": "A9"}}, {}, "choose A0, A1"),
+        ({"sensor": {"analog": "A0"}}, {}, "needs either analog"),
+        ({"sensor": ANALOG | ENCODER}, {}, "needs either analog"),
+        ({"sensor": ANALOG | {"scale": [5, 5]}}, {}, "same value twice"),
+        ({"sensor": ANALOG | {"scale": [0, 50]}}, {}, "readings would clip"),
+        ({"sensor": ANALOG | {"scale": [0, 5000]}}, {}, "only 12.3 counts"),
+        ({"sensor": ENCODER | {"encoder": ["D4", "D5"]}}, {}, "counts one encoder"),
+        ({"sensor": ENCODER | {"per_count": 1e-9}}, {}, "too far for 32 bits"),
+        ({"sensor": ENCODER | {"per_count": 1, "measures": "speed"}}, {}, "longer period"),
+        ({"sensor": ENCODER, "actuator": {"pwm": "D9", "direction": "D3"}}, {}, "both use D3"),
+        ({"sensor": None}, {}, r"\[board.sensor\] is missing"),
+        ({"actuator": None}, {}, r"\[board.actuator\] is missing"),
+        ({"actuator": {"pwm": "D4"}}, {}, "choose D9, D10"),
+        ({"actuator": {"pwm": "D9", "frequency": 0.01}}, {}, "from 0.24 to"),
+        ({"actuator": {"pwm": "D9", "scale": [0, 0.5]}}, {}, "commands would clip"),
+        ({"actuator": {"pwm": "D9", "direction": "D8", "scale": [1, 0]}}, {}, "Start .* at 0"),
+        ({}, TWO_WAY, "50% duty, which no pin can hold"),
+        ({"inputs": {"suply": ANALOG}}, {}, "matches nothing"),
+        ({}, {"inputs": [{"name": "supply", "range": [0, 1]}]}, r"inputs.supply\] is missing"),
+        ({"arm_at_boot": True}, {}, "needs board.setpoint"),
+        ({"setpoint": 90}, {}, "outside sensor.range"),
+        ({"sensor": None, "actuator": None, "arm_at_boot": True}, {}, "no pins are"),
+    ],
+)
+def test_a_wiring_mistake_is_named(table, others, message):
+    with pytest.raises(tt.Error, match=message):
+        wiring.plan(from_dict(ASSIST | others | {"board": WIRED | table}), boards.find("uno"))
+
+
+def test_what_cannot_run_by_itself_is_refused():
+    with pytest.raises(tt.Error, match="serial test target"):
+        wiring.plan(from_dict(ASSIST | {"board": WIRED}), boards.find("microbit"))
+    with pytest.raises(tt.Error, match="one actuator"):
+        wiring.with_default_pins(from_dict(POLICY), boards.find("uno"))
+
+
+@pytest.mark.parametrize("name", boards.names())
+def test_the_timer_keeps_the_period(name):
+    board = boards.find(name)
+    for period in (1e-4, 5e-4, 0.001, 0.002, 0.0025, 0.005, 0.05, 1, 60):
+        assert timing.pace(board, period).cycles == round(period * board.clock)
+    for period in (1 / 3000, 0.00137, 1 / 60, 7.77):
+        pace = timing.pace(board, period)
+        assert pace.cycles == pytest.approx(period * board.clock, rel=0.004)
+        assert pace.beat.cycles <= 1.004e-3 * board.clock
+    with pytest.raises(tt.Error, match="cannot keep a period"):
+        timing.pace(board, 1e-6)
+
+
+def test_a_board_fills_in_only_the_sizes_left_unset():
+    uno, loop = boards.find("uno"), from_dict(ASSIST)
+    assert (uno.adapt(loop).net.hidden, uno.adapt(loop).net.replay) == (8, 64)
+    assert uno.adapt(loop.replace(net={"hidden": 5})).net.hidden == 5
+    assert uno.adapt(from_dict(POLICY | {"net": {}})).net.hidden is None
+    with pytest.raises(tt.Error, match="Choose from microbit, stm32f4, uno"):
+        boards.find("../uno")
