@@ -1,0 +1,254 @@
+"""Linear models, fitted on their free-run error.
+
+Only poles and dead times are searched for. Given those, the output is linear in the gains, the
+offset and each record's starting state, so one least-squares solve finds them.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy.linalg.lapack import dtbtrs
+from scipy.optimize import least_squares
+
+from trimtab.design.fit.data import Record, Records
+from trimtab.design.fit.signals import roughness
+from trimtab.rows import Row
+
+QUICKEST = 0.1  # time constant, in samples
+SLOWEST = 30  # time constant, in lengths of the longest record
+DAMPING = (0.002, 100.0)
+
+
+@dataclass(frozen=True)
+class Structure:
+    """Its poles are an oscillator's pair, a lag and an integrator, where it has them."""
+
+    name: str
+    pair: bool = False
+    lag: bool = False
+    integrates: bool = False
+    zeros: int = 0
+
+    @property
+    def order(self) -> int:
+        return 2 * self.pair + self.lag + self.integrates
+
+    @property
+    def shape_size(self) -> int:
+        return 2 * self.pair + self.lag
+
+    def rates(self, shape: Row) -> list[complex]:
+        """The poles in continuous time, but for an integrator's.
+
+        `shape` holds logarithms: of the pair's 1/ω and ζ, then of the lag's time constant.
+        """
+        values = np.exp(shape)
+        rates = [-1 / values[-1]] * self.lag
+        if self.pair:
+            fast = values[1] + np.emath.sqrt(values[1] ** 2 - 1)
+            rates += [-fast / values[0], -1 / fast / values[0]]
+        return rates
+
+    def denominator(self, shape: Row) -> Row:
+        return np.asarray(np.poly(np.exp(self.rates(shape) + [0.0] * self.integrates)).real)
+
+
+FIRST = Structure("first order", lag=True)
+INTEGRATING = Structure("integrating", lag=True, integrates=True)
+SECOND = Structure("second order", pair=True)
+ERROR_2 = Structure("output-error, order 2", pair=True, zeros=1)
+ERROR_3 = Structure("output-error, order 3", pair=True, lag=True, zeros=2)
+STRUCTURES = (FIRST, INTEGRATING, SECOND, ERROR_2, ERROR_3)
+
+
+@dataclass(frozen=True)
+class Linear:
+    """Σ denominator[i]·y[k−i] = offset + Σ numerator[i]·u[k−delay−i], summed over the inputs."""
+
+    structure: Structure
+    point: Row  # what is searched for: the shape, then each input's dead time in samples
+    denominator: Row
+    numerators: list[Row]
+    delays: list[int]
+    offset: float
+    outputs: list[Row]  # the free run over each record
+    misfit: Row  # the weighted errors of all records
+
+    @property
+    def cost(self) -> float:
+        return float(self.misfit @ self.misfit)
+
+    @property
+    def shape(self) -> Row:
+        return self.point[: self.structure.shape_size]
+
+    @property
+    def dead_times(self) -> Row:
+        return self.point[self.structure.shape_size :]
+
+    @property
+    def time_constants(self) -> Row:
+        """In samples, slowest first."""
+        return np.sort(-1 / np.real(self.structure.rates(self.shape)))[::-1]
+
+    @property
+    def gains(self) -> list[float]:
+        """Each input's lasting effect on the output or, if that integrates, on its change."""
+        settled = np.prod(1 - np.exp(self.structure.rates(self.shape))).real
+        return [float(numerator.sum() / settled) for numerator in self.numerators]
+
+    @property
+    def noise(self) -> float:
+        """The white part of the error."""
+        return roughness(self.misfit)
+
+
+def _filtered(denominator: Row, signals: Row) -> Row:
+    """Each row through 1/denominator, from rest: a banded triangular solve."""
+    band = np.empty((signals.shape[1], len(denominator)))
+    band[:] = denominator
+    return np.asarray(dtbtrs(band.T, signals.T, uplo="L", diag="U", overwrite_b=True)[0].T)
+
+
+def _differences(count: int) -> Row:
+    """Taps of a signal and of its first differences, which are far from parallel."""
+    return np.array([np.pad(np.atleast_1d(np.poly([1] * i)), (0, count - 1 - i)) for i in range(count)])
+
+
+def _bases(structure: Structure, denominator: Row, dead_time: float) -> tuple[int, Row]:
+    """The whole delay, and the rows of taps that a numerator is a mixture of."""
+    whole = math.floor(dead_time)
+    between = np.array([1 - (dead_time - whole), dead_time - whole])
+    if structure.order == 2 and not structure.zeros:
+        # A held input reaches a second-order plant's output over two samples.
+        early = 1 / (1 + abs(denominator[2]) ** (1 / 3))
+        between = np.convolve(between, [early, 1 - early])
+    return whole + 1, np.array([np.convolve(between, d) for d in _differences(structure.zeros + 1)])
+
+
+def _solve(gram: Row, right: Row) -> Row:
+    """Normal equations, with a trace of ridge for columns that say the same thing."""
+    norms = np.sqrt(np.diag(gram))[:, None] + 1e-150
+    scaled = gram / norms / norms.T + 1e-11 * np.eye(len(gram))
+    return np.asarray(np.linalg.solve(scaled, right / norms) / norms)
+
+
+def _responses(record: Record, denominator: Row, bases: list[tuple[int, Row]], settles: bool) -> tuple[Row, Row]:
+    """The responses that all records weigh alike, and those to this record's own start."""
+    shared = [np.ones((1, len(record)))]
+    for index, (delay, basis) in enumerate(bases):
+        shared.append(basis @ [record.delayed(index, delay + i) for i in range(basis.shape[1])])
+    if record.rested and settles:
+        inputs = np.vstack(shared)
+        moved = _filtered(denominator, inputs - inputs[:, :1])
+        return moved + inputs[:, :1] / denominator.sum(), np.empty((0, len(record)))
+    order = len(denominator) - 1
+    own = np.zeros((order + 1, len(record)))
+    own[:order, :order] = _differences(order)
+    # The command before the log began is unknown, and acts until the dead time is over.
+    delay, basis = bases[0]
+    for tap, share in enumerate(basis[0]):
+        own[order, : max(0, delay + tap - record.start)] += share
+    responses = _filtered(denominator, np.vstack([*shared, own]))
+    responses[np.abs(responses) < 1e-100] = 0.0  # subnormal numbers are slow
+    return responses[: -len(own)], responses[-len(own) :]
+
+
+def evaluate(structure: Structure, point: Row, records: Records) -> Linear:
+    """The best model with these poles and dead times."""
+    denominator = structure.denominator(point[: structure.shape_size])
+    bases = [_bases(structure, denominator, time) for time in point[structure.shape_size :]]
+    rests, gram = [], np.zeros(())
+    for record in records:
+        shared, own = _responses(record, denominator, bases, not structure.integrates)
+        both, weighted = np.vstack([shared, record.y]), own * record.weight
+        rest = both - _solve(weighted @ own.T, weighted @ both.T).T @ own
+        gram = gram + (rest * record.weight) @ rest.T
+        rests.append(rest)
+    gains = _solve(gram[:-1, :-1], gram[:-1, -1:])[:, 0]
+    errors = [gains @ rest[:-1] - rest[-1] for rest in rests]
+    mixtures = gains[1:].reshape(len(bases), -1)
+    return Linear(
+        *(structure, point, denominator),
+        numerators=[mixture @ basis for mixture, (_, basis) in zip(mixtures, bases, strict=True)],
+        delays=[delay for delay, _ in bases],
+        offset=float(gains[0]),
+        outputs=[record.y + error for record, error in zip(records, errors, strict=True)],
+        misfit=np.concatenate([r.weight * error for r, error in zip(records, errors, strict=True)]),
+    )
+
+
+def _longest_dead_time(records: Records) -> float:
+    return max(record.u.shape[1] for record in records) / 4
+
+
+def refine(structure: Structure, point: Row, records: Records, steps: int = 30) -> Linear:
+    """The nearest minimum of the free-run error."""
+    slowest = SLOWEST * max(record.u.shape[1] for record in records)
+    limits = [(1 / math.pi, slowest), DAMPING] * structure.pair + [(QUICKEST, slowest)] * structure.lag
+    # Where the input is not held between samples, it shows in the reading of its own sample.
+    soonest = -1.0 if structure.zeros else 0.0
+    times = [(soonest, _longest_dead_time(records))] * (len(point) - structure.shape_size)
+    low, high = np.vstack([np.log(limits), times]).T
+    start = np.clip(point, low + 1e-3, high - 1e-3)
+    scale = np.r_[np.ones(structure.shape_size), 2 + np.abs(start[structure.shape_size :]) / 2]
+    # The first step is as long as the starting point, so that is put at one in every direction.
+    found = least_squares(
+        lambda x: evaluate(structure, start + (x - 1) * scale, records).misfit,
+        np.ones(len(start)),
+        bounds=(1 + (low - start) / scale, 1 + (high - start) / scale),
+        **{"max_nfev": steps, "ftol": 1e-4, "xtol": 1e-5, "gtol": None, "diff_step": 1e-5},
+    )
+    return evaluate(structure, start + (found.x - 1) * scale, records)
+
+
+def _likely_delays(denominator: Row, record: Record, longest: float) -> Row:
+    """For each input, the delay at which its changes, filtered, best match the output's."""
+    changes = np.diff(record.u[:, record.start : record.start + len(record)])
+    padded = 1 << (2 * len(record)).bit_length()
+    moves = np.diff(record.y) * record.weight[1:] * record.weight[:-1]
+    spectrum = np.fft.rfft(moves - moves.mean(), padded)
+    responses = np.fft.rfft(_filtered(denominator, changes), padded)
+    match = np.abs(np.fft.irfft(spectrum * responses.conj())[:, 1 : int(longest) + 2])
+    return np.asarray(match.argmax(axis=1), float)
+
+
+def _guesses(structure: Structure, records: Records, simpler: dict[Structure, Linear]) -> list[Row]:
+    if structure == ERROR_3:
+        shape, times = simpler[ERROR_2].shape, simpler[ERROR_2].dead_times
+        lags = shape[0] + np.array([-3.0, -1.5, 0.0, 2.0, 4.0])
+        return [np.r_[shape, lag, np.maximum(times * part, -1)] for lag in lags for part in (0, 0.5, 1)]
+    if structure == ERROR_2:
+        shape, times = simpler[SECOND].shape, simpler[SECOND].dead_times
+        shapes = [shape, *(np.r_[shape[0] + shift, 0.5] for shift in (-1, 0, 1, 2))]
+        return [np.r_[shape, times * part + more] for shape in shapes for part, more in ((0, 0), (1, 0.5), (1, -0.5))]
+    record = max(records, key=len)
+    spans = np.log([0.5, len(record) / 2])
+    shapes = [np.array([lag]) for lag in np.linspace(*spans, 10)]
+    if structure.pair:
+        shapes = [np.r_[time, math.log(0.7)] for time in np.linspace(*spans, 10)]
+        shapes += [np.r_[time, math.log(0.12)] for time in np.linspace(*spans - [0, 1.5], 24)]
+    guesses = []
+    for shape in shapes:
+        delays = _likely_delays(structure.denominator(shape), record, _longest_dead_time(records))
+        guesses += [np.r_[shape, delays], np.r_[shape, 0 * delays]][: 1 + delays.any()]
+    if structure.pair:  # trade some of the first-order model's dead time for a second lag
+        lag, times = math.exp(simpler[FIRST].shape[0]), simpler[FIRST].dead_times
+        for part, floor in product([0.3, 0.7], [0.2, lag / 10]):
+            short = part * times[0] + floor
+            mean = math.sqrt(lag * short)
+            guesses.append(np.r_[np.log([mean, (lag + short) / 2 / mean]), times * (1 - part)])
+    return guesses
+
+
+def fit_all(records: Records) -> dict[Structure, Linear]:
+    """Each structure, from the best two of many guesses, some made from the simpler models."""
+    found: dict[Structure, Linear] = {}
+    for structure in STRUCTURES:
+        guesses = _guesses(structure, records, found)
+        guesses.sort(key=lambda point: evaluate(structure, point, records).cost)  # noqa: B023
+        models = [refine(structure, point, records) for point in guesses[:2]]
+        found[structure] = min(models, key=lambda model: model.cost)
+    return found

@@ -1,0 +1,178 @@
+"""A model fitted to a log: its equations, its file, and the plant that runs it."""
+
+import json
+import math
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from trimtab import files
+from trimtab.errors import Error
+from trimtab.loop.messages import validated
+from trimtab.loop.section import Count, Number, Positive, Range, Section
+from trimtab.plants.plant import Plant
+from trimtab.rows import Row
+
+FORMAT = 1
+SIZE_LIMIT = 4 << 20
+MOST_EXTRAS = 8
+MOST_STEPS = 10_000  # of the model in one tick of the loop
+
+Matrix = Annotated[tuple[tuple[Number, ...], ...], Field(max_length=256)]
+
+
+class Channel(Section):
+    """A signal, which the equations see as (value − centre) / scale."""
+
+    name: str
+    unit: str = ""
+    centre: Number
+    scale: Positive
+    range: Range  # what the log covered
+
+
+class Driver(Channel):
+    """An input. The equations see `taps` successive samples of it, the newest `delay` old."""
+
+    delay: Annotated[Count, Field(ge=0, le=1_000_000)]
+    taps: Annotated[Count, Field(ge=1, le=16)]
+
+
+class Member(Section):
+    """x[k] = clip(linear·z + outer·tanh(inner·z)), with z = (x[k−1], every input's taps, 1).
+
+    Its output is x[k][0]. A linear model has no `inner` rows.
+    """
+
+    linear: Matrix
+    inner: Matrix
+    outer: Matrix
+    bounds: Annotated[tuple[Range, ...], Field(min_length=1, max_length=16)]
+    rest: tuple[Number, ...]  # the state in which a simulation starts
+
+
+class FittedModel(Section):
+    """The output is the mean of the members'. The first input is the command."""
+
+    trimtab: Literal["model"] = "model"
+    format: Count = FORMAT
+    description: str = ""
+    period: Positive
+    output: Channel
+    inputs: Annotated[tuple[Driver, ...], Field(min_length=1, max_length=1 + MOST_EXTRAS)]
+    resting: Number  # the command that holds the members at rest, in the user's units
+    members: Annotated[tuple[Member, ...], Field(min_length=1, max_length=32)]
+
+    @model_validator(mode="after")
+    def _shaped(self) -> Self:
+        states, units = len(self.members[0].bounds), len(self.members[0].inner)
+        width = states + sum(one.taps for one in self.inputs) + 1
+        for one in self.members:
+            if not (
+                [len(row) for row in one.linear + one.inner] == [width] * (states + units)
+                and [len(row) for row in one.outer] == [units] * states
+                and len(one.linear) == len(one.bounds) == len(one.rest) == states
+            ):
+                raise ValueError("has matrices whose sizes do not match. Run `trimtab fit` again")
+        return self
+
+    def text(self) -> str:
+        keys = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in self.model_dump().items())
+        return "{\n" + ",\n".join(keys) + "\n}\n"
+
+
+def advance(z: Row, x: Row, hidden: Row, linear: Row, inner: Row, outer: Row, bounds: Row) -> None:
+    """One sample of the equations: from `z`, fill `hidden` and the next state `x`."""
+    for unit in range(len(inner)):
+        total = 0.0
+        for j in range(len(z)):
+            total += inner[unit, j] * z[j]
+        hidden[unit] = 1.0 - 2.0 / (1.0 + math.exp(min(2.0 * total, 60.0)))  # tanh, but quicker
+    for i in range(len(linear)):
+        total = 0.0
+        for j in range(len(z)):
+            total += linear[i, j] * z[j]
+        for unit in range(len(inner)):
+            total += outer[i, unit] * hidden[unit]
+        x[i] = min(max(total, bounds[i, 0]), bounds[i, 1])
+
+
+def read(path: files.PathLike) -> FittedModel:
+    try:
+        values = json.loads(files.read_text(path, SIZE_LIMIT))
+    except (ValueError, RecursionError):
+        values = None
+    if not isinstance(values, dict) or values.get("trimtab") != "model":
+        raise Error(f"{path} is not a fitted model, or is damaged. Run `trimtab fit` to make one.")
+    if values.get("format") != FORMAT:
+        raise Error(
+            f"{path} has format {values.get('format')!r}, but this trimtab reads {FORMAT}. "
+            "Upgrade trimtab."
+        )
+    return validated(FittedModel, values, str(path))
+
+
+def load(path: files.PathLike) -> Plant:
+    return as_plant(read(path), str(path))
+
+
+@dataclass(frozen=True)
+class _FittedPlant(Plant):
+    """Its parameters take their names from the log's columns."""
+
+    nominal: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return {name: float(self.settings.get(name, value)) for name, value in self.nominal.items()}
+
+
+def as_plant(model: FittedModel, name: str) -> Plant:
+    """The model without its dead time, which the simulator adds.
+
+    `gain` multiplies the command's effect, `speed` the pace of time, and each extra input is a
+    parameter. The plant's state is each member's in turn, and then the command's older taps.
+    """
+    members = model.members
+    linear = np.array([one.linear for one in members], float)
+    count, states, width = linear.shape
+    inner = np.array([one.inner for one in members], float).reshape(count, -1, width)
+    outer = np.array([one.outer for one in members], float)
+    bounds = np.array([one.bounds for one in members], float)
+    taps, units, period = model.inputs[0].taps, inner.shape[1], model.period
+    owners = np.repeat(np.arange(len(model.inputs)), [one.taps for one in model.inputs])
+    centres = np.array([one.centre for one in model.inputs])
+    scales = np.array([one.scale for one in model.inputs])
+    centre, scale = model.output.centre, model.output.scale
+    resting = float((model.resting - centres[0]) / scales[0])
+
+    def fitted(x: Row, u: float, dt: float, *parameters: float) -> Any:
+        work = np.empty(width + states + units)
+        z, after, hidden = work[:width], work[width : width + states], work[width + states :]
+        z[states] = resting + parameters[0] * ((u - centres[0]) / scales[0] - resting)
+        z[width - 1] = 1.0
+        for j in range(taps, len(owners)):
+            z[states + j] = (parameters[1 + owners[j]] - centres[owners[j]]) / scales[owners[j]]
+        # A tick of another length than the model's sample takes several steps, or part of one.
+        samples = min(max(parameters[1] * dt / period, 0.0), MOST_STEPS)
+        steps = max(1, math.ceil(samples - 1e-6))
+        part, total = samples / steps, 0.0
+        for _ in range(steps):
+            for tap in range(taps - 1):
+                z[states + 1 + tap] = x[count * states + tap]
+                x[count * states + tap] += part * (z[states + tap] - z[states + 1 + tap])
+            total = 0.0
+            for m in range(count):
+                for i in range(states):
+                    z[i] = x[m * states + i]
+                advance(z, after, hidden, linear[m], inner[m], outer[m], bounds[m])
+                for i in range(states):
+                    x[m * states + i] += part * (after[i] - z[i])
+                total += x[m * states]
+        return centre + scale * total / count
+
+    state = (*(value for one in members for value in one.rest), *[resting] * (taps - 1))
+    nominal = {"gain": 1.0, "speed": 1.0} | {one.name: one.centre for one in model.inputs[1:]}
+    return _FittedPlant(name, fitted, state, nominal=nominal)
