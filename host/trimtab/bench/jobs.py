@@ -17,10 +17,10 @@ from trimtab.plants import resolve
 from trimtab.sim import baselines
 from trimtab.sim.closed_loop import Trace, play, script_for
 from trimtab.sim.metrics import measure, window_ratios
+from trimtab.sim.presets import LOAD
 
 LEARN, SCORE, AFTER = 200, 30, 60  # moves: to learn from, to score, and to watch after an upset
 DOUBLED = ("emps", "lugre", "arm", "wing", "duffing")  # other plants change by a fifth
-LOAD = 0.15  # of half the actuator's range
 
 Figures = dict[str, float]
 

@@ -26,7 +26,8 @@ def command(
         Path | None, typer.Option(metavar="FILE", help="Save every tick, as .npz or .csv.")
     ] = None,
     scenario: Annotated[
-        str | None, typer.Option(help="moves, steps, sines or hold, in place of the loop file's.")
+        str | None, typer.Option(help="In place of the loop file's: moves, steps, sines, hold, load or change; or a fault: "
+"stuck, dropped, spiking, weak, dead or backlash.")
     ] = None,
     seed: SeedOption = 0,
     case: Annotated[
@@ -42,11 +43,12 @@ def command(
 ) -> None:
     """Close the loop around its plant, and compare the net with simpler controllers."""
     from trimtab.loading import load
+    from trimtab.sim.presets import preset
 
     loop = load(path)
     protect(loop, report, record)
     if scenario:
-        loop = loop.replace(scenario={"kind": scenario, "file": None})
+        loop = preset(loop, scenario)
     if case is not None:
         from trimtab.sim.sweep import varied
 

@@ -7,6 +7,8 @@ from pydantic import ConfigDict, Field, StrictBool, model_validator
 from trimtab.loop.control import Mode
 from trimtab.loop.section import Count, NonNegative, Number, Positive, Range, Section
 
+MOST_STATES = 128
+
 Fault = Literal["stuck", "dropped", "spiking", "weak", "dead", "backlash"]
 Moves = Annotated[Count, Field(ge=0, le=1_000_000)]
 
@@ -18,7 +20,7 @@ class PlantSettings(Section):
     __pydantic_extra__: dict[str, Number] = Field(init=False)
 
     model: str
-    state: Annotated[tuple[Number, ...], Field(min_length=1, max_length=1000)] | None = None
+    state: Annotated[tuple[Number, ...], Field(min_length=1, max_length=MOST_STATES)] | None = None
     noise: tuple[NonNegative, ...] = ()  # standard deviation, for each measured signal
     resolution: tuple[NonNegative, ...] = ()  # one count, for each measured signal
     bits: Annotated[Count, Field(ge=1, le=32)] = 12  # of the actuator

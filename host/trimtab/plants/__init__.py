@@ -14,7 +14,8 @@ from trimtab import files
 from trimtab.errors import Error
 from trimtab.loop import Loop
 from trimtab.loop.simulation import PlantSettings
-from trimtab.plants.plant import Plant
+from trimtab.plants import user
+from trimtab.plants.plant import Plant, suggestion
 
 # name: (the module that holds a function of that name, its starting state)
 BUILT_IN: dict[str, tuple[str, tuple[float, ...]]] = {
@@ -31,13 +32,8 @@ BUILT_IN: dict[str, tuple[str, tuple[float, ...]]] = {
     "np_cubic": ("process", (0.0,)),
     "np_2nd": ("process", (0.0, 0.0)),
 }
-SOURCE_LIMIT = 16 << 20
-MOST_STATES = 64  # that are tried for a function whose loop file gives no `state`
 
-
-def suggestion(name: str, known: list[str]) -> str:
-    close = get_close_matches(name.lower(), known, n=1)
-    return f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(known)}."
+__all__ = ["BUILT_IN", "Plant", "resolve", "settings_of", "suggestion"]
 
 
 def settings_of(loop: Loop) -> PlantSettings:
@@ -52,9 +48,10 @@ def settings_of(loop: Loop) -> PlantSettings:
 def resolve(loop: Loop) -> Plant:
     """The loop's plant, with the loop's parameters and starting state."""
     settings = settings_of(loop)
-    plant = replace(_named(loop, settings), settings=settings.parameters)
+    plant = _named(loop, settings)
+    plant = replace(plant, settings={**plant.settings, **settings.parameters})
     for name in settings.parameters:
-        if name not in plant.parameters:
+        if name not in (*plant.parameters, *plant.counts):
             known = [*plant.parameters, *PlantSettings.model_fields]
             raise Error(f"unknown key plant.{name}. {suggestion(name, known)}")
     if settings.state is None:
@@ -75,53 +72,9 @@ def _named(loop: Loop, settings: PlantSettings) -> Plant:
     if model.endswith(".json"):
         fitted: Plant = import_module("trimtab.plants.fitted").load(loop.beside(model))
         return fitted
-    file, _, name = model.rpartition(":")
-    if file.endswith(".py"):
-        return _users(loop, settings, loop.beside(file), name)
+    if model.rpartition(":")[0].endswith(".py"):
+        return user.load(loop, settings)
     raise Error(
         f"There is no plant {model!r}. {suggestion(model, list(BUILT_IN))} "
         'For your own, write "my_plant.py:function".'
     )
-
-
-def _users(loop: Loop, settings: PlantSettings, path: Path, name: str) -> Plant:
-    module = _module(path.absolute(), files.read_text(path, SOURCE_LIMIT))
-    function = getattr(module, name, None)
-    if not callable(function):
-        known = [key for key, _ in inspect.getmembers(module, inspect.isfunction)]
-        cure = suggestion(name, known) if known else f"Add `def {name}(x, u, dt):` to it."
-        raise Error(f"{path} has no function {name!r}. {cure}")
-    plant = Plant(settings.model, function, settings.state or (0.0,), settings.parameters)
-    return plant if settings.state else _with_enough_states(plant, loop)
-
-
-def _with_enough_states(plant: Plant, loop: Loop) -> Plant:
-    """The plant at rest, with the fewest states that its function accepts."""
-    failure = None
-    for count in range(1, MOST_STATES + 1):
-        sized = replace(plant, state=(0.0,) * count)
-        try:
-            sized.start(loop)
-        except Error as error:
-            failure = failure or error
-            if not isinstance(error.__cause__, IndexError | ValueError):
-                raise
-        else:
-            return sized
-    raise Error(str(failure))
-
-
-@lru_cache(maxsize=16)
-def _module(path: Path, source: str) -> ModuleType:
-    """Run a user's file once for each edition of it. It may import the files beside it."""
-    module = ModuleType(f"plant_{zlib.crc32(str(path).encode()):08x}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    sys.path.insert(0, str(path.parent))
-    try:
-        exec(compile(source, path, "exec"), module.__dict__)
-    except Exception as error:
-        raise Error(f"{path} does not run: {type(error).__name__}: {error}. Fix it.") from error
-    finally:
-        sys.path.remove(str(path.parent))
-    return module

@@ -89,12 +89,12 @@ EXAMPLES: dict[str, dict[str, Any]] = {
     "levitator": _assist(
         period=0.001, delay=0.001, moves=(0.4, 0.9), noise=(0.001, 0.002),
         sensor=((7, 13), "mm"), actuator=((0, 2.5), "A"),
-        pid=(-0.3, -2, -0.006, 0.001, 104),
+        pid=(-0.2383, -2.458, -0.006334, 3e-5, 104),
     ),
     "cooler": _assist(
         period=0.5, delay=2, moves=(100, 220), noise=(0.03, 0.0625),
         sensor=((44, 66), "°C"), actuator=((0, 100), "%"),
-        pid=(-4, -0.2, -5, 2, 0.073),
+        pid=(-6.503, -0.7883, -35.29, 0.9504, 0.114),
     ),
 }
 # fmt: on

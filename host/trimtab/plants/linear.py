@@ -63,10 +63,18 @@ def linearise(loop: AssistLoop) -> Linearised:
     return Linearised(loop.period, angles / loop.period, z, np.array(responses), np.array(unstable))
 
 
+def _output(process: Process, x: Row, u: Row) -> float:
+    """Advance `x`. A search may stray to where the function is not defined, which gives NaN."""
+    try:
+        return float(process.call(x, u)[0])
+    except Error:
+        return math.nan
+
+
 def _step(process: Process, point: Row) -> Row:
     """[x, u] now gives [x, y] a tick later."""
     x = point[:-1].copy()
-    y = process.call(x, point[-1:])[0]
+    y = _output(process, x, point[-1:])
     return np.append(x, y)
 
 
@@ -86,7 +94,7 @@ def _rest(process: Process, loop: AssistLoop, level: float) -> tuple[Row, float]
         found = least_squares(drift, start, x_scale="jac", max_nfev=60).x
         # A state that counts time never rests, so judge by the measurement alone.
         x, u = found[:-1].copy(), found[-1:]
-        held = np.array([process.call(x, u)[0] for _ in range(5)])
+        held = np.array([_output(process, x, u) for _ in range(5)])
         still = abs(held[-1] - held[0]) * move / 4 < 0.02 * loop.sensor.half
         near = abs(held[0] - level) < 0.02 * loop.sensor.half
         if still and near and abs(u[0] - actuator.centre) <= actuator.half:
@@ -96,12 +104,12 @@ def _rest(process: Process, loop: AssistLoop, level: float) -> tuple[Row, float]
 
 def _moving(process: Process, loop: AssistLoop, rest: Row, command: float) -> Row:
     """The state after the gentlest push that gets the plant moving, past any static friction."""
-    level = process.call(rest.copy(), np.array([command]))[0]
+    level = _output(process, rest.copy(), np.array([command]))
     inwards = math.copysign(loop.actuator.half, loop.actuator.centre - command)
     for push in (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8):
         x, u = rest.copy(), np.array([command + push * inwards])
         for _ in range(min(2000, math.ceil(loop.move_time / loop.period / 8))):
-            if abs(process.call(x, u)[0] - level) > 0.02 * loop.sensor.half:
+            if abs(_output(process, x, u) - level) > 0.02 * loop.sensor.half:
                 return x
     return rest
 

@@ -1,5 +1,6 @@
 """Compiles any plant function behind one C signature, so that one compiled loop serves them all."""
 
+import sys
 import warnings
 import zlib
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from types import FunctionType
 from typing import Any
 
 import numba
-from numba import types
+from numba import literal_unroll, types
 from numba.extending import overload, register_jitable
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
@@ -29,15 +30,21 @@ def admit(function: object) -> None:
     register_jitable(boundscheck=not ours, error_model="numpy")(function)
     named = [function.__globals__.get(name) for name in function.__code__.co_names]
     for helper in named + [cell.cell_contents for cell in function.__closure__ or ()]:
-        if isinstance(helper, FunctionType) and not helper.__module__.startswith("numpy"):
+        if isinstance(helper, FunctionType) and not _is_installed(helper):
             admit(helper)
+
+
+def _is_installed(function: FunctionType) -> bool:
+    """Whether it is a library's. Those are left alone: Numba knows them, or never will."""
+    library = function.__module__.partition(".")[0]
+    return library in sys.stdlib_module_names or library in ("numpy", "scipy", "numba")
 
 
 def _store(measured: Any, y: Any) -> None:
     """Copy a number, or a sequence of numbers, into `y`."""
 
 
-@overload(_store, inline="always")
+@overload(_store)
 def _store_typed(measured, y):  # type: ignore[no-untyped-def]
     def one(measured, y):  # type: ignore[no-untyped-def]
         y[0] = measured
@@ -46,7 +53,15 @@ def _store_typed(measured, y):  # type: ignore[no-untyped-def]
         for i in range(len(y)):
             y[i] = measured[i]
 
-    return one if isinstance(measured, types.Number) else several
+    def mixed(measured, y):  # type: ignore[no-untyped-def]
+        i = 0
+        for value in literal_unroll(measured):
+            y[i] = value
+            i += 1  # noqa: SIM113
+
+    if isinstance(measured, types.Number):
+        return one
+    return mixed if isinstance(measured, types.Tuple) else several
 
 
 @cache
@@ -61,7 +76,6 @@ def compiled(
     function: Callable[..., Any], states: int, commands: int, parameters: int, outputs: int
 ) -> tuple[Step | None, str]:
     """The step, or None and why Numba refused."""
-    function = getattr(function, "py_func", function)
     admit(function)
     edition = _edition()
     pick: Any = 0 if commands == 1 else ()  # a number, or the whole array

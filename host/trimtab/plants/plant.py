@@ -4,6 +4,7 @@ import inspect
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,11 @@ from trimtab.rows import Row
 Step = Callable[[int, int, int, int, float], int]
 
 
+def suggestion(name: str, known: list[str]) -> str:
+    close = get_close_matches(name.lower(), known, n=1)
+    return f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(known)}."
+
+
 @dataclass(frozen=True)
 class Plant:
     """`function(x, u, dt, name=value, ...)` advances `x` in place and returns what is measured."""
@@ -24,6 +30,7 @@ class Plant:
     function: Callable[..., Any]
     state: tuple[float, ...]
     settings: Mapping[str, float] = field(default_factory=dict)
+    counts: tuple[str, ...] = ()  # keywords that a loop file can set, but that cannot vary
 
     @property
     def parameters(self) -> dict[str, float]:

@@ -48,6 +48,7 @@ class Trace:
     def begin(self, script: Script) -> None:
         self.script = script
         self.squares = np.zeros(len(script.starts) - 1)  # the sum of squared error of each move
+        self.rig.advance(self.target, self.rig.block(script.given(0, 0)))  # compile now, not mid-run
 
     def advance(self, given: Row, events: Sequence[Event], shaped: Row | None = None) -> bool:
         """Run these rows. Whatever stops them, the ticks that were done are kept."""
@@ -198,6 +199,8 @@ def play(
     except (KeyboardInterrupt, Error) as cause:
         if not first.ticks:
             raise
+        if isinstance(cause, Error) and first.fault:
+            cause.args = (f"{cause} Before that, the supervisor had tripped: {first.fault}.",)
         return cause
     return None
 

@@ -19,12 +19,13 @@ def read_series(loop: Loop, name: str) -> tuple[Row, Row]:
     from trimtab.logs import read_log
 
     path = loop.beside(name)
-    columns = list(read_log(path).values())
-    if len(columns) < 2 or len(columns[0]) < 2:
+    log = read_log(path)
+    columns = list(log)
+    if len(columns) < 2 or len(log[columns[0]]) < 2:
         raise Error(
             f"{path} needs two columns, time in seconds and a value, and at least two rows."
         )
-    times, values = columns[:2]
+    times, values = log.seconds(columns[0]), log[columns[1]]
     if not np.isfinite(times + values).all() or np.any(np.diff(times) < 0) or times[-1] == times[0]:
         raise Error(
             f"{path} has a gap, or times that do not rise. Put seconds in its first column."
