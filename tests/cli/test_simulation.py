@@ -65,7 +65,8 @@ def test_a_dead_actuator_is_the_verdict(cli, arm):
 
 
 @pytest.mark.parametrize(
-    ("bounds", "warning"), [((-0.1, 0.1), "input load clips"), ((-900, 900), "input load uses 0.1%")]
+    ("bounds", "warning"),
+    [((-0.1, 0.1), "input load clips"), ((-900, 900), "input load uses 0.1%")],
 )
 def test_a_signal_that_clips_or_starves_is_reported(arm, bounds, warning):
     loop = tt.load(arm)

@@ -30,7 +30,9 @@ def test_the_tuner_matches_the_ready_gains(name):
 
 
 def own(tmp_path, change, delay=0.03):
-    (tmp_path / "p.py").write_text(f"def f(x, u, dt):\n    x[0] += dt * ({change})\n    return x[0]")
+    (tmp_path / "p.py").write_text(
+        f"def f(x, u, dt):\n    x[0] += dt * ({change})\n    return x[0]"
+    )
     values = {
         **{"format": 1, "period": 0.01, "move_time": 2.0, "delay": delay},
         **{"sensor": {"range": (-1, 1)}, "actuator": {"range": (-5, 5), "safe": 0}},
@@ -39,16 +41,16 @@ def own(tmp_path, change, delay=0.03):
     return from_dict(values, tmp_path / "loop.toml")
 
 
-@pytest.mark.parametrize(
-    ("pole", "gain"), [(0, 1), (2, 1), (-1, -1), (2, -1)], ids=str
-)
+@pytest.mark.parametrize(("pole", "gain"), [(0, 1), (2, 1), (-1, -1), (2, -1)], ids=str)
 def test_integrating_unstable_and_reversed_plants_against_python_control(tmp_path, pole, gain):
     control = pytest.importorskip("control")
     tuning = tune(own(tmp_path, f"{pole} * x[0] + {gain} * u"))
     pid, z, dt = tuning.pid, control.tf([1, 0], [1], 0.01), 0.01
     change = (z - 1) / z
     law = (pid.kp + pid.kd * change / dt) / (1 + pid.filter * change / dt) + pid.ki * dt / change
-    closed = control.feedback(control.minreal(law, verbose=False) * gain * dt / (z - 1 - pole * dt) / z**2)
+    closed = control.feedback(
+        control.minreal(law, verbose=False) * gain * dt / (z - 1 - pole * dt) / z**2
+    )
     t = closed(np.exp(1j * np.geomspace(1e-4, math.pi, 5000)))
     assert np.abs(closed.poles()).max() < 1
     assert (np.abs(1 - t).max(), np.abs(t).max()) == pytest.approx((tuning.ms, tuning.mt), rel=0.01)

@@ -26,7 +26,9 @@ def loop_of(tmp_path):
 
 def test_a_plant_that_numba_refuses_gives_the_same_run_with_a_note(loop_of):
     fast = tt.simulate(loop_of(LAG))
-    slow = tt.simulate(loop_of("from fractions import Fraction\n" + LAG.replace("2 *", "Fraction(2) *")))
+    slow = tt.simulate(
+        loop_of("from fractions import Fraction\n" + LAG.replace("2 *", "Fraction(2) *"))
+    )
     assert not fast.trace.rig.process.note
     assert any("plain Python" in warning and "Fraction" in warning for warning in slow.warnings)
     assert np.array_equal(fast.command, slow.command)

@@ -68,7 +68,9 @@ def test_the_sensor_has_its_noise_and_its_counts():
 def test_the_baseline_meets_the_same_noise_and_the_same_shaped_reference():
     run = tt.simulate(arm(kind="steps").replace(plant={"resolution": 0}))
     pid = run.pid
-    assert np.allclose(run.measurement - run.output, pid.given[:, rows.MEASUREMENT] - pid.truth[:, 0])
+    assert np.allclose(
+        run.measurement - run.output, pid.given[:, rows.MEASUREMENT] - pid.truth[:, 0]
+    )
     assert np.array_equal(run.reference, pid.given[:, rows.SETPOINT])
     assert not pid.result[:, rows.SHARE].any()
 

@@ -52,7 +52,10 @@ def test_step_metrics_agree_with_python_control():
 
 
 def test_inputs_measure_a_drive_and_its_phase():
-    inputs = [{"name": "load", "range": (-1, 1)}, {"name": "crank", "range": (0, 360), "kind": "phase"}]
+    inputs = [
+        {"name": "load", "range": (-1, 1)},
+        {"name": "crank", "range": (0, 360), "kind": "phase"},
+    ]
     drive = {"kind": "periodic", "size": 0.8, "time": 1.0, "phase": "crank"}
     run = tt.simulate(arm(kind="hold", drives=[drive], learn=30).replace(inputs=inputs))
     load, crank = run.given[:, rows.INPUTS :].T

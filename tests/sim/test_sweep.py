@@ -38,9 +38,8 @@ def test_any_executor_gives_the_same_cases(found):
 def test_a_dask_cluster_gives_the_same_cases(found):
     distributed = pytest.importorskip("distributed")
     options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
-    with distributed.LocalCluster(host="127.0.0.1", **options) as cluster:
-        with distributed.Client(cluster) as client:
-            assert sweep(LOOP, 4, seed=5, executor=client.get_executor()).cases == found.cases[:4]
+    with distributed.Client(host="127.0.0.1", **options) as client:
+        assert sweep(LOOP, 4, seed=5, executor=client.get_executor()).cases == found.cases[:4]
 
 
 def test_a_misspelt_parameter_is_named():

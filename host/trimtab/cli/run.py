@@ -26,8 +26,11 @@ def command(
         Path | None, typer.Option(metavar="FILE", help="Save every tick, as .npz or .csv.")
     ] = None,
     scenario: Annotated[
-        str | None, typer.Option(help="In place of the loop file's: moves, steps, sines, hold, load or change; or a fault: "
-"stuck, dropped, spiking, weak, dead or backlash.")
+        str | None,
+        typer.Option(
+            help="In place of the loop file's: moves, steps, sines, hold, load or change; "
+            "or a fault: stuck, dropped, spiking, weak, dead or backlash."
+        ),
     ] = None,
     seed: SeedOption = 0,
     case: Annotated[

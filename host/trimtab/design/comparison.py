@@ -7,6 +7,7 @@ from trimtab import scaling
 from trimtab.design.tune import Tuning, assess, tune
 from trimtab.errors import Error
 from trimtab.loop import AssistLoop
+from trimtab.plants.plant import PlantError
 from trimtab.sim import baselines
 from trimtab.sim.closed_loop import Trace, play
 
@@ -94,7 +95,8 @@ def compare(net: Trace, pid: Trace, seed: int, in_float: bool = False) -> Compar
         others["retuned"] = baselines.plain_pid(loop.replace(pid=retuned.pid), seed)
     except Error:
         retuned = None
-    if isinstance(stopped := play(others, net.script, until=net.ticks), KeyboardInterrupt):
+    stopped = play(others, net.script, until=net.ticks)
+    if stopped and not isinstance(stopped, PlantError):
         raise stopped
     del others[leader]
     return Comparison({"pid": pid, "net": net} | others, yours, retuned)

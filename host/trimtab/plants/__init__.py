@@ -1,16 +1,8 @@
 """Plants: the built-in ones, and how a loop file's [plant] table names one."""
 
-import inspect
-import sys
-import zlib
 from dataclasses import replace
-from difflib import get_close_matches
-from functools import lru_cache
 from importlib import import_module
-from pathlib import Path
-from types import ModuleType
 
-from trimtab import files
 from trimtab.errors import Error
 from trimtab.loop import Loop
 from trimtab.loop.simulation import PlantSettings

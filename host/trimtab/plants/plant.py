@@ -17,6 +17,10 @@ from trimtab.rows import Row
 Step = Callable[[int, int, int, int, float], int]
 
 
+class PlantError(Error):
+    """The plant's function failed, or stopped giving numbers."""
+
+
 def suggestion(name: str, known: list[str]) -> str:
     close = get_close_matches(name.lower(), known, n=1)
     return f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(known)}."
@@ -76,7 +80,7 @@ class Process:
             return np.array([np.inf])
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
-            raise Error(
+            raise PlantError(
                 f"The plant {self.plant.name} failed in {place.name}, line {place.lineno}: "
                 f"{type(error).__name__}: {error}. It is called as f(x, u, dt) with x of length "
                 f"{len(x)}; `state` in [plant] sets that length."

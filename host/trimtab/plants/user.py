@@ -88,6 +88,13 @@ def _in_order(
     function: FunctionType, names: tuple[str, ...], fixed: tuple[tuple[str, int], ...]
 ) -> Callable[..., Any]:
     """`function`, taking just these keywords, by position. Numba needs it spelt out as source."""
+    code = function.__code__
+    if code.co_kwonlyargcount:  # Numba has no keyword-only parameters
+        parameters = inspect.signature(function).parameters.values()
+        count = code.co_argcount + code.co_kwonlyargcount
+        code = code.replace(co_argcount=count, co_kwonlyargcount=0)
+        defaults = tuple(parameter.default for parameter in parameters)[3:count]
+        function = FunctionType(code, function.__globals__, None, defaults, function.__closure__)
     passed = [f"{name}={name}" for name in names] + [f"{name}={count}" for name, count in fixed]
     source = f"lambda _x, _u, _dt, {', '.join(names)}: _plant(_x, _u, _dt, {', '.join(passed)})"
     ordered: Callable[..., Any] = eval(source, {"_plant": function, "__name__": "plant"})
@@ -112,7 +119,9 @@ def _fewest_states(plant: Plant, loop: Loop) -> tuple[float, ...]:
         errors.append(error)
         if not isinstance(error.__cause__, IndexError | ValueError):
             raise error
-    raise next((error for error in errors if not isinstance(error.__cause__, IndexError)), errors[0])
+    raise next(
+        (error for error in errors if not isinstance(error.__cause__, IndexError)), errors[0]
+    )
 
 
 def _check_state(plant: Plant, function: FunctionType, loop: Loop) -> None:
@@ -122,7 +131,7 @@ def _check_state(plant: Plant, function: FunctionType, loop: Loop) -> None:
 
     def trial() -> np.ndarray:
         x = np.array(plant.state)
-        return np.r_[np.concatenate([process.call(x, push) for _ in range(3)]), x]
+        return np.concatenate([*(process.call(x, push) for _ in range(3)), x])
 
     first = trial()
     if not np.array_equal(first, trial(), equal_nan=True):

@@ -11,6 +11,7 @@ from trimtab import rows
 from trimtab.errors import Error
 from trimtab.loop import AssistLoop, Loop
 from trimtab.loop.simulation import Event
+from trimtab.plants.plant import PlantError
 from trimtab.rows import Row, Ticker
 from trimtab.sim.kernel import Block
 from trimtab.sim.rig import Rig
@@ -48,7 +49,9 @@ class Trace:
     def begin(self, script: Script) -> None:
         self.script = script
         self.squares = np.zeros(len(script.starts) - 1)  # the sum of squared error of each move
-        self.rig.advance(self.target, self.rig.block(script.given(0, 0)))  # compile now, not mid-run
+        self.rig.advance(
+            self.target, self.rig.block(script.given(0, 0))
+        )  # compile now, not mid-run
 
     def advance(self, given: Row, events: Sequence[Event], shaped: Row | None = None) -> bool:
         """Run these rows. Whatever stops them, the ticks that were done are kept."""
@@ -207,11 +210,8 @@ def play(
 
 def _follows(trace: Trace, given: Row, events: Sequence[Event], shaped: Row) -> bool:
     """Advance a trace that is there for comparison. If its plant blows up, the rest carry on."""
-    start = trace.ticks
     try:
         return trace.advance(given, events, shaped)
-    except Error:
-        if trace.ticks == start:
-            raise
+    except PlantError:
         trace.squares[np.searchsorted(trace.script.starts, trace.ticks) - 1 :] = np.inf
         return False

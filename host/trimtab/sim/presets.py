@@ -27,7 +27,9 @@ def preset(loop: Loop, name: str) -> Loop:
         raise Error(f"There is no scenario {name!r}. {suggestion(name, known)}")
     event: dict[str, Any] = {"fault": name}
     if name == "change":
-        changed = [{key: CHANGE * value} for key, value in resolve(loop).parameters.items() if value]
+        changed = [
+            {key: CHANGE * value} for key, value in resolve(loop).parameters.items() if value
+        ]
         event = {"plant": changed[0]} if changed else {"fault": "weak", "size": CHANGE}
     halfway = script_for(Rig(loop, compiled=False), 0).learn // 2
     return loop.replace(scenario={"events": [*scenario.events, event | {"move": halfway}]})

@@ -11,6 +11,7 @@ from trimtab.loop import AssistLoop, Loop
 from trimtab.loop.control import Signal
 from trimtab.loop.simulation import Event
 from trimtab.plants import resolve, settings_of, suggestion
+from trimtab.plants.plant import PlantError
 from trimtab.rows import Row, Ticker
 from trimtab.sim import kernel
 from trimtab.sim.drives import drive_series
@@ -166,7 +167,7 @@ class Rig:
         if not going and (self._native or not np.isfinite(process.y[0])):
             if np.isfinite(process.y[0]):
                 process.call(process.x.copy(), process.u)  # Python says what compiled code cannot
-            raise Error(
+            raise PlantError(
                 f"The plant {process.plant.name} stopped giving numbers after "
                 f"{self.ticks * self.loop.period:g} s. If the loop is unstable, tune it."
             )

@@ -14,6 +14,7 @@ from trimtab.loading import complete, load
 from trimtab.loop import Loop
 from trimtab.loop.simulation import Event
 from trimtab.plants import resolve, settings_of, suggestion
+from trimtab.plants.plant import PlantError
 from trimtab.sim import baselines
 from trimtab.sim.closed_loop import KEEP, Progress, Trace, play, script_for
 from trimtab.sim.metrics import window_ratios
@@ -105,7 +106,7 @@ def traces(loop: Loop, seed: int, keep: int = KEEP) -> tuple[Trace, Trace, bool]
     """The net and the plain PID on an already varied loop, and whether the plant blew up."""
     net, pid = baselines.fixed(loop, seed, keep), baselines.plain_pid(loop, seed, keep=keep)
     stopped = play({"net": net, "pid": pid}, script_for(net.rig, seed))
-    if isinstance(stopped, KeyboardInterrupt):
+    if stopped and not isinstance(stopped, PlantError):
         raise stopped
     return net, pid, stopped is not None
 
