@@ -1,6 +1,6 @@
 """`trimtab.load`: a loop file, with what it leaves out worked out."""
 
-from trimtab import files
+from trimtab import files, scaling
 from trimtab.loop import AssistLoop, Loop, read
 
 
@@ -21,6 +21,7 @@ def load(path: files.PathLike) -> Loop:
 
 def complete(loop: Loop) -> Loop:
     """The loop, with its crossover frequency worked out from the plant if it has none."""
+    loop = scaling.sized_for_weights(loop)
     if not (isinstance(loop, AssistLoop) and loop.plant and loop.pid) or loop.pid.crossover:
         return loop
     from trimtab.plants.linear import linearise

@@ -12,14 +12,16 @@ from trimtab.core.controller import Controller
 from trimtab.errors import Error
 from trimtab.loading import complete, load
 from trimtab.loop import Loop
-from trimtab.plants import resolve
 from trimtab.rows import Row, Ticker
 from trimtab.sim import baselines
 from trimtab.sim.closed_loop import KEEP, Progress, Trace, play, script_for
 from trimtab.sim.metrics import Metrics, measure, usages
+from trimtab.sim.rig import Rig
 
 if TYPE_CHECKING:
     from trimtab.design.comparison import Comparison
+
+HOST = ("fixed", "float")
 
 
 @dataclass
@@ -95,7 +97,12 @@ class Run:
     @property
     def mismatches(self) -> int | None:
         """Ticks on which a chip differed from the host's twin. None on the host."""
-        return getattr(self.trace.target, "mismatches", None)
+        return None if self.target in HOST else getattr(self.trace.target, "mismatches", None)
+
+    @property
+    def link(self) -> dict[str, Any]:
+        """Retries, speed and timing of the link to a chip. Empty on the host."""
+        return {} if self.mismatches is None else getattr(self.trace.target, "stats", dict)()
 
     @property
     def rms_error(self) -> float:
@@ -141,7 +148,7 @@ class Run:
 
     def summary(self) -> dict[str, Any]:
         """The figures, as `trimtab run --json` prints them."""
-        chip = {} if self.mismatches is None else {"mismatches": self.mismatches}
+        chip = {} if self.mismatches is None else {"mismatches": self.mismatches, "link": self.link}
         return {
             **{"target": self.target, "seed": self.seed, "ticks": self.ticks, **chip},
             **asdict(self.metrics),
@@ -155,24 +162,25 @@ class Run:
         """Write one HTML file that needs nothing else."""
         from trimtab.report.run import run_page
 
-        return run_page(self.comparison, self.target, self.seed, self.warnings).save(path)
+        return run_page(self.comparison, self.target, self.seed, self.warnings, self.link).save(
+            path
+        )
 
     def save(self, path: files.PathLike) -> Path:
         """Write a record that `trimtab replay` reads, or a table if `path` ends in .csv."""
-        from trimtab.records import Record
+        from trimtab.records import Action, Record
 
-        if self.trace.first:
-            raise Error(
-                f"A record starts at the first tick, and this run kept only its last "
-                f"{len(self.given):,}. Simulate with keep={self.ticks}, or a shorter scenario."
-            )
-        Record(self.loop, self.target, self.given, self.result).save(path)
-        return Path(path)
+        trace = self.trace
+        if record := getattr(trace.target, "record", None):
+            return Path(record().save(path))
+        actions = [Action(tick=tick, name="retune", value=value) for tick, value in trace.retunes]
+        signals = self.given, self.result
+        return Record(self.loop, self.target, *signals, True, actions, trace.first).save(path)
 
 
 @contextmanager
 def _opened(target: str | Ticker, loop: Loop, **link: Any) -> Iterator[Ticker]:
-    if isinstance(target, str) and target not in ("fixed", "float"):
+    if isinstance(target, str) and target not in HOST:
         from trimtab.hw.connect import connect
 
         with connect(target, loop, **link) as board:
@@ -185,6 +193,12 @@ def _opened(target: str | Ticker, loop: Loop, **link: Any) -> Iterator[Ticker]:
         yield FloatController(loop)
     else:
         yield Controller(loop) if isinstance(target, str) else target
+
+
+def _name(target: str | Ticker) -> str:
+    kind = type(target).__name__
+    known = {"Controller": "fixed", "FloatController": "float"}
+    return target if isinstance(target, str) else getattr(target, "target", known.get(kind, kind))
 
 
 def simulate(
@@ -204,16 +218,15 @@ def simulate(
     loop = complete(loop) if isinstance(loop, Loop) else load(loop)
     if not isinstance(seed, int) or seed < 0:
         raise Error(f"The seed is {seed!r}. Give a whole number, 0 or more.")
-    resolve(loop)  # a mistake in [plant] shows before a board is built
+    script_for(Rig(loop), seed)  # any mistake shows before a board is built or disturbed
     with _opened(target, loop, faults=link_faults, realtime=realtime) as ticker:
         loop = getattr(ticker, "loop", loop).replace(plant=loop.plant, scenario=loop.scenario)
         trace, pid = (
             Trace(loop, ticker, seed, keep=keep),
-            baselines.plain_pid(loop, seed, keep=keep),
+            baselines.plain_pid(loop, seed, keep=min(keep, KEEP)),
         )
         stopped = play({"net": trace, "pid": pid}, script_for(trace.rig, seed), progress)
-        name = target if isinstance(target, str) else type(target).__name__
-        run = Run(name, seed, trace, pid, stopped)
+        run = Run(_name(target), seed, trace, pid, stopped)
         if stopped:
             stopped.run = run  # type: ignore[attr-defined]
             raise stopped

@@ -112,12 +112,15 @@ def upsets(loop: AssistLoop, seed: int) -> dict[str, list[dict[str, Any]]]:
     commands = _play(seed, usual)["net"].result[:, rows.COMMANDS]
     one_sided = loop.actuator.safe in loop.actuator.range  # it has less to spare
     return {
-        "payload": [{"move": LEARN, "plant": {name: value * (2 if plant.name in DOUBLED else 1.2)}}],
+        "payload": [
+            {"move": LEARN, "plant": {name: value * (2 if plant.name in DOUBLED else 1.2)}},
+            {"move": LEARN + AFTER // 2, "plant": {name: value}},
+        ],
         "saturation": [
             {"move": LEARN, "limits": np.quantile(commands, [0.05, 0.95]).tolist()},
             {"move": LEARN + 20, "limits": loop.actuator.range},
         ],
-        "weak": [{"move": LEARN, "fault": "weak", "size": 0.85 if one_sided else 0.7}],
+        "weak": [{"move": LEARN, "fault": "weak", "size": 0.85 if one_sided else 0.5}],
         "idle": [{"move": LEARN, "idle": 1e6 * loop.period}],
     }
 

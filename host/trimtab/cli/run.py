@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from trimtab.loop import Loop
     from trimtab.run import Run
 
+RECORD_TICKS = 10_000_000  # a longer run's record holds this many of its last ticks
+
 TargetOption = Annotated[
     str, typer.Option(help="fixed, float, emu:BOARD, qemu:BOARD, a serial port or a pyserial URL.")
 ]
@@ -81,10 +83,9 @@ def run_and_tell(
     **options: Any,
 ) -> None:
     from trimtab.run import simulate
-    from trimtab.sim.script import TICK_LIMIT
 
     if record:
-        options["keep"] = TICK_LIMIT
+        options["keep"] = RECORD_TICKS
     try:
         with progress(f"Running on {target}") as advance:
             run = simulate(loop, target, progress=advance, **options)

@@ -1,5 +1,8 @@
 """The report of one closed-loop run."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -28,7 +31,9 @@ def labelled(name: str, unit: str) -> str:
     return f"{name}, {unit}" if unit else name
 
 
-def run_page(comparison: Comparison, target: str, seed: int, warnings: list[str]) -> Page:
+def run_page(
+    comparison: Comparison, target: str, seed: int, warnings: list[str], link: Mapping[str, Any]
+) -> Page:
     net = comparison.traces["net"]
     loop, script = net.loop, net.script
     assert isinstance(loop, AssistLoop) and isinstance(script, Tracking)
@@ -47,7 +52,8 @@ def run_page(comparison: Comparison, target: str, seed: int, warnings: list[str]
     page.heading("Tracking and command")
     tracking(page, net, comparison.traces["pid"], f"The last {SHOWN} moves.")
     _learning(page, comparison, loop)
-    _arithmetic(page, comparison, loop, target)
+    _arithmetic(page, comparison, loop)
+    chip_section(page, net, target, link)
     signal_table(page, net)
     return page
 
@@ -92,7 +98,7 @@ def _contenders(page: Page, comparison: Comparison, loop: AssistLoop) -> None:
         page.text("Your PID is unstable somewhere in the sensor's range.", warning=True)
     page.text(
         f"Ms and Mt are the peaks of sensitivity: up to {PEAK} is robust. "
-        + ("`trimtab tune` writes the retuned gains." if comparison.retuned else "")
+        + ("The command trimtab tune writes the retuned gains." if comparison.retuned else "")
         + ("" if comparison.retuned else "The tuner found no gains for this plant.")
     )
 
@@ -159,7 +165,7 @@ def _learning(page: Page, comparison: Comparison, loop: AssistLoop) -> None:
     )
 
 
-def _arithmetic(page: Page, comparison: Comparison, loop: AssistLoop, target: str) -> None:
+def _arithmetic(page: Page, comparison: Comparison, loop: AssistLoop) -> None:
     page.heading("Fixed point against float")
     traces = comparison.traces
     fixed, floating = traces.get("fixed", traces["net"]), traces.get("float", traces["net"])
@@ -175,21 +181,25 @@ def _arithmetic(page: Page, comparison: Comparison, loop: AssistLoop, target: st
     axes.set(xlabel="Move", ylabel=labelled("RMS error", loop.sensor.unit))
     legend(axes)
     page.figure(canvas, "The error of each move.")
-    chip_section(page, traces["net"], target)
 
 
-def chip_section(page: Page, trace: Trace, target: str) -> None:
+def chip_section(page: Page, trace: Trace, target: str, link: Mapping[str, Any]) -> None:
     page.heading("Chip against host")
-    mismatches = getattr(trace.target, "mismatches", None)
-    if mismatches is None:
+    if not link:
         page.text("This run was on the host. Run it with --target emu:stm32f4 to check a chip.")
         return
-    chip = "The emulated chip" if target.startswith(("emu:", "qemu:")) else "The board"
+    chip = "The emulated chip" if target.startswith(("emu:", "qemu:", "virtual")) else "The board"
     page.text(
         f"{chip} and the host's fixed-point twin got the same inputs, and their outputs differed "
-        f"on {mismatches:,} of {trace.ticks:,} ticks.",
-        warning=bool(mismatches),
+        f"on {link['mismatches']:,} of {trace.ticks:,} ticks.",
+        warning=bool(link["mismatches"]),
     )
+    keys = ("ticks_a_second", "bytes_a_tick", "retries", "damaged_frames")
+    page.table([key.replace("_", " ").capitalize() for key in keys], [[link[key] for key in keys]])
+    if timing := getattr(trace.target, "timing", None):
+        from trimtab.report.pacing import add_pacing
+
+        add_pacing(page, timing)
 
 
 def signal_table(page: Page, trace: Trace) -> None:

@@ -41,6 +41,7 @@ class Trace:
         self.first = 0  # the first tick kept
         self.fault: str | None = None  # the gravest, and when it came
         self.fault_tick: int | None = None
+        self.retunes: list[tuple[int, dict[str, Any]]] = []  # when, and what changed
         self._keep = keep
         self._blocks: deque[tuple[Row, Row, Row]] = deque()
         self._tuning: dict[str, Any] = {}
@@ -88,7 +89,9 @@ class Trace:
         retune = getattr(self.target, "retune", None)
         if retune is None:
             raise Error("This target cannot change gains, limits or mode. Remove that event.")
-        retune(**{key: usual[key] for key in self._tuning} | wanted)
+        changes = {key: usual[key] for key in self._tuning} | wanted
+        retune(**changes)
+        self.retunes.append((self.ticks, changes))
         self._tuning = wanted
 
     def _record(self, start: int, block: Block) -> None:
