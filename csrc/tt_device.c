@@ -72,6 +72,7 @@ void tt_device_stop(tt_device *device, uint8_t why) {
     }
     device->state = TT_STATE_DISARMED;
     device->leased = false;
+    device->low = device->high = 0;
     rest_output(device);
 }
 
@@ -81,9 +82,9 @@ void tt_device_disarm(tt_device *device) {
     }
 }
 
-void tt_device_lose_host(tt_device *device) {
+void tt_device_lose_host(tt_device *device, uint8_t why) {
     if (device->leased || device->state == TT_STATE_LOADING) {
-        tt_device_stop(device, TT_STOP_SILENCE);
+        tt_device_stop(device, why);
     }
     device->held = false;
     device->link.every = 0;
@@ -112,9 +113,9 @@ bool tt_device_poll(tt_device *device, uint32_t now) {
         return true;
     }
     if (now - link->heard_at > link->timeout_ms * UINT32_C(1000)) {
-        tt_device_lose_host(device);
+        tt_device_lose_host(device, TT_STOP_SILENCE);
     }
-    return tt_memory_work(device) || link->sender.busy || link->reply_due || link->damage_due;
+    return tt_memory_work(device) || tt_link_waiting(link);
 }
 
 static void tick_realtime(tt_device *device, uint32_t now) {
@@ -128,14 +129,10 @@ static void tick_realtime(tt_device *device, uint32_t now) {
     }
 }
 
-/* The command changes only on a sampled tick, so that the samples are a true log of it. */
-static void tick_manual(tt_device *device, bool sampled) {
+static bool out_of_bounds(const tt_device *device) {
     const tt_input *in = &device->input;
-    if (in->flags || in->measurement < device->low || in->measurement > device->high) {
-        tt_device_stop(device, TT_STOP_BOUNDS);
-    } else if (sampled) {
-        device->output.command[0] = device->manual;
-    }
+    return device->low < device->high &&
+           (in->flags || in->measurement < device->low || in->measurement > device->high);
 }
 
 static void tick_wired(tt_device *device, const tt_input *reading) {
@@ -144,16 +141,19 @@ static void tick_wired(tt_device *device, const tt_input *reading) {
     device->input = *reading;
     device->input.setpoint = device->setpoint;
     device->input.flags &= TT_INVALID;
-    if (device->state == TT_STATE_ARMED) {
+    if (out_of_bounds(device)) {
+        tt_device_stop(device, TT_STOP_BOUNDS);
+    } else if (device->state == TT_STATE_ARMED) {
         device->control.hold = device->held || tt_store_saving(&device->store);
         tt_control_step(&device->control, &device->input, &device->output);
         device->unsaved |= !device->control.hold;
-    } else if (device->state == TT_STATE_MANUAL) {
-        tick_manual(device, sampled || link->every == 0);
+    } else if (device->state == TT_STATE_MANUAL && (sampled || link->every == 0)) {
+        /* The command changes only on a sampled tick, so that the samples are a true log of it. */
+        device->output.command[0] = device->manual;
     }
     if (sampled) {
         link->countdown = link->every;
-        tt_link_sample(device);
+        link->sample_due = true;
     }
 }
 

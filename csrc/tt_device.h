@@ -61,7 +61,8 @@ typedef struct {
     uint8_t reply; /* the tt_kind that answers the last request; 0 until the timer runs its tick */
     uint8_t call, status;
     bool greeted;
-    bool reply_due, repeated, damage_due;
+    bool repeated;
+    bool reply_due, sample_due, damage_due;
 } tt_link;
 
 typedef struct {
@@ -71,7 +72,7 @@ typedef struct {
     tt_input input; /* of the last tick */
     tt_output output;
     int32_t setpoint;
-    int32_t low, high; /* the readings that end manual control */
+    int32_t low, high; /* a reading outside these releases the pins; equal for no bounds */
     uint32_t now;
     uint32_t ticks; /* of the timer since boot, lost ones included */
     uint32_t overruns;

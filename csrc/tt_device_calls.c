@@ -17,7 +17,7 @@ static void put(tt_device *device, uint32_t value, uint8_t size) {
 
 /* A new host means that the last one has gone. A loop that runs by itself runs on. */
 static uint8_t hello(tt_device *device) {
-    tt_device_lose_host(device);
+    tt_device_lose_host(device, TT_STOP_ASKED);
     if (tt_device_testing(device)) {
         tt_device_stop(device, TT_STOP_ASKED);
     }
@@ -48,15 +48,18 @@ static uint8_t begin(tt_device *device) {
 
 static uint8_t take_pins(tt_device *device, uint8_t state) {
     uint16_t timeout_ms = (uint16_t)get(device, 2);
-    if (state == TT_STATE_MANUAL && (timeout_ms == 0 || tt_device_config(device)->policy)) {
+    int32_t low = (int32_t)get(device, 4);
+    int32_t high = (int32_t)get(device, 4);
+    bool bounded = timeout_ms != 0 && low < high && !tt_device_config(device)->policy;
+    if (state == TT_STATE_MANUAL && !bounded) {
         return TT_STATUS_BAD_VALUE;
     }
     uint8_t status = tt_device_take_pins(device, state);
     if (status == TT_STATUS_OK) {
         device->leased = timeout_ms != 0;
         device->link.timeout_ms = timeout_ms ? timeout_ms : TT_DEFAULT_TIMEOUT_MS;
-        device->low = (int32_t)get(device, 4);
-        device->high = (int32_t)get(device, 4);
+        device->low = low;
+        device->high = high;
     }
     return status;
 }
@@ -70,14 +73,21 @@ static uint8_t drive(tt_device *device) {
     return TT_STATUS_OK;
 }
 
+/* A tuning travels as its bytes, less the limits of commands that the loop lacks. */
+static bool travels(const tt_config *config, uint8_t offset) {
+    size_t in_low = offset - offsetof(tt_tuning, low);
+    size_t size = sizeof config->tuning.low;
+    return in_low >= 2 * size || in_low % size < 2 * (size_t)config->commands;
+}
+
 static uint8_t tune(tt_device *device) {
     const tt_config *config = tt_device_config(device);
-    tt_tuning tuning = device->control.tuning;
+    tt_tuning tuning;
     if (tt_store_saving(&device->store)) {
         return TT_STATUS_BUSY;
     }
-    for (uint8_t i = 0; i < tt_tuning_size(config); i++) {
-        ((uint8_t *)&tuning)[tt_tuning_offset(config, i)] = (uint8_t)get(device, 1);
+    for (uint8_t i = 0; i < (uint8_t)sizeof tuning; i++) {
+        ((uint8_t *)&tuning)[i] = (uint8_t)get(device, travels(config, i));
     }
     if (!tt_control_retune(&device->control, &tuning)) {
         return TT_STATUS_BAD_VALUE;
@@ -255,8 +265,8 @@ void tt_call_answer(tt_device *device, uint8_t call) {
     } else if (call == TT_CALL_STATUS) {
         put_status(device);
     } else if (call == TT_CALL_TUNING) {
-        for (uint8_t i = 0; i < tt_tuning_size(config); i++) {
-            put(device, ((const uint8_t *)&control->tuning)[tt_tuning_offset(config, i)], 1);
+        for (uint8_t i = 0; i < (uint8_t)sizeof(tt_tuning); i++) {
+            put(device, ((const uint8_t *)&control->tuning)[i], travels(config, i));
         }
     } else if (call == TT_CALL_READ) {
         for (uint8_t i = 0; i < TT_CHUNK_WEIGHTS; i++) {

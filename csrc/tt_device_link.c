@@ -50,12 +50,9 @@ static void open_message(tt_link *link, uint8_t kind, bool leading) {
     tt_frame_open(&link->sender, (uint8_t)(kind << TT_SEQUENCE_BITS | link->sequence), leading);
 }
 
-/* A sample that finds the line busy is dropped. The host sees the gap in the ticks. */
-void tt_link_sample(tt_device *device) {
+/* A sample is of the latest tick when the line comes free. Its number shows the host any gap. */
+static void put_sample(tt_device *device) {
     tt_link *link = &device->link;
-    if (link->sender.busy || link->reply_due) {
-        return;
-    }
     open_message(link, TT_KIND_SAMPLE, false);
     tt_frame_put(&link->sender, device->ticks, 4);
     tt_frame_put(&link->sender, device->state, 1);
@@ -149,16 +146,23 @@ void tt_device_receive(tt_device *device, uint8_t byte) {
     device->link.arrival = tt_frame_receive(&device->link.receiver, byte);
 }
 
+bool tt_link_waiting(const tt_link *link) {
+    return link->sender.busy || link->reply_due || link->sample_due || link->damage_due;
+}
+
 bool tt_device_transmit(tt_device *device, uint8_t *byte) {
     tt_link *link = &device->link;
-    if (!link->sender.busy && (link->reply_due || link->damage_due)) {
-        if (link->reply_due) {
-            put_reply(device);
-        } else {
-            open_message(link, TT_KIND_DAMAGED, true);
-        }
+    if (link->sender.busy) {
+        /* The frame in hand goes first. */
+    } else if (link->reply_due) {
         link->reply_due = false;
+        put_reply(device);
+    } else if (link->sample_due) {
+        link->sample_due = false;
+        put_sample(device);
+    } else if (link->damage_due) {
         link->damage_due = false;
+        open_message(link, TT_KIND_DAMAGED, true);
     }
     return tt_frame_transmit(&link->sender, byte);
 }

@@ -11,7 +11,8 @@ typedef char tuning_fits_a_record[sizeof(tt_tuning) <= 4 * (WEIGHTS_WORD - TUNIN
 #define SLOWEST_AUTOSAVE 3840
 #define SECOND UINT32_C(1000000)
 
-/* An image with other gains or another setpoint keeps the weights, and uses its own settings. */
+/* An image with other gains or another setpoint keeps the weights, and uses its own settings. So
+ * does one with another kind of tt_tuning, since loop_id covers every field of it. */
 static uint32_t settings_id(const tt_device *device) {
     return tt_device_config(device)->loop_id + (uint32_t)device->setup->setpoint;
 }
@@ -52,11 +53,10 @@ void tt_memory_forget(tt_device *device) {
 }
 
 static void restore_settings(tt_device *device) {
-    const tt_config *config = tt_device_config(device);
-    tt_tuning tuning = device->control.tuning;
-    for (uint8_t i = 0; i < tt_tuning_size(config); i++) {
+    tt_tuning tuning;
+    for (uint8_t i = 0; i < (uint8_t)sizeof tuning; i++) {
         uint32_t word = tt_store_read(&device->store, TUNING_WORD + i / 4);
-        ((uint8_t *)&tuning)[tt_tuning_offset(config, i)] = (uint8_t)(word >> 8 * (i % 4));
+        ((uint8_t *)&tuning)[i] = (uint8_t)(word >> 8 * (i % 4));
     }
     tt_control_retune(&device->control, &tuning);
     tt_device_set_setpoint(device, (int32_t)tt_store_read(&device->store, SETPOINT_WORD));
@@ -78,11 +78,10 @@ void tt_memory_restore(tt_device *device) {
 }
 
 static uint32_t tuning_word(const tt_device *device, uint8_t first) {
-    const tt_config *config = tt_device_config(device);
     const uint8_t *bytes = (const uint8_t *)&device->control.tuning;
     uint32_t word = 0;
     for (uint8_t i = (uint8_t)(first + 4); i-- > first;) {
-        word = word << 8 | (i < tt_tuning_size(config) ? bytes[tt_tuning_offset(config, i)] : 0U);
+        word = word << 8 | (i < sizeof(tt_tuning) ? bytes[i] : 0U);
     }
     return word;
 }

@@ -16,22 +16,10 @@ TT_INLINE bool tt_device_testing(const tt_device *device) {
     return device->state == TT_STATE_LOCKSTEP || device->state == TT_STATE_REALTIME;
 }
 
-/* A tuning travels and is stored as its bytes, less the limits of commands that the loop lacks. */
-TT_INLINE uint8_t tt_tuning_size(const tt_config *config) {
-    return (uint8_t)(sizeof(tt_tuning) - 4 * (size_t)(TT_MAX_COMMANDS - config->commands));
-}
-
-TT_INLINE uint8_t tt_tuning_offset(const tt_config *config, uint8_t index) {
-    size_t unused = 2 * (size_t)(TT_MAX_COMMANDS - config->commands);
-    size_t offset = index + (index + unused >= offsetof(tt_tuning, high) ? unused : 0);
-    size_t end = offsetof(tt_tuning, high) + 2 * (size_t)config->commands;
-    return (uint8_t)(offset + (offset >= end ? unused : 0));
-}
-
 /* tt_device.c. Those that can refuse return a tt_status. */
 uint8_t tt_device_take_pins(tt_device *device, uint8_t state);
 void tt_device_stop(tt_device *device, uint8_t why);
-void tt_device_lose_host(tt_device *device);
+void tt_device_lose_host(tt_device *device, uint8_t why);
 
 /* tt_device_memory.c */
 void tt_memory_mount(tt_device *device);
@@ -42,7 +30,7 @@ bool tt_memory_work(tt_device *device);
 
 /* tt_device_link.c */
 void tt_link_serve(tt_device *device);
-void tt_link_sample(tt_device *device);
+bool tt_link_waiting(const tt_link *link);
 
 /* tt_device_calls.c */
 uint8_t tt_call_run(tt_device *device, uint8_t call);

@@ -118,7 +118,10 @@ class Record:
         return len(self.given)
 
     def __getitem__(self, name: str) -> Row:
-        return self.columns[name]
+        columns = self.columns
+        if name not in columns:
+            raise Error(f"The record has no signal {name!r}. Choose from {', '.join(columns)}.")
+        return columns[name]
 
     @property
     def time(self) -> Row:
@@ -135,7 +138,7 @@ class Record:
             columns |= zip(RESULT_FIELDS, self.result.T, strict=False)
         else:
             columns["fault"] = self.result[:, rows.FAULT]
-        names = [signal.name for signal in (*self.loop.measured, *self.loop.commands)]
+        names = [one.name for one in self.loop.measured] + [one.name for one in self.loop.commands]
         signals = [*self.given.T[rows.INPUTS :], *self.result.T[rows.COMMANDS :]]
         for name, values in zip(names, signals, strict=True):
             while name in columns:
@@ -229,7 +232,7 @@ class _Version(BaseModel):
     format: int
 
 
-def load(path: files.PathLike) -> Record:
+def load_record(path: files.PathLike) -> Record:
     damaged = Error(
         f"{path} is damaged, or not a run record. Use a file from `trimtab run --record`; "
         "a CSV file holds too little to replay."

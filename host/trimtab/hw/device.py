@@ -65,15 +65,22 @@ class Device:
         """Any call, this one too, tells the board that the host is still there."""
         return Status.parse(self.link.call(Call.STATUS))
 
-    def arm(self, timeout: float | None = TIMEOUT) -> None:
-        """Close the loop until the host is silent for `timeout` seconds; with None, for good."""
+    def arm(self, timeout: float | None = TIMEOUT, low: int = 0, high: int = 0) -> None:
+        """Close the loop until the host is silent for `timeout` seconds; with None, for good.
+
+        If `low` is below `high`, a reading outside them also disarms it.
+        """
         self._need_pins()
-        self.link.call(
-            Call.ARM, struct.pack("<H", 0 if timeout is None else _milliseconds(timeout))
-        )
+        milliseconds = 0 if timeout is None else _milliseconds(timeout)
+        self.link.call(Call.ARM, struct.pack("<Hii", milliseconds, low, high))
 
     def disarm(self) -> None:
         self.link.call(Call.STOP)
+
+    def release(self) -> None:
+        """Give up pins that this host holds, even if Ctrl-C broke into a call."""
+        self.link.patience = min(self.link.patience, TIMEOUT)
+        self.link.greet()
 
     def clear(self) -> None:
         """Clear a fault. An armed loop takes up control again."""

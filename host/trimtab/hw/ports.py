@@ -6,7 +6,7 @@ import socket
 import sys
 import time
 from contextlib import suppress
-from typing import Protocol
+from typing import Any, Protocol
 
 import serial
 from serial.urlhandler import protocol_socket
@@ -14,6 +14,7 @@ from serial.urlhandler import protocol_socket
 from trimtab.errors import Error
 
 BAUD = 115200
+BYTE_TIME = 10 / BAUD  # a start bit, eight of data and a stop bit
 BUSY_WAIT = 1.0  # seconds to keep trying a port that another program holds
 _SLICE = 0.001  # a port's timeout is costly to change, so reads wait in slices of this
 
@@ -93,7 +94,7 @@ class SerialPort:
         try:
             if isinstance(port, _Socket):
                 return port.arrived(timeout)
-            return port.read(port.in_waiting or 1)
+            return bytes(port.read(port.in_waiting or 1))
         except _FAILURES:
             raise unplugged(self.name) from None
 
@@ -102,7 +103,7 @@ class SerialPort:
             self._serial.close()
 
 
-def _open(name: str) -> serial.SerialBase:
+def _open(name: str) -> Any:
     if name.lower().startswith("socket://"):
         return _Socket(name, timeout=0, write_timeout=1)
     port = serial.serial_for_url(name, BAUD, timeout=_SLICE, write_timeout=1, exclusive=True)

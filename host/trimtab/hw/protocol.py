@@ -13,6 +13,7 @@ VERSION: int = lib.TT_PROTOCOL
 SEQUENCES: int = 1 << lib.TT_SEQUENCE_BITS
 CHUNK: int = lib.TT_CHUNK_WEIGHTS
 FLAG = b"\x7e"
+OVERHEAD = 6  # bytes a frame: header, CRC and flag
 LONGEST_FRAME = 256  # bytes on the line; anything longer is noise
 _RESIDUE = 0x2144DF1C  # the CRC of any message followed by its own CRC
 
@@ -154,6 +155,7 @@ class Layout:
         self._pack_track = struct.Struct(f"<iihh{inputs}hB").pack
         self._pack_output = struct.Struct("<" + self._output).pack
         self.output_size = struct.calcsize("<" + self._output)
+        self.sample_size = struct.calcsize("<IB" + self._input + self._output) + OVERHEAD
 
     def request(self, given: Any) -> tuple[int, bytes]:
         """The kind and body of the request for one `tt_input`."""

@@ -176,7 +176,7 @@ class Chip(Board):
                 self._link.greet()
 
     def _twin_weights(self) -> LoopWeights:
-        values = settings.words(self.loop, self._twin.weights)
+        values = scaling.words(self.loop, self._twin.weights)
         return LoopWeights(weights_id=self.device.identity.weights_id, values=values)
 
     def _run_tick(self) -> None:
@@ -206,7 +206,7 @@ class Chip(Board):
 
     def _read_weights(self) -> scaling.Weights:
         self._need_open()
-        return settings.matrices(self.loop, self.device.pull().values)
+        return scaling.matrices(self.loop, self.device.pull().values)
 
     def _pass_on(self, action: Action) -> None:
         if action.name == "retune":

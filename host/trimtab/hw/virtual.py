@@ -12,10 +12,9 @@ from trimtab import rows
 from trimtab._native import ffi, lib
 from trimtab.core import settings
 from trimtab.core.controller import Controller
-from trimtab.hw.ports import BAUD
+from trimtab.hw.ports import BYTE_TIME
 from trimtab.loop import Loop, PolicyLoop
 
-BYTE_TIME = 10 / BAUD  # a start bit, eight of data and a stop bit
 _ROOM = 1 << 16
 
 

@@ -1,0 +1,187 @@
+"""`trimtab device`."""
+
+import math
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from trimtab.cli.common import ForceOption, JsonOption, emit
+from trimtab.cli.port_options import PortOption, TimeoutOption, attach
+from trimtab.errors import Error
+
+if TYPE_CHECKING:
+    from trimtab.hw.device import Device
+    from trimtab.loop import Loop
+
+command = typer.Typer(no_args_is_help=True, help="Arm a board, and manage what it has learned.")
+
+LoopOption = Annotated[
+    Path | None, typer.Option("--loop", help="The board's loop file, for engineering units.")
+]
+MEMORY = {
+    "none": "none that holds this loop",
+    "empty": "nothing saved",
+    "saved": "holds this loop's state",
+    "refused": "holds another loop's state, which is not used",
+    "failed": "the last save did not read back",
+}
+STOPS = {"silence": " (the host fell silent)", "bounds": " (the reading left its bounds)"}
+
+
+def _load(path: Path | None) -> "Loop | None":
+    from trimtab.loading import load
+
+    return load(path) if path else None
+
+
+def _tell(device: "Device", as_json: bool, done: str, loop: "Loop | None" = None) -> None:
+    """Every subcommand's JSON is the board's identity and status."""
+    from trimtab.hw.device import loop_as_built
+    from trimtab.hw.telemetry import sensor_value
+
+    identity, status = device.identity, device.status()
+    setpoint = math.nan
+    if loop:
+        setpoint = sensor_value(loop_as_built(identity, loop, device.name), status.setpoint)
+    why = STOPS.get(status.stop, "") if status.state == "disarmed" else ""
+    facts = {
+        "board": f"{identity.board}, image {identity.image_id:08x}",
+        "state": status.state + why,
+        "setpoint": None if math.isnan(setpoint) else f"{setpoint:.6g}",
+        "fault": status.fault or "none",
+        "ticks": f"{status.ticks:,}, with {status.overruns:,} lost to overruns",
+        "memory": MEMORY.get(status.memory, status.memory)
+        + (", with changes since" if status.unsaved and status.memory == "saved" else ""),
+    }
+    text = done or "\n".join(f"{name:<9}{fact}" for name, fact in facts.items() if fact)
+    emit(as_json, asdict(identity) | asdict(status) | {"setpoint": setpoint}, text)
+
+
+@command.command()
+def status(port: PortOption, loop: LoopOption = None, as_json: JsonOption = False) -> None:
+    """Show the board's state, fault, overruns and memory."""
+    loaded = _load(loop)
+    with attach(port) as device:
+        _tell(device, as_json, "", loaded)
+
+
+@command.command()
+def arm(
+    port: PortOption,
+    loop: LoopOption = None,
+    setpoint: Annotated[float | None, typer.Option(help="Needs --loop.")] = None,
+    detach: Annotated[
+        bool, typer.Option("--detach", help="Leave the board running by itself, with no host.")
+    ] = False,
+    seconds: Annotated[float | None, typer.Option(min=0, help="Disarm after this long.")] = None,
+    timeout: TimeoutOption = 1.0,
+    as_json: JsonOption = False,
+) -> None:
+    """Close the loop until Ctrl-C, or with --detach until the board is disarmed or reset."""
+    from trimtab.hw.device import loop_as_built
+    from trimtab.hw.telemetry import setpoint_units
+
+    loaded = _load(loop)
+    if setpoint is not None and loaded is None:
+        raise Error("A setpoint is in the loop file's units. Name that file with --loop.")
+    if detach and seconds is not None:
+        raise Error("A detached board runs until it is disarmed. Leave out --seconds or --detach.")
+    with attach(port) as device:
+        if loaded:
+            loop_as_built(device.identity, loaded, device.name)
+        if loaded and setpoint is not None:
+            device.set_setpoint(setpoint_units(loaded, setpoint))
+        if detach:
+            device.arm(None)
+            _tell(device, as_json, "Armed. Stop it with `trimtab device disarm`.", loaded)
+            return
+        _supervise(device, timeout, math.inf if seconds is None else seconds)
+        _tell(device, as_json, "Disarmed.", loaded)
+
+
+def _supervise(device: "Device", timeout: float, seconds: float) -> None:
+    end = device.link.port.clock() + seconds
+    try:
+        device.arm(timeout)
+        typer.echo("Armed until Ctrl-C. To leave a board running, use --detach.", err=True)
+        with suppress(KeyboardInterrupt):
+            while (left := end - device.link.port.clock()) > 0:
+                device.link.listen(min(left, timeout / 4))
+                now = device.status()
+                if now.state != "armed":
+                    raise Error("The board stopped hearing the host, and disarmed. Check the cable.")
+                if now.fault:
+                    raise Error(
+                        f"The board has the fault {now.fault!r}, and is now disarmed. Find the "
+                        "cause, then run `trimtab device clear`."
+                    )
+    finally:
+        with suppress(Error):  # on a lost link the board's own timeout does this
+            device.release()
+
+
+@command.command()
+def disarm(port: PortOption, as_json: JsonOption = False) -> None:
+    """Go to the safe command."""
+    with attach(port) as device:
+        device.disarm()
+        _tell(device, as_json, "Disarmed.")
+
+
+@command.command()
+def save(port: PortOption, as_json: JsonOption = False) -> None:
+    """Write the weights, gains and setpoint to the board's memory. An armed loop runs on."""
+    with attach(port) as device:
+        device.save()
+        _tell(device, as_json, "Saved.")
+
+
+@command.command()
+def pull(
+    port: PortOption,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The weights file to write.")],
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Copy the board's weights to a file. An armed loop runs on."""
+    from trimtab import files, weights
+
+    files.refuse_existing(output, force)
+    with attach(port) as device:
+        pulled = device.pull()
+        weights.save(output, pulled)
+        _tell(device, as_json, f"Wrote {len(pulled.values):,} weights to {output}.")
+
+
+@command.command()
+def push(
+    path: Annotated[Path, typer.Argument(metavar="WEIGHTS", help="A weights file.")],
+    port: PortOption,
+    as_json: JsonOption = False,
+) -> None:
+    """Give a disarmed board the weights in a file, and save them there."""
+    from trimtab import weights
+
+    given = weights.load_loop(path)
+    with attach(port) as device:
+        kept = "and saved them" if device.push(given) else "which last until the board is reset"
+        _tell(device, as_json, f"Sent {len(given.values):,} weights, {kept}.")
+
+
+@command.command()
+def clear(port: PortOption, as_json: JsonOption = False) -> None:
+    """Clear a fault. An armed loop takes up control again."""
+    with attach(port) as device:
+        device.clear()
+        _tell(device, as_json, "Cleared.")
+
+
+@command.command()
+def reset(port: PortOption, as_json: JsonOption = False) -> None:
+    """Factory reset: disarm, and erase all that the board has learned or been told."""
+    with attach(port) as device:
+        device.factory_reset()
+        _tell(device, as_json, "The board is as it was built.")

@@ -1,0 +1,92 @@
+"""`trimtab monitor`."""
+
+import math
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from trimtab.cli.common import ForceOption, JsonOption, LoopArgument, emit
+from trimtab.cli.port_options import RigOption, TimeoutOption, attach, require_writable
+from trimtab.errors import Error
+
+if TYPE_CHECKING:
+    from trimtab.cli.screen import Screen
+    from trimtab.hw.live import Live
+
+FRAME = 0.1  # seconds
+
+
+def command(
+    path: LoopArgument,
+    port: RigOption,
+    arm: Annotated[
+        bool, typer.Option("--arm", help="Close the loop for as long as this command runs.")
+    ] = False,
+    setpoint: Annotated[float | None, typer.Option(help="Start with this setpoint.")] = None,
+    window: Annotated[
+        float | None, typer.Option(help="Seconds on the screen. Default: 6 times move_time.")
+    ] = None,
+    seconds: Annotated[float | None, typer.Option(min=0, help="Quit after this long.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Also write every sample to a CSV log.")
+    ] = None,
+    timeout: TimeoutOption = 1.0,
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Plot a running board, and type to change its setpoint, gains and learning."""
+    from trimtab import files
+    from trimtab.cli.screen import Screen, status_line
+    from trimtab.hw.live import Live
+    from trimtab.hw.telemetry import columns
+    from trimtab.loading import load
+    from trimtab.records import write_csv
+
+    loop = load(path)
+    if output:
+        files.refuse_existing(output, force)
+        require_writable(output, path)
+    span = 6 * getattr(loop, "move_time", 100 * loop.period) if window is None else window
+    if not loop.period < span < math.inf:
+        raise Error(f"--window is {span:g}. Give more seconds than one period, {loop.period:g}.")
+    with attach(port, loop) as device:
+        live = Live(device, loop, span, output is not None, timeout)
+        try:
+            with Screen(silent=as_json) as screen, closing(live), suppress(KeyboardInterrupt):
+                if setpoint is not None:
+                    live.obey(repr(setpoint))
+                if arm:
+                    live.arm()
+                _watch(live, screen, math.inf if seconds is None else seconds)
+        finally:
+            if output and live.readings:
+                write_csv(output, columns(loop, list(live.readings), control=True))
+        live.status = status = device.status()
+    last = live.window[-1] if live.window else None
+    result = {
+        **{"state": status.state, "fault": status.fault, "overruns": status.overruns},
+        **{"mode": live.mode, **live.gains, "setpoint": live.setpoint, "samples": live.samples},
+        **{"measurement": last and last.measurement, "commands": last and last.commands},
+    }
+    emit(as_json, result, status_line(live) + (f"\nLog: {output}" if output else ""))
+
+
+def _watch(live: "Live", screen: "Screen", seconds: float) -> None:
+    from trimtab.hw.link import LinkError
+
+    clock = live.device.link.port.clock
+    end = clock() + seconds
+    while clock() < end:
+        live.follow(FRAME)
+        for line in screen.typed():
+            if line.lower() in ("q", "quit", "exit"):
+                return
+            try:
+                screen.say(live.obey(line))
+            except LinkError:
+                raise
+            except Error as error:
+                screen.say(str(error))
+        screen.show(live)

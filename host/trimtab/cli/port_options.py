@@ -1,0 +1,71 @@
+"""Options that `monitor`, `record` and `device` share."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from trimtab.errors import Error
+
+if TYPE_CHECKING:
+    from trimtab.hw.device import Device
+    from trimtab.loop import Loop
+
+_PORT = "A serial port, or a URL such as `trimtab emulate` prints."
+PortOption = Annotated[
+    str, typer.Option("--port", "--target", "-p", envvar="TRIMTAB_PORT", help=_PORT)
+]
+RigOption = Annotated[
+    str,
+    typer.Option(
+        *("--port", "--target", "-p"),
+        envvar="TRIMTAB_PORT",
+        help=f"{_PORT} emu:BOARD or virtual starts a board that is wired to the loop's plant.",
+    ),
+]
+TimeoutOption = Annotated[
+    float, typer.Option(help="Seconds of silence from this command until the board goes safe.")
+]
+
+
+@contextmanager
+def attach(port: str, loop: "Loop | None" = None) -> Iterator["Device"]:
+    """The device on `port`. Given a loop, that may be a simulated board on the loop's plant."""
+    from trimtab.hw import emulators
+    from trimtab.hw.device import Device, open_device
+
+    if port != "virtual" and not emulators.is_emulator(port):
+        with open_device(port) as device:
+            yield device
+        return
+    if loop is None:
+        raise Error(
+            f"{port} would last only as long as this command. Start one with `trimtab emulate`, "
+            "and give the URL that it prints."
+        )
+    from trimtab.hw.link import Link
+    from trimtab.hw.virtual import VirtualPort
+    from trimtab.sim.rig import Rig
+
+    with ExitStack() as resources:
+        if port == "virtual":
+            yield Device(Link(VirtualPort(loop, Rig(loop))))
+        else:
+            emulator = resources.enter_context(emulators.launch(port, loop, plant=Rig))
+            device = resources.enter_context(open_device(emulator.url))
+            device.name = port
+            yield device
+
+
+def require_writable(log: Path, loop: Path) -> None:
+    """Find out before an experiment, and not after it, that its log cannot be written."""
+    if log.is_dir() or log.resolve() == loop.resolve():
+        raise Error(f"{log} is a folder or the loop file. Choose another name for the log.")
+    try:
+        log.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=log.parent).close()
+    except OSError as error:
+        raise Error(f"Cannot write {log}: {error.strerror}. Choose another place.") from None

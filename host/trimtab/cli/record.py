@@ -1,0 +1,77 @@
+"""`trimtab record`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trimtab.cli.common import ForceOption, JsonOption, LoopArgument, SeedOption, emit, progress
+from trimtab.cli.port_options import RigOption, TimeoutOption, attach, require_writable
+
+Pair = tuple[float, float] | None
+
+
+def command(
+    path: LoopArgument,
+    port: RigOption,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The CSV log to write.")],
+    seconds: Annotated[
+        float | None, typer.Option(help="How long. Default: 20 times move_time.")
+    ] = None,
+    levels: Annotated[
+        Pair,
+        typer.Option(
+            metavar="LOW HIGH",
+            help="What the steps stay between. Default: half the range, about the safe command.",
+        ),
+    ] = None,
+    bounds: Annotated[
+        Pair,
+        typer.Option(
+            metavar="LOW HIGH",
+            help="The board goes safe if the reading leaves these. Default: sensor.range.",
+        ),
+    ] = None,
+    closed: Annotated[
+        bool,
+        typer.Option(
+            "--closed-loop", help="Step the setpoint, for a rig that drifts or falls by itself."
+        ),
+    ] = False,
+    timeout: TimeoutOption = 1.0,
+    seed: SeedOption = 0,
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Drive a rig with random, bounded steps, and write a log for `trimtab fit`."""
+    from trimtab import files
+    from trimtab.hw.experiment import Experiment
+    from trimtab.hw.telemetry import columns
+    from trimtab.loading import load
+    from trimtab.records import write_csv
+
+    loop = load(path)
+    files.refuse_existing(output, force)
+    require_writable(output, path)
+    experiment = Experiment(
+        loop, seconds=seconds, levels=levels, bounds=bounds, closed=closed, seed=seed
+    )
+    readings = experiment.readings
+    try:
+        with attach(port, loop) as device, progress(f"Recording {experiment.seconds:g} s") as bar:
+            experiment.run(device, timeout, bar)
+    except BaseException:
+        if readings:
+            write_csv(output, columns(loop, readings, closed))
+            typer.echo(f"Kept the {len(readings):,} samples so far in {output}.", err=True)
+        raise
+    write_csv(output, columns(loop, readings, closed))
+    period = experiment.every * loop.period
+    lost = max(round(experiment.elapsed / period) + 1 - len(readings), 0)
+    text = (
+        f"Wrote {len(readings):,} samples, {period:g} s apart, to {output}."
+        + (f" {lost:,} more were lost on the line." if lost else "")
+        + f"\nNext: trimtab fit {shlex.quote(str(output))} --time 1 --input 2 --output 3 -o fitted.toml"
+    )
+    emit(as_json, {"log": output, "samples": len(readings), "lost": lost, "period": period}, text)

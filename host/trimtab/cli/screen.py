@@ -1,0 +1,133 @@
+"""The monitor's terminal: plots above, and a prompt below that the terminal itself edits."""
+
+import math
+import os
+import queue
+import shutil
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+
+import plotext
+
+from trimtab.hw.live import HELP, POINTS, Live
+from trimtab.loop import AssistLoop
+
+COLOURS = ("blue", "orange", "green", "magenta", "red", "cyan")
+TEXT_ROWS = 5  # status, help, message, prompt, and one for Enter to move into
+Series = dict[str, list[float]]
+
+
+def _plain(text: str) -> str:
+    """Names and units come from the loop file, and must not steer the terminal."""
+    return "".join(filter(str.isprintable, text))
+
+
+def status_line(live: Live) -> str:
+    status = live.status
+    parts = [status.state + (f", FAULT: {status.fault}" if status.fault else ""), live.mode]
+    if live.window and isinstance(live.loop, AssistLoop):
+        parts.append(f"{live.window[-1].measurement:.4g} → {live.setpoint:.4g}")
+    parts.append(" ".join(f"{name} {gain:.4g}" for name, gain in live.gains.items()))
+    return " | ".join(filter(None, [*parts, f"{status.overruns:,} overruns"]))
+
+
+def plots(live: Live, width: int, height: int) -> str:
+    loop = live.loop
+    readings = list(live.window)[:: -max(len(live.window) // POINTS, 1)]
+    commands = {one.name: [r.commands[k] for r in readings] for k, one in enumerate(loop.commands)}
+    if isinstance(loop, AssistLoop):
+        signals = {
+            "setpoint": [reading.setpoint for reading in readings],
+            "measurement": [reading.measurement for reading in readings],
+        }
+        commands["net's share"] = [reading.share for reading in readings]
+        units = loop.sensor.unit, loop.actuator.unit
+    else:
+        signals = {one.name: [r.inputs[i] for r in readings] for i, one in enumerate(loop.measured)}
+        units = "", ""
+    times = [-live.age(reading) for reading in readings]
+    top = _panel(times, signals, units[0], live.span, width, height - height // 2)
+    return top + "\n" + _panel(times, commands, units[1], live.span, width, height // 2)
+
+
+def _panel(times: list[float], series: Series, unit: str, span: float, width: int, height: int) -> str:
+    plotext.clear_figure()
+    plotext.theme("clear")
+    plotext.limit_size(False, False)
+    plotext.plot_size(width, height - 1)
+    plotext.xlim(-span, 0)
+    key, seen = [], [0.0]
+    for index, (name, values) in enumerate(series.items()):
+        colour = COLOURS[index % len(COLOURS)]
+        key.append(plotext.colorize(f"── {_plain(name)}", colour))
+        points = [pair for pair in zip(times, values, strict=True) if math.isfinite(pair[1])]
+        if points:
+            plotext.plot(*zip(*points, strict=True), color=colour, marker="braille")
+            seen += [value for _, value in points]
+    low, high = min(seen[1:] or seen), max(seen[1:] or seen)
+    if low == high:
+        low, high = low - 1, high + 1
+    ticks = [low + (high - low) * step / 4 for step in range(5)]
+    plotext.ylim(low, high)
+    plotext.yticks(ticks, [f"{tick:9.4g}" for tick in ticks])
+    heading = " " * 10 + "  ".join(key) + (f"  ({_plain(unit)})" if unit else "")
+    return f"{heading}\n{plotext.build().rstrip()}"
+
+
+class Screen:
+    """Where there is no terminal, it prints a line a second instead."""
+
+    def __init__(self, silent: bool) -> None:
+        self.message = ""
+        self._silent = silent
+        self._drawing = sys.stdout.isatty() and not silent
+        self._size: os.terminal_size | None = None
+        self._told_at = -math.inf
+        self._lines: queue.SimpleQueue[str] = queue.SimpleQueue()
+        threading.Thread(target=self._read_lines, daemon=True).start()
+
+    def __enter__(self) -> "Screen":
+        if self._drawing:
+            print("\x1b[?1049h", end="")  # the alternate screen
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._drawing:
+            print("\x1b[?1049l", end="", flush=True)
+
+    def _read_lines(self) -> None:
+        # Not sys.stdin: a thread that waits on its lock keeps Python from exiting cleanly.
+        with suppress(OSError), open(0, "rb", buffering=0, closefd=False) as keyboard:
+            for line in keyboard:
+                self._lines.put(line.decode(errors="replace").strip())
+
+    def typed(self) -> Iterator[str]:
+        while not self._lines.empty():
+            self._size = None  # draw a fresh prompt
+            yield self._lines.get()
+
+    def say(self, message: str) -> None:
+        self.message = _plain(message)
+        if message and not self._drawing:
+            print(self.message, file=sys.stderr)
+
+    def show(self, live: Live) -> None:
+        if self._drawing:
+            self._draw(live)
+        elif not self._silent and (now := live.device.link.port.clock()) - self._told_at >= 1:
+            self._told_at = now
+            print(status_line(live).replace("→", "->"), flush=True)
+
+    def _draw(self, live: Live) -> None:
+        size = shutil.get_terminal_size()
+        width, height = size.columns - 1, size.lines - TEXT_ROWS
+        picture = plots(live, width, height).splitlines() if height >= 12 and width >= 30 else []
+        lines = picture + [""] * (height - len(picture))
+        lines += [text[:width] for text in (status_line(live), HELP, self.message)]
+        if size != self._size:
+            self._size = size
+            print(f"\x1b[2J\x1b[{size.lines - 1};1H> ", end="")
+        # Save the cursor, draw from the top, and go back to where the user is typing.
+        print("\x1b7\x1b[H" + "\x1b[K\n".join(lines) + "\x1b[K\x1b8", end="", flush=True)

@@ -1,0 +1,38 @@
+"""A picture of a run record."""
+
+import io
+from pathlib import Path
+
+from trimtab import files, rows
+from trimtab.loop import AssistLoop
+from trimtab.records import Mismatch, Record
+from trimtab.report.page import RED, figure, legend, thin
+
+
+def save_plot(record: Record, path: files.PathLike, mismatch: Mismatch | None = None) -> Path:
+    """What was measured and what was commanded, with the first mismatch marked."""
+    loop, time = record.loop, record.time
+    commands = dict(zip((c.name for c in loop.commands), record.result.T[rows.COMMANDS :], strict=True))
+    if isinstance(loop, AssistLoop):
+        reference, measurement = record["reference"], record["measurement"]
+        panels = [
+            (loop.sensor.unit, {"reference": reference, "measurement": measurement}),
+            (loop.sensor.unit, {"error": reference - measurement}),
+            (loop.actuator.unit, commands | {"net's share": record["share"]}),
+        ]
+    else:
+        states = zip((s.name for s in loop.measured), record.given.T[rows.INPUTS :], strict=True)
+        panels = [("", dict(states)), ("", commands)]
+    canvas, all_axes = figure(len(panels))
+    for axes, (unit, series) in zip(all_axes, panels, strict=True):
+        for name, values in series.items():
+            axes.plot(*thin(time, values), label=name, linewidth=1)
+        if mismatch:
+            label = "first mismatch" if axes is all_axes[0] else None
+            axes.axvline(mismatch.tick * loop.period, color=RED, linestyle="--", label=label)
+        axes.set_ylabel(unit)
+        legend(axes)
+    all_axes[-1].set_xlabel("time (s)")
+    image = io.BytesIO()
+    canvas.savefig(image, format="png")
+    return files.write(path, image.getvalue())

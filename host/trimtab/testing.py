@@ -1,0 +1,91 @@
+"""Assertions on a run, for any test framework. Each says what it found when it fails."""
+
+import math
+
+import numpy as np
+
+from trimtab import rows
+from trimtab.errors import Error
+from trimtab.hw.session import Board
+from trimtab.records import Record
+from trimtab.run import Run
+from trimtab.sim.metrics import step_responses
+
+
+def _require(holds: bool, message: str) -> None:
+    __tracebackhide__ = True
+    if not holds:
+        raise AssertionError(message)
+
+
+def _steps(run: Run) -> list[tuple[float, float]]:
+    if steps := step_responses(run.trace):
+        return steps
+    raise Error('The run has no large scored step. Use scenario={"kind": "steps"}, or score more.')
+
+
+def assert_settles(run: Run, within: float) -> None:
+    """Every large step comes within 2% of its size in so many seconds, and stays there."""
+    __tracebackhide__ = True
+    times = [time for time, _ in _steps(run)]
+    lengths = set(np.diff(run.trace.script.starts).tolist())
+    unsettled = sum(round(time / run.loop.period) in lengths for time in times)
+    _require(not unsettled, f"{unsettled} of {len(times)} steps had not settled when the next began")
+    _require(max(times) <= within, f"A step took {max(times):.4g} s to settle; the most is {within:g}")
+
+
+def assert_overshoot(run: Run, at_most: float) -> None:
+    """No large step overshoots by more than this share of its size: 0.05 is 5%."""
+    __tracebackhide__ = True
+    worst = max(overshoot for _, overshoot in _steps(run))
+    _require(worst <= at_most, f"A step overshot by {worst:.2%}; the most is {at_most:.2%}")
+
+
+def assert_rms_error(run: Run, at_most: float | None = None, of_pid: float | None = None) -> None:
+    """Over the scored moves: `at_most` in the sensor's units, `of_pid` as a share of the PID's."""
+    __tracebackhide__ = True
+    if at_most is None and of_pid is None:
+        raise Error("Give assert_rms_error a limit: at_most, of_pid or both.")
+    if at_most is not None:
+        _require(run.rms_error <= at_most, f"The RMS error is {run.rms_error:.4g}; the most is {at_most:g}")
+    if of_pid is not None:
+        _require(run.ratio <= of_pid, f"The RMS error is {run.ratio:.3g} of the PID's; the most is {of_pid:g}")
+
+
+def record_of(subject: Run | Board | Record) -> Record:
+    return subject if isinstance(subject, Record) else subject.record()
+
+
+def assert_within(
+    subject: Run | Board | Record, signal: str, low: float = -math.inf, high: float = math.inf
+) -> None:
+    """A signal of the record, such as "command" or "measurement", stays from `low` to `high`."""
+    __tracebackhide__ = True
+    record = record_of(subject)
+    values = record[signal]
+    _require(len(values) > 0, "No tick has run")
+    # The controller rides through a missing reading, and so does this check.
+    for at in np.flatnonzero((values < low) | (values > high))[:1]:
+        tick = record.first_tick + at
+        _require(False, f"{signal} is {values[at]:.6g} at tick {tick}, outside {low:g} to {high:g}")
+
+
+def assert_no_fault(subject: Run | Board | Record) -> None:
+    __tracebackhide__ = True
+    record = record_of(subject)
+    for at in np.flatnonzero(record["fault"])[:1]:
+        fault = rows.FAULTS[int(record["fault"][at])]
+        _require(False, f"The supervisor tripped at tick {record.first_tick + at}: {fault}")
+
+
+def assert_agrees(subject: Run | Board | Record) -> None:
+    """Every tick gave exactly what the host's twin gives."""
+    __tracebackhide__ = True
+    compared = subject.trace.target if isinstance(subject, Run) else subject
+    if not isinstance(compared, Board):
+        compared = record_of(subject).replay()
+    _require(
+        not compared.mismatches,
+        f"The target differed from the twin on {compared.mismatches:,} ticks, "
+        f"first at {compared.first_mismatch}",
+    )
