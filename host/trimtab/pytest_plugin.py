@@ -60,7 +60,9 @@ class Hil:
         """`changes` are tables of the loop file, as in scenario={"kind": "steps"}."""
         from trimtab.loading import complete, load
 
-        loaded = load(self._folder / loop) if isinstance(loop, str | os.PathLike) else complete(loop)
+        loaded = (
+            load(self._folder / loop) if isinstance(loop, str | os.PathLike) else complete(loop)
+        )
         return loaded.replace(**changes)
 
     def connect(
@@ -104,7 +106,9 @@ _HIL = pytest.StashKey[Hil]()
 def hil(request: pytest.FixtureRequest, trimtab_target: str) -> Iterator[Hil]:
     """The chosen target: `hil.run(loop)` runs a scenario, and `hil.connect(loop)` gives a board."""
     option = request.config.option
-    opened = Hil(trimtab_target, request.path.parent, option.trimtab_faults, option.trimtab_realtime)
+    opened = Hil(
+        trimtab_target, request.path.parent, option.trimtab_faults, option.trimtab_realtime
+    )
     request.node.stash[_HIL] = opened
     yield opened
     opened.close()

@@ -30,8 +30,12 @@ def assert_settles(run: Run, within: float) -> None:
     times = [time for time, _ in _steps(run)]
     lengths = set(np.diff(run.trace.script.starts).tolist())
     unsettled = sum(round(time / run.loop.period) in lengths for time in times)
-    _require(not unsettled, f"{unsettled} of {len(times)} steps had not settled when the next began")
-    _require(max(times) <= within, f"A step took {max(times):.4g} s to settle; the most is {within:g}")
+    _require(
+        not unsettled, f"{unsettled} of {len(times)} steps had not settled when the next began"
+    )
+    _require(
+        max(times) <= within, f"A step took {max(times):.4g} s to settle; the most is {within:g}"
+    )
 
 
 def assert_overshoot(run: Run, at_most: float) -> None:
@@ -47,9 +51,15 @@ def assert_rms_error(run: Run, at_most: float | None = None, of_pid: float | Non
     if at_most is None and of_pid is None:
         raise Error("Give assert_rms_error a limit: at_most, of_pid or both.")
     if at_most is not None:
-        _require(run.rms_error <= at_most, f"The RMS error is {run.rms_error:.4g}; the most is {at_most:g}")
+        _require(
+            run.rms_error <= at_most,
+            f"The RMS error is {run.rms_error:.4g}; the most is {at_most:g}",
+        )
     if of_pid is not None:
-        _require(run.ratio <= of_pid, f"The RMS error is {run.ratio:.3g} of the PID's; the most is {of_pid:g}")
+        _require(
+            run.ratio <= of_pid,
+            f"The RMS error is {run.ratio:.3g} of the PID's; the most is {of_pid:g}",
+        )
 
 
 def record_of(subject: Run | Board | Record) -> Record:
@@ -81,9 +91,8 @@ def assert_no_fault(subject: Run | Board | Record) -> None:
 def assert_agrees(subject: Run | Board | Record) -> None:
     """Every tick gave exactly what the host's twin gives."""
     __tracebackhide__ = True
-    compared = subject.trace.target if isinstance(subject, Run) else subject
-    if not isinstance(compared, Board):
-        compared = record_of(subject).replay()
+    board = subject.trace.target if isinstance(subject, Run) else subject
+    compared = board if isinstance(board, Board) else record_of(subject).replay()
     _require(
         not compared.mismatches,
         f"The target differed from the twin on {compared.mismatches:,} ticks, "

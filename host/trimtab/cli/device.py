@@ -112,7 +112,9 @@ def _supervise(device: "Device", timeout: float, seconds: float) -> None:
                 device.link.listen(min(left, timeout / 4))
                 now = device.status()
                 if now.state != "armed":
-                    raise Error("The board stopped hearing the host, and disarmed. Check the cable.")
+                    raise Error(
+                        "The board stopped hearing the host, and disarmed. Check the cable."
+                    )
                 if now.fault:
                     raise Error(
                         f"The board has the fault {now.fault!r}, and is now disarmed. Find the "

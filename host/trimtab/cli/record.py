@@ -72,6 +72,6 @@ def command(
     text = (
         f"Wrote {len(readings):,} samples, {period:g} s apart, to {output}."
         + (f" {lost:,} more were lost on the line." if lost else "")
-        + f"\nNext: trimtab fit {shlex.quote(str(output))} --time 1 --input 2 --output 3 -o fitted.toml"
+        + f"\nNext: trimtab fit {shlex.quote(str(output))} --time 1 --input 2 --output 3 -o LOOP"
     )
     emit(as_json, {"log": output, "samples": len(readings), "lost": lost, "period": period}, text)

@@ -34,7 +34,9 @@ def command(
 
         written.append(save_plot(record, plot, first))
     target = "".join(filter(str.isprintable, record.target))
-    lines = [f"{len(record):,} ticks from {target}, {replay.mismatches:,} mismatches with the twin."]
+    lines = [
+        f"{len(record):,} ticks from {target}, {replay.mismatches:,} mismatches with the twin."
+    ]
     lines += [f"The first is at {first}."] if first else []
     result = {
         **{"target": record.target, "ticks": len(record), "mismatches": replay.mismatches},

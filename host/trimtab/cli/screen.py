@@ -52,7 +52,9 @@ def plots(live: Live, width: int, height: int) -> str:
     return top + "\n" + _panel(times, commands, units[1], live.span, width, height // 2)
 
 
-def _panel(times: list[float], series: Series, unit: str, span: float, width: int, height: int) -> str:
+def _panel(
+    times: list[float], series: Series, unit: str, span: float, width: int, height: int
+) -> str:
     plotext.clear_figure()
     plotext.theme("clear")
     plotext.limit_size(False, False)

@@ -61,7 +61,10 @@ class Experiment:
         if closed:
             allowed = sensor.range
             low, high = bounds or allowed
-            usual = max(low + (high - low) / 4, allowed[0]), min(high - (high - low) / 4, allowed[1])
+            usual = (
+                max(low + (high - low) / 4, allowed[0]),
+                min(high - (high - low) / 4, allowed[1]),
+            )
         else:
             allowed, swing = actuator.bounds, 2 * SWING * actuator.half
             rest = min(max(actuator.safe, allowed[0]), allowed[1])
@@ -91,12 +94,13 @@ class Experiment:
             raise Error(f"{device.name} is armed. Run `trimtab device disarm` first, to record.")
         pause = min(timeout / 4, self.loop.move_time / 50, 0.05)
         bounds = self._bounds_from(self._first_reading(telemetry, pause))
+        low, high = (sensor_units(self.loop, bound) for bound in bounds)
         try:
             if self.closed:
                 device.set_setpoint(setpoint_units(self.loop, self._next_level(bounds)))
-                device.arm(timeout, *(sensor_units(self.loop, bound) for bound in bounds))
+                device.arm(timeout, low, high)
             else:
-                device.take_over(*(sensor_units(self.loop, bound) for bound in bounds), timeout)
+                device.take_over(low, high, timeout)
             telemetry.gather(0)
             while self.elapsed < self.seconds:
                 self.readings += telemetry.gather(pause)
@@ -151,7 +155,9 @@ class Experiment:
     def _check(self, device: Device, bounds: Span) -> None:
         status = device.status()
         if status.fault:
-            cause = f"it has the fault {status.fault!r}. Find the cause, then `trimtab device clear`"
+            cause = (
+                f"it has the fault {status.fault!r}. Find the cause, then `trimtab device clear`"
+            )
         elif status.state != "disarmed":
             return
         elif status.stop == "bounds":

@@ -16,7 +16,9 @@ from trimtab.loop import AssistLoop, Loop
 POINTS = 400  # in the window
 LOG_LIMIT = 2_000_000  # samples; a longer log keeps its last
 GAINS = ("kp", "ki", "kd")
-HELP = "NUMBER (setpoint) | kp|ki|kd NUMBER | learn|frozen|shadow|off | arm|disarm|save|clear | quit"
+HELP = (
+    "NUMBER (setpoint) | kp|ki|kd NUMBER | learn|frozen|shadow|off | arm|disarm|save|clear | quit"
+)
 
 
 def gains_of(loop: AssistLoop, tuning: Any) -> dict[str, float]:

@@ -14,7 +14,7 @@ from trimtab.hw.ports import BYTE_TIME
 from trimtab.hw.protocol import Sample
 from trimtab.loop import AssistLoop, Loop
 
-FULL_SCALE = 1 << lib.TT_SIGNAL_BITS
+FULL_SCALE: int = 1 << lib.TT_SIGNAL_BITS
 HEADROOM = 1.3  # of the line, for calls and their answers
 
 
@@ -42,7 +42,9 @@ def setpoint_units(loop: Loop, value: float) -> int:
         raise Error("A policy has no setpoint. Leave it out.")
     low, high = loop.sensor.range
     if not low <= value <= high:
-        raise Error(f"The setpoint {value:g} is outside sensor.range. Choose from {low:g} to {high:g}.")
+        raise Error(
+            f"The setpoint {value:g} is outside sensor.range. Choose from {low:g} to {high:g}."
+        )
     return sensor_units(loop, value)
 
 

@@ -12,7 +12,9 @@ from trimtab.report.page import RED, figure, legend, thin
 def save_plot(record: Record, path: files.PathLike, mismatch: Mismatch | None = None) -> Path:
     """What was measured and what was commanded, with the first mismatch marked."""
     loop, time = record.loop, record.time
-    commands = dict(zip((c.name for c in loop.commands), record.result.T[rows.COMMANDS :], strict=True))
+    commands = dict(
+        zip((c.name for c in loop.commands), record.result.T[rows.COMMANDS :], strict=True)
+    )
     if isinstance(loop, AssistLoop):
         reference, measurement = record["reference"], record["measurement"]
         panels = [
