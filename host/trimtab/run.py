@@ -20,6 +20,7 @@ from trimtab.sim.rig import Rig
 
 if TYPE_CHECKING:
     from trimtab.design.comparison import Comparison
+    from trimtab.records import Record
 
 HOST = ("fixed", "float")
 
@@ -168,14 +169,18 @@ class Run:
 
     def save(self, path: files.PathLike) -> Path:
         """Write a record that `trimtab replay` reads, or a table if `path` ends in .csv."""
+        return self.record().save(path)
+
+    def record(self) -> "Record":
         from trimtab.records import Action, Record
 
         trace = self.trace
         if record := getattr(trace.target, "record", None):
-            return Path(record().save(path))
+            kept: Record = record()
+            return kept
         actions = [Action(tick=tick, name="retune", value=value) for tick, value in trace.retunes]
         signals = self.given, self.result
-        return Record(self.loop, self.target, *signals, True, actions, trace.first).save(path)
+        return Record(self.loop, self.target, *signals, True, actions, trace.first)
 
 
 @contextmanager
