@@ -1,0 +1,68 @@
+"""Closed-loop ticks a second, beside python-control on the same plant."""
+
+import inspect
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trimtab import files, rows, scaling
+from trimtab.loop import AssistLoop
+from trimtab.plants import mechanical
+from trimtab.plants.examples import example
+from trimtab.rows import Row
+from trimtab.sim import baselines
+from trimtab.sim.closed_loop import play, script_for
+from trimtab.sim.rig import Rig
+
+
+def _rate(run: Callable[[], int]) -> float:
+    """Ticks a second of CPU time: the best of four runs, of which the first compiles."""
+    rates = []
+    for _ in range(4):
+        start = time.process_time()
+        rates.append(run() / (time.process_time() - start))
+    return max(rates)
+
+
+def ours(loop: AssistLoop) -> float:
+    """With the net learning in fixed point, sensor noise, and every signal kept."""
+
+    def run() -> int:
+        trace = baselines.fixed(loop.replace(scenario={"learn": 1000}), 0)
+        play({"net": trace}, script_for(trace.rig, 0))
+        return trace.ticks
+
+    return _rate(run)
+
+
+def peer(loop: AssistLoop) -> float:
+    """A plain PID and the arm as one discrete system, which is python-control's quickest form."""
+    import control
+
+    pid, dt, (low, high) = scaling.pid_of(loop), loop.period, loop.actuator.range
+
+    def update(t: float, x: Row, setpoint: Row, parameters: Any) -> list[float]:
+        angle, speed, before, integral = x.tolist()
+        error, plant = setpoint[0] - angle, [angle, speed]
+        integral += pid.ki * dt * error
+        command = pid.kp * error + integral + pid.kd * (error - before) / dt
+        mechanical.arm(plant, min(max(float(command), low), high), dt)  # type: ignore[arg-type]
+        return [*plant, error, integral]
+
+    system = control.nlsys(update, None, inputs=1, states=4, dt=dt)
+    setpoints = script_for(Rig(loop, compiled=False), 0).given(0, 10_000)[:, rows.SETPOINT]
+    times = np.arange(len(setpoints)) * dt
+    return _rate(lambda: len(control.input_output_response(system, times, setpoints).time))
+
+
+def speeds() -> dict[str, float]:
+    loop = example("arm")
+    assert isinstance(loop, AssistLoop)
+    with tempfile.TemporaryDirectory() as folder:
+        copy = files.write(Path(folder, "mine.py"), inspect.getsource(mechanical))
+        users = ours(loop.replace(plant={"model": f"{copy}:arm"}))
+    return {"python-control": peer(loop), "built-in plant": ours(loop), "user's plant": users}
