@@ -16,12 +16,12 @@ def arm(
 ) -> float:
     """A motor swings a payload against gravity. N·m in, radians out."""
     h = dt / 4
-    inertia = 0.01 + 0.045 * mass
+    give = h / (0.01 + 0.045 * mass)  # the change of speed for each N·m
     angle: float = x[0]
     speed: float = x[1]
+    torque = u + load - 1.4715 * mass * math.sin(angle + speed * dt / 2)
     for _ in range(4):
-        torque = u + load - 1.4715 * mass * math.sin(angle) - 0.05 * speed
-        before, speed = speed, slide(speed, h * torque / inertia, h * friction / inertia)
+        before, speed = speed, slide(speed, give * (torque - 0.05 * speed), give * friction)
         angle += h * (before + speed) / 2
     x[0], x[1] = angle, speed
     return angle

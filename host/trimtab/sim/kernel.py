@@ -107,5 +107,5 @@ def compiled_advance() -> Callable[..., bool]:
 
     for helper in (sense, actuate):
         register_jitable(inline="always", error_model="numpy")(helper)
-    compiled: Callable[..., bool] = numba.njit(cache=True, error_model="numpy")(advance)
+    compiled: Callable[..., bool] = numba.njit(cache=True, nogil=True, error_model="numpy")(advance)
     return compiled
