@@ -99,6 +99,9 @@ static bool receive(void) {
     }
     uint8_t byte = events.ring[taken % EVENTS_RING];
     events.taken = (uint8_t)(taken + 1);
+    if (byte == TT_FRAME_FLAG) {
+        read_clock(); /* so that a request's arrival is timed finely */
+    }
     tt_device_receive(&device, byte);
     return true;
 }

@@ -18,48 +18,48 @@ typedef struct {
     int16_t fraction;
 } source;
 
-/* The sensor, if the loop has one, then the inputs. */
-static const source sources[] = {BOARD_SOURCES};
-#define SOURCE_COUNT ((uint8_t)(sizeof sources / sizeof *sources))
-
 /* `position` is this source's own running count. `moved` is the encoder's since the last tick. */
-TT_INLINE int32_t sense(const source *from, const hal_readings *readings, int32_t *position,
+TT_INLINE int32_t sense(source from, const hal_readings *readings, int32_t *position,
                         int16_t moved) {
     int32_t counts = moved;
-    if (from->kind == FROM_ANALOG) {
-        counts = readings->analog[from->analog];
-    } else if (from->kind == FROM_POSITION) {
+    if (from.kind == FROM_ANALOG) {
+        counts = readings->analog[from.analog];
+    } else if (from.kind == FROM_POSITION) {
         counts = *position = tt_add_sat(*position, moved);
-    } else if (from->kind == FROM_ANGLE) {
-        counts = *position = (*position + moved) % from->reach;
+    } else if (from.kind == FROM_ANGLE) {
+        counts = *position = (*position + moved) % from.reach;
     }
-    counts = tt_clamp(counts, from->centre - from->reach, from->centre + from->reach);
-    counts -= from->centre;
-    return from->offset + counts * from->gain + tt_scale(counts, from->fraction);
+    counts = tt_clamp(counts, from.centre - from.reach, from.centre + from.reach);
+    counts -= from.centre;
+    return from.offset + counts * from.gain + tt_scale(counts, from.fraction);
+}
+
+/* Source `index` is the sensor, if the loop has one, and then each input. */
+TT_INLINE void deliver(tt_input *in, uint8_t index, int32_t signal) {
+    if (!tt_loop_config.policy && index-- == 0) {
+        in->measurement = signal;
+        return;
+    }
+    int32_t level = tt_shift_round(signal, TT_SIGNAL_BITS - 15);
+    bool is_angle = tt_loop_config.phases >> index & 1U;
+    in->inputs[index] = is_angle ? (int16_t)(uint16_t)level : tt_sat16(level);
+    if (tt_loop_config.policy && !is_angle && (level > 65536 || level < -65536)) {
+        in->flags = TT_INVALID;
+    }
 }
 
 static inline void wiring_read(tt_input *in) {
-    static int32_t positions[SOURCE_COUNT];
+    static int32_t positions[BOARD_SOURCE_COUNT];
     static uint16_t encoder;
     hal_readings readings = {0};
     hal_read(&readings);
     int16_t moved = (int16_t)(uint16_t)(readings.encoder - encoder);
     encoder = readings.encoder;
-
-    const uint8_t first = tt_loop_config.policy ? 0 : 1;
-    if (first) {
-        in->measurement = sense(&sources[0], &readings, &positions[0], moved);
-    }
     in->flags = 0;
-    for (uint8_t i = 0; i < tt_loop_config.inputs; i++) {
-        int32_t signal = sense(&sources[first + i], &readings, &positions[first + i], moved);
-        int32_t level = tt_shift_round(signal, TT_SIGNAL_BITS - 15);
-        bool is_angle = tt_loop_config.phases >> i & 1U;
-        in->inputs[i] = is_angle ? (int16_t)(uint16_t)level : tt_sat16(level);
-        if (tt_loop_config.policy && !is_angle && tt_magnitude(level) > 65536) {
-            in->flags = TT_INVALID;
-        }
-    }
+    /* Written out a source at a time, so that the constants fold and take no RAM. */
+#define READ(index, ...)                                                                           \
+    deliver(in, index, sense((source){__VA_ARGS__}, &readings, &positions[index], moved));
+    BOARD_SOURCES(READ)
 }
 
 static inline hal_output wiring_output(int16_t command) {

@@ -29,7 +29,14 @@ def sketch(loop, name, folder):
     done = subprocess.run(
         [
             *("arduino-builder", "-compile", "-fqbn", "arduino:avr:uno", "-warnings", "all"),
-            *("-hardware", HARDWARE, "-hardware", "/usr/share/arduino-builder", "-tools", "/usr/bin"),
+            *(
+                "-hardware",
+                HARDWARE,
+                "-hardware",
+                "/usr/share/arduino-builder",
+                "-tools",
+                "/usr/bin",
+            ),
             *("-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__"),
             *("-libraries", library.parent, "-build-path", folder / "build"),
             library / f"examples/{name}/{name}.ino",
@@ -38,7 +45,9 @@ def sketch(loop, name, folder):
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert not [line for line in done.stderr.splitlines() if "Trimtab" in line and "warning" in line]
+    assert not [
+        line for line in done.stderr.splitlines() if "Trimtab" in line and "warning" in line
+    ]
     return elf.read(folder / f"build/{name}.ino.elf")
 
 
@@ -49,7 +58,9 @@ def analog_write(chip):
 
 def test_the_example_sketch_closes_a_loop(tmp_path):
     uno = usable("uno")
-    chip = machine.start(uno, sketch(from_dict(ASSIST | {"board": {"setpoint": 62}}), "Loop", tmp_path))
+    chip = machine.start(
+        uno, sketch(from_dict(ASSIST | {"board": {"setpoint": 62}}), "Loop", tmp_path)
+    )
     y = 25.0
     for tick in range(1, 500):
         chip.set_analog(0, int(np.clip((y - 20) / 60 * 1024, 0, 1023)))

@@ -8,7 +8,7 @@ import pytest
 import trimtab as tt
 from firmware_support import ASSIST, POLICY, loop_file
 from support import need_tools
-from trimtab import export
+from trimtab import export, scaling, weights
 from trimtab.loop import from_dict
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-ffp-contract=off"]
@@ -48,13 +48,10 @@ def test_exported_c_gives_the_hosts_commands(tmp_path):
 
 
 def test_an_exported_policy_has_its_weights(tmp_path):
-    from trimtab import scaling, weights
-    from trimtab.core import settings
-
     loop, random = from_dict(POLICY), np.random.default_rng(0)
     layers = [random.uniform(-1, 1, layer.shape) for layer in scaling.fresh_weights(loop)]
     saved = weights.LoopWeights(
-        weights_id=scaling.weights_id(loop), values=settings.words(loop, layers)
+        weights_id=scaling.weights_id(loop), values=scaling.words(loop, layers)
     )
     weights.save(tmp_path / "w.weights.json", saved)
     host = tt.Controller(loop)

@@ -30,7 +30,9 @@ def test_emulate_serves_a_url_and_leaves_nothing_behind(tmp_path, options, endin
     path = loop_file(ASSIST, tmp_path / "loop.toml")
     command = [sys.executable, "-m", "trimtab", "emulate", path, "--board", "stm32f4", *options]
     restore = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=restore) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, preexec_fn=restore
+    ) as process:
         try:
             url = process.stdout.readline().strip()
             assert url.startswith("socket://127.0.0.1:")

@@ -16,7 +16,7 @@ from trimtab.sim.rig import Rig
 
 PINS = {
     "uno": {"analog": ["A1", "A4"], "encoder": ["D2", "D3"], "out": ["D10", "D7", "D12"]},
-    "stm32f4": {"analog": ["PA1", "PB0"], "encoder": ["PB4", "PB5"], "out": ["PB9", "PA8", "PB10"]},
+    "stm32f4": {"analog": ["PA1", "PB0"], "encoder": ["PA6", "PA7"], "out": ["PB9", "PA8", "PB10"]},
 }
 both_boards = pytest.mark.parametrize("name", PINS)
 
@@ -74,7 +74,10 @@ def test_an_encoder_and_an_h_bridge_move_the_arm(name, swapped):
     pwm, direction, _ = PINS[name]["out"]
     per_count = 4 / 2**15 if name == "uno" else 4 / 2**20
     wires = {
-        "sensor": {"encoder": PINS[name]["encoder"][:: -1 if swapped else 1], "per_count": per_count},
+        "sensor": {
+            "encoder": PINS[name]["encoder"][:: -1 if swapped else 1],
+            "per_count": per_count,
+        },
         "actuator": {"pwm": pwm, "direction": direction},
     }
     loop = example("arm").replace(board=wires | {"setpoint": -0.7, "arm_at_boot": True})

@@ -55,26 +55,35 @@ static void start_clocks(void) {
     (void)RCC_APB2ENR; /* a peripheral wakes two cycles after its clock */
 }
 
-static void start_usart(uint32_t base, uint32_t clock, unsigned tx, unsigned rx) {
+static void start_usart(uint32_t base, uint32_t clock, unsigned rx) {
     set_function(rx, USARTS_1_TO_3, PULL_UP);
     USART_BRR(base) = (clock + BAUD / 2) / BAUD;
     USART_CR1(base) = USART_CR1_UE | USART_CR1_TE | USART_CR1_RE | USART_CR1_RXNEIE;
-    set_function(tx, USARTS_1_TO_3, NO_PULL);
 }
 
-static inline void receive(uint32_t base) {
-    while (USART_SR(base) & (USART_SR_RXNE | USART_SR_ORE)) {
-        events_byte((uint8_t)USART_DR(base));
-        usart = base;
+/* A port's TX pin is driven only once it has heard a whole byte: some boards wire PA9 to USB power.
+ */
+static inline void receive(uint32_t base, unsigned tx) {
+    uint32_t status;
+    while ((status = USART_SR(base)) & (USART_SR_RXNE | USART_SR_ORE)) {
+        uint8_t byte = (uint8_t)USART_DR(base);
+        if (status & USART_SR_FE) {
+            continue;
+        }
+        if (usart != base) {
+            set_function(tx, USARTS_1_TO_3, NO_PULL);
+            usart = base;
+        }
+        events_byte(byte);
     }
 }
 
 static void on_usart1(void) {
-    receive(USART1_BASE);
+    receive(USART1_BASE, PA9);
 }
 
 static void on_usart2(void) {
-    receive(USART2_BASE);
+    receive(USART2_BASE, PA2);
 }
 
 static void on_systick(void) {
@@ -94,8 +103,9 @@ void hal_init(void) {
     VECTOR_TABLE = (uint32_t)vectors;
     start_clocks();
     usart = USART2_BASE;
-    start_usart(USART1_BASE, BOARD_CLOCK, PA9, PA10);
-    start_usart(USART2_BASE, BOARD_CLOCK / 2, PA2, PA3);
+    start_usart(USART1_BASE, BOARD_CLOCK, PA10);
+    start_usart(USART2_BASE, BOARD_CLOCK / 2, PA3);
+    set_function(PA2, USARTS_1_TO_3, NO_PULL);
 }
 
 void hal_start(void) {

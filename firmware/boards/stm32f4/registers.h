@@ -55,6 +55,7 @@
 #define USART_DR(base) REGISTER((base) + 0x04)
 #define USART_BRR(base) REGISTER((base) + 0x08)
 #define USART_CR1(base) REGISTER((base) + 0x0C)
+#define USART_SR_FE 0x2U
 #define USART_SR_ORE 0x8U
 #define USART_SR_RXNE 0x20U
 #define USART_SR_TXE 0x80U

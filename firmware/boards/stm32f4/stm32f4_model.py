@@ -19,8 +19,7 @@ SMCR, CCMR, CCER, CNT, ARR, CCR = 0x08, 0x18, 0x20, 0x24, 0x2C, 0x34
 
 STORE, STORE_SECTOR, LOCK = 0x08008000, 2, 1 << 31
 ERASE_TIME, WRITE_TIME = 0.25, 16e-6  # seconds, typical
-PA2, PA3, PB6 = 2, 3, 22
-ENCODER_PINS = ((6, 7), (20, 21))
+PA2, PA3, PA6, PA7, PB6 = 2, 3, 6, 7, 22
 
 
 class Model(CortexMachine):
@@ -150,7 +149,7 @@ class Model(CortexMachine):
             self._field(APB1ENR, 1, 1)
             and (self._get(TIM3) & 1, self._get(TIM3 + SMCR)) == (1, 3)
             and self._get(TIM3 + CCMR) & 0x303 == 0x101
-            and any(self._function(a) == self._function(b) == 2 for a, b in ENCODER_PINS)
+            and self._function(PA6) == self._function(PA7) == 2
         )
         return (self._shaft - self._shaft_at_reset) % (self._get(TIM3 + ARR) + 1) if counting else 0
 

@@ -23,11 +23,11 @@ WeightsOption = Annotated[
 
 def load(path: Path, weights: Path | None) -> "Loop":
     from trimtab import loading
+    from trimtab.loop import read
 
-    loop = loading.load(path)
-    if weights:
-        loop = loading.complete(loop.replace(net={"weights": str(weights.absolute())}))
-    return loop
+    if weights is None:
+        return loading.load(path)
+    return loading.complete(read(path).replace(net={"weights": str(weights.absolute())}))
 
 
 def choose(loop: "Loop", name: str | None) -> "Board":

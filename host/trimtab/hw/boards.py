@@ -4,17 +4,15 @@ import tomllib
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from trimtab.errors import Error
 from trimtab.sources import FIRMWARE
 
 if TYPE_CHECKING:  # an emulator's process reads boards, and starts faster without pydantic
-    from trimtab.loop.schema import BaseLoop
+    from trimtab.loop import Loop
 
 FOLDER = FIRMWARE / "boards"
-
-AnyLoop = TypeVar("AnyLoop", bound="BaseLoop")
 
 
 @dataclass(frozen=True)
@@ -68,8 +66,11 @@ class Board:
     flash: Memory  # what an image may fill
     ram: Memory
     stack: int  # bytes allowed for it where it has not been measured
+    interrupt_stack: int  # bytes added to a measured stack, for an interrupt at its deepest
+    cycles_per_count: float  # 1 where the emulator counts cycles; else an estimate an instruction
     bank: int  # bytes in each half of the store
-    net: dict[str, int]  # the sizes for a loop file that leaves them unset
+    hidden: int  # for a loop file that leaves it unset
+    replay: list[int]  # the same, by how many features the loop's inputs add; the last holds on
     timer: Timer
     flashing: dict[str, Any]
     qemu: list[str] = field(default_factory=list)  # its arguments
@@ -79,11 +80,17 @@ class Board:
     def folder(self) -> Path:
         return FOLDER / self.name
 
-    def adapt(self, loop: AnyLoop) -> AnyLoop:
+    def adapt(self, loop: "Loop") -> "Loop":
         """The loop as this board runs it. Build the host's twin from the result."""
-        unset = {key: size for key, size in self.net.items() if getattr(loop.net, key) is None}
-        if loop.net.weights or hasattr(loop, "policy"):
-            unset.pop("hidden", None)  # training has settled it
+        from trimtab import scaling
+        from trimtab.loop import AssistLoop
+
+        if not isinstance(loop, AssistLoop):
+            return loop  # a policy's size is settled when it is trained
+        loop = scaling.sized_for_weights(loop)
+        extras = min(scaling.shape(loop)[0] - scaling.MOTION_FEATURES, len(self.replay) - 1)
+        sizes = {"hidden": self.hidden, "replay": self.replay[extras]}
+        unset = {key: size for key, size in sizes.items() if getattr(loop.net, key) is None}
         return loop.replace(net=unset) if unset else loop
 
 

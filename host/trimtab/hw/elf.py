@@ -23,6 +23,10 @@ class Program:
         ends = (section.stop for section in self.sections if section.start in ram)
         return max(ends, default=ram.start) - ram.start
 
+    def address_of(self, name: str) -> int:
+        """Of a function or variable, under whatever suffix the optimiser gave it."""
+        return next(at for symbol, at in self.symbols.items() if symbol.partition(".")[0] == name)
+
     def intel_hex(self) -> str:
         lines = []
         for offset in range(0, len(self.flash), HEX_LINE):

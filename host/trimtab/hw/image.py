@@ -122,19 +122,20 @@ def _wiring_macros(loop: Loop, wired: wiring.Wiring) -> Macros:
     pins, output = wired.pins, wired.output
     analog = [reading.pin for reading in wired.readings if reading.pin]
     sources = []
-    for reading in wired.readings:
+    for index, reading in enumerate(wired.readings):
         fields: Macros = {
             "kind": f"FROM_{reading.kind.upper()}",
             "analog": analog.index(reading.pin) if reading.pin else 0,
             **reading.calibration(),
         }
-        sources.append("{" + ", ".join(f".{key} = {value}" for key, value in fields.items()) + "}")
+        members = ", ".join(f".{key} = {value}" for key, value in fields.items())
+        sources.append(f"EACH({index}, {members})")
     setpoint = 0
     if isinstance(loop, AssistLoop) and loop.board.setpoint is not None:
         setpoint = round(
             (loop.board.setpoint - loop.sensor.centre) / loop.sensor.half * wiring.UNIT
         )
-    offset, gain = wiring.duty_line(loop, output)
+    offset, gain = output.calibration()
     named = {
         "PWM_PIN": output.pins.pwm,
         "DIRECTION_PIN": output.pins.direction,
@@ -145,7 +146,8 @@ def _wiring_macros(loop: Loop, wired: wiring.Wiring) -> Macros:
         "WIRED": 1,
         "ARM_AT_BOOT": int(loop.board.arm_at_boot),
         "SETPOINT": setpoint,
-        "SOURCES": ", ".join(sources),
+        "SOURCES(EACH)": " ".join(sources),
+        "SOURCE_COUNT": len(sources),
         "ANALOG_COUNT": len(analog),
         "ANALOG_CHANNELS": "".join(f"{pins.analog.channels[pin]}, " for pin in analog),
         "ANALOG_PINS": "".join(f"{pins.numbers.get(pin, 0)}, " for pin in analog),

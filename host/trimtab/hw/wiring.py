@@ -10,7 +10,7 @@ from trimtab.hw import timing
 from trimtab.hw.boards import Board, Pins
 from trimtab.loop import AssistLoop, Loop
 from trimtab.loop.board import Drive, Source
-from trimtab.loop.control import Input, Signal
+from trimtab.loop.control import Actuator, Input, Signal
 
 UNIT = 1 << 28  # half of a signal's range, in the core's numbers
 FEWEST_LEVELS = 16  # that a reading or a PWM may have across its range
@@ -54,6 +54,7 @@ class Reading:
 class Output:
     """command = at_zero + per_duty · duty, where the direction pin makes the duty negative."""
 
+    actuator: Actuator
     pins: Drive
     timer: timing.Division
     at_zero: float
@@ -62,6 +63,14 @@ class Output:
     def duty(self, command: float) -> float:
         return (command - self.at_zero) / self.per_duty
 
+    def calibration(self) -> tuple[int, int]:
+        """(offset, gain): steps = offset + gain · Q15 command / 2^16, exact at the safe command."""
+        scale = scaling.command_scale(self.actuator)
+        gain = round(2 * scale.half / self.per_duty * self.timer.counts)
+        safe = round(32768 * scale.scaled(self.actuator.safe))
+        resting = round(self.duty(self.actuator.safe) * self.timer.counts)
+        return resting - ((gain * safe + 0x8000) >> 16), gain
+
 
 @dataclass(frozen=True)
 class Wiring:
@@ -69,6 +78,13 @@ class Wiring:
     readings: tuple[Reading, ...]  # the sensor, if the loop has one, then the inputs
     encoder: tuple[str, str] | None  # in the board's order, whichever the loop file's was
     output: Output
+
+    def resolutions(self) -> dict[str, int]:
+        """How many steps each signal has across its range."""
+        output = self.output
+        duty = 2 * output.actuator.half / abs(output.per_duty)
+        steps = {reading.name: round(reading.levels) for reading in self.readings}
+        return steps | {"actuator": round(duty * output.timer.counts)}
 
 
 def plan(loop: Loop, board: Board) -> Wiring | None:
@@ -249,7 +265,7 @@ def _output(loop: Loop, drive: Drive, board: Board, pins: Pins) -> Output:
             f"{board.name} cannot make PWM at {drive.frequency:g} Hz. Keep "
             f"board.actuator.frequency from {slowest:.2g} to {board.clock // FEWEST_LEVELS}."
         )
-    output = Output(drive, timer, start, end - start)
+    output = Output(actuator, drive, timer, start, end - start)
     least = -1 if drive.direction else 0
     if not all(least - 1e-9 <= output.duty(end) <= 1 + 1e-9 for end in actuator.range):
         raise Error(
@@ -264,13 +280,3 @@ def _output(loop: Loop, drive: Drive, board: Board, pins: Pins) -> Output:
             "the driver off until the PWM runs."
         )
     return output
-
-
-def duty_line(loop: Loop, output: Output) -> tuple[int, int]:
-    """(offset, gain): PWM steps = offset + gain · Q15 command / 2^16, exact at the safe command."""
-    (actuator,) = loop.commands
-    scale = scaling.command_scale(actuator)
-    gain = round(2 * scale.half / output.per_duty * output.timer.counts)
-    safe = round(32768 * scale.scaled(actuator.safe))
-    resting = round(output.duty(actuator.safe) * output.timer.counts)
-    return resting - ((gain * safe + 0x8000) >> 16), gain

@@ -22,7 +22,7 @@ def is_emulator(target: str) -> bool:
     return target.startswith(KINDS)
 
 
-def adapt(target: str, loop: boards.AnyLoop) -> boards.AnyLoop:
+def adapt(target: str, loop: "Loop") -> "Loop":
     """The loop as this target runs it."""
     return boards.find(target.partition(":")[2]).adapt(loop) if is_emulator(target) else loop
 

@@ -16,7 +16,8 @@ from trimtab.hw.emulators.machine import PAINT, Machine
 TIME_UP, IDLE, OUTPUT_CHANGED, CALL_RETURNED, RESET, CRASHED = range(6)
 DATA_SPACE = 0x80_0000  # where the linker puts RAM
 QUEUE = 4096
-BOOT_TIME, REPLY_TIME = 0.1, 0.01  # seconds: the longest to wait for firmware that never sleeps
+LONGEST_WORK = 0.1  # seconds to wait for the firmware to fall asleep
+SKETCH_REPLY = 0.005  # seconds given to firmware that never sleeps
 
 POINTER = ctypes.c_void_p
 SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments after the bridge
@@ -92,7 +93,8 @@ class AvrMachine(Machine):
         self._timed: list[str] = []
         self._calls: list[tuple[str, int]] = []
         self._origin = 0
-        self._run(BOOT_TIME, until_idle=True)
+        sleeps = self._run(LONGEST_WORK, until_idle=True) == IDLE
+        self._reply_time = LONGEST_WORK if sleeps else SKETCH_REPLY
         self._origin, self.time = c.bridge_cycle(chip), 0.0
 
     def press_reset(self, address: int) -> None:
@@ -102,14 +104,14 @@ class AvrMachine(Machine):
     def run(self, until: float) -> None:
         self._run(until, until_idle=False)
 
-    def _run(self, until: float, until_idle: bool) -> None:
+    def _run(self, until: float, until_idle: bool) -> int:
         c, chip, clock = self._c, self._chip, self.board.clock
         end = self._origin + round(until * clock)
         while True:
-            stop = c.bridge_run(chip, end, until_idle)
+            stop: int = c.bridge_run(chip, end, until_idle)
             self.time = (c.bridge_cycle(chip) - self._origin) / clock
             if stop in (TIME_UP, IDLE):
-                return
+                return stop
             if stop == CRASHED:
                 raise Error(f"The emulated {self.board.name} stopped: its firmware crashed.")
             if stop == CALL_RETURNED:
@@ -121,7 +123,7 @@ class AvrMachine(Machine):
 
     def receive(self, data: bytes) -> None:
         self.queue(data)
-        self._run(self.time + REPLY_TIME, until_idle=True)
+        self._run(self.time + self._reply_time, until_idle=True)
 
     def queue(self, data: bytes) -> None:
         self._c.bridge_receive(self._chip, data, len(data))
@@ -139,7 +141,7 @@ class AvrMachine(Machine):
     def time_calls(self, names: Sequence[str]) -> None:
         for name in names:
             self._timed.append(name)
-            self._c.bridge_time_calls(self._chip, self.program.symbols[name])
+            self._c.bridge_time_calls(self._chip, self.program.address_of(name))
 
     def take_calls(self) -> list[tuple[str, int]]:
         calls, self._calls = self._calls, []

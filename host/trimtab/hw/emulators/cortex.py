@@ -191,7 +191,7 @@ class CortexMachine(Machine):
         return bytes(self.cpu.mem_read(address, size))
 
     def time_calls(self, names: Sequence[str]) -> None:
-        entries = {self.program.symbols[name] & ~1: name for name in names}
+        entries = {self.program.address_of(name) & ~1: name for name in names}
         lengths: dict[tuple[int, int], int] = {}
         open_calls: list[tuple[int, str, int]] = []  # return address, function, count at entry
         count = 0

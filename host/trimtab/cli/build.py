@@ -1,0 +1,91 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from trimtab.cli import board_options
+from trimtab.cli.board_options import BoardOption, WeightsOption
+from trimtab.cli.common import JsonOption, LoopArgument, emit
+from trimtab.errors import Error
+
+if TYPE_CHECKING:
+    from trimtab.hw.cost import Cost
+    from trimtab.hw.image import Image
+
+
+def command(
+    path: LoopArgument,
+    board: BoardOption = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="A .hex, .bin or .elf. Default: build/LOOP-BOARD.hex."),
+    ] = None,
+    weights: WeightsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Build a board's image, and check that it fits and keeps up."""
+    from trimtab import files
+    from trimtab.hw import cost, image
+
+    loop = board_options.load(path, weights)
+    chosen = board_options.choose(loop, board)
+    output = output or Path("build", f"{path.stem}-{chosen.name}.hex")
+    kind = output.suffix[1:].lower()
+    if kind not in image.KINDS:
+        raise Error(f"{output} does not say what to write. End its name in .hex, .bin or .elf.")
+    built = image.build(loop, chosen)
+    result, text = describe(built, cost.check(built))
+    files.write(output, built.content(kind))
+    emit(as_json, result | {"image": output}, f"{text}\nWrote {output}")
+
+
+def describe(image: "Image", cost: "Cost") -> tuple[dict[str, object], str]:
+    """The report, for programs and for people."""
+    from trimtab import scaling
+
+    board, loop = image.board, image.loop
+    shape, slots = scaling.shape(loop), scaling.slots(loop)
+    period = image.pace.cycles / board.clock
+    tick = cost.cycles and cost.cycles / board.clock
+    steps = image.wiring.resolutions() if image.wiring else {}
+    result: dict[str, object] = {
+        "board": board.name,
+        "image_id": f"{image.id:08x}",
+        "shape": shape,
+        "replay": slots,
+        "flash": cost.flash,
+        "flash_limit": board.flash.size,
+        "ram": cost.ram,
+        "ram_limit": board.ram.size,
+        "stack": cost.stack,
+        "worst_tick": tick,
+        "worst_tick_cycles": cost.cycles,
+        "worst_tick_is_exact": cost.exact,
+        "period": period,
+        "remembers": cost.remembers,
+        "standalone": image.wiring is not None,
+        "resolutions": steps,
+    }
+    timing = cost.note
+    if tick:
+        method = "emulated cycles" if cost.exact else "cycles, estimated from instructions"
+        timing = (
+            f"{tick * 1e3:.3g} ms at worst of a {period * 1e3:.5g} ms period "
+            f"({tick / period:.0%}; {cost.cycles:,} {method})"
+        )
+    pins = "none, so it only talks to a host. [board] in the loop file can name some."
+    if image.wiring:
+        pins = ", ".join(f"{name} in {count:,} steps" for name, count in steps.items())
+        pins += "; ARMS AT POWER-ON" if loop.board.arm_at_boot else "; safe until armed"
+    net = "-".join(map(str, shape)) + (f" net with {slots} replay slots" if slots else " net")
+    lines = [
+        f"{board.name} image {image.id:08x}: a {net}",
+        f"  flash  {cost.flash:,} of {board.flash.size:,} bytes",
+        f"  RAM    {cost.ram:,} of {board.ram.size:,} bytes, with {cost.stack:,} of stack; "
+        f"{board.ram.size - cost.ram:,} spare",
+        f"  tick   {timing}",
+        f"  pins   {pins}",
+    ]
+    if cost.remembers is False:
+        lines.append("  The net is too large for the board's storage: it cannot save new weights.")
+    return result, "\n".join(lines)
