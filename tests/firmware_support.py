@@ -6,7 +6,9 @@ import tomlkit
 
 from support import need, need_tools
 from trimtab.hw import boards
+from trimtab.hw.device import Device
 from trimtab.hw.emulators import avr
+from trimtab.hw.link import Link
 
 ASSIST = {
     "format": 1,
@@ -47,3 +49,30 @@ def usable(name):
         except avr.SimavrMissing as error:
             need(False, str(error))
     return board
+
+
+class MachinePort:
+    """A serial port on a machine in this process. Its clock is the machine's."""
+
+    name = "machine"
+
+    def __init__(self, chip, each_step=lambda: None):
+        self.chip, self.each_step = chip, each_step
+
+    def clock(self):
+        return self.chip.time
+
+    def write(self, data):
+        self.chip.queue(data)
+
+    def read(self, timeout):
+        self.chip.run(self.chip.time + 0.001)
+        self.each_step()
+        return self.chip.take_sent()
+
+    def close(self):
+        pass
+
+
+def device_on(chip, each_step=lambda: None):
+    return Device(Link(MachinePort(chip, each_step)))

@@ -1,4 +1,4 @@
-"""What an image costs: flash, RAM with its stack, and the worst tick, from a run on its emulator."""
+"""What an image costs: flash, RAM with its stack, and the worst tick, from an emulated run."""
 
 import math
 import random

@@ -16,8 +16,7 @@ from trimtab.hw.emulators.machine import PAINT, Machine
 TIME_UP, IDLE, OUTPUT_CHANGED, CALL_RETURNED, RESET, CRASHED = range(6)
 DATA_SPACE = 0x80_0000  # where the linker puts RAM
 QUEUE = 4096
-LONGEST_WORK = 0.1  # seconds to wait for the firmware to fall asleep
-SKETCH_REPLY = 0.005  # seconds given to firmware that never sleeps
+SKETCH_PATIENCE = 0.005  # seconds given to firmware that never sleeps
 
 POINTER = ctypes.c_void_p
 SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments after the bridge
@@ -93,8 +92,8 @@ class AvrMachine(Machine):
         self._timed: list[str] = []
         self._calls: list[tuple[str, int]] = []
         self._origin = 0
-        sleeps = self._run(LONGEST_WORK, until_idle=True) == IDLE
-        self._reply_time = LONGEST_WORK if sleeps else SKETCH_REPLY
+        if not self.settle(self.patience):
+            self.patience = SKETCH_PATIENCE
         self._origin, self.time = c.bridge_cycle(chip), 0.0
 
     def press_reset(self, address: int) -> None:
@@ -121,9 +120,8 @@ class AvrMachine(Machine):
             self.resets += stop == RESET
             self.outputs_changed()
 
-    def receive(self, data: bytes) -> None:
-        self.queue(data)
-        self._run(self.time + self._reply_time, until_idle=True)
+    def settle(self, until: float) -> bool:
+        return self._run(until, until_idle=True) == IDLE
 
     def queue(self, data: bytes) -> None:
         self._c.bridge_receive(self._chip, data, len(data))

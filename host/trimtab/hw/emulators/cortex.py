@@ -173,7 +173,10 @@ class CortexMachine(Machine):
                 self.on_beat()
         self.time = max(self.time, until)
 
-    def receive(self, data: bytes) -> None:
+    def settle(self, until: float) -> bool:
+        return True
+
+    def queue(self, data: bytes) -> None:
         for start in range(0, len(data) if self.listening() else 0, BURST):
             self.incoming += data[start : start + BURST]
             self.interrupt(FIRST_IRQ + self.uart_irq)

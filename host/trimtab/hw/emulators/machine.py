@@ -17,6 +17,7 @@ class Machine(ABC):
     """
 
     exact: bool  # whether it counts cycles, or only instructions
+    patience = 0.1  # seconds that the firmware may take over a request
 
     def __init__(self, board: Board, program: Program, storage: bytes | None = None) -> None:
         self.board = board
@@ -30,12 +31,16 @@ class Machine(ABC):
         """Let time pass."""
 
     @abstractmethod
-    def receive(self, data: bytes) -> None:
-        """Bytes reach the serial port, and the firmware deals with them."""
-
     def queue(self, data: bytes) -> None:
-        """The same, but no time passes until `run`."""
-        self.receive(data)
+        """Bytes set out for the serial port. No time passes."""
+
+    @abstractmethod
+    def settle(self, until: float) -> bool:
+        """Let time pass, but stop, and return True, once the firmware has dealt with every byte."""
+
+    def receive(self, data: bytes) -> None:
+        self.queue(data)
+        self.settle(self.time + self.patience)
 
     @abstractmethod
     def take_sent(self) -> bytes:

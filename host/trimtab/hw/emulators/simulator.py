@@ -65,7 +65,11 @@ class Simulator:
         machine.run(until)
 
     def receive(self, data: bytes) -> None:
-        self.machine.queue(data)
+        machine = self.machine
+        machine.queue(data)
+        give_up = machine.time + machine.patience
+        while not machine.settle(min(self._next, give_up)) and machine.time < give_up:
+            self.run(self._next)
 
     def state(self) -> dict[str, Any]:
         return {

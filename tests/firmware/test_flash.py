@@ -1,0 +1,73 @@
+"""`trimtab flash` with the real avrdude and stm32flash."""
+
+import contextlib
+
+import pytest
+
+import loaders
+from firmware_support import ASSIST, loop_file, usable
+from support import need, need_tools
+from trimtab.hw import flashing, image
+from trimtab.hw.emulators.child import Child
+from trimtab.loop import from_dict
+
+
+@contextlib.contextmanager
+def blank(service, *arguments):
+    with contextlib.closing(Child(service, *arguments)) as board:
+        yield board, board.call("url")
+
+
+def holds(board, name):
+    flash = image.build(from_dict(ASSIST), usable(name)).program.flash
+    return board.call("read_flash", len(flash)) == flash
+
+
+def test_avrdude_flashes_through_optiboot_after_an_interruption(cli, tmp_path):
+    uno = usable("uno")
+    need_tools("avrdude")
+    need(loaders.OPTIBOOT.exists(), "arduino-core-avr is not installed")
+    with blank(loaders.UnoWithOptiboot, uno, loaders.build_optiboot(tmp_path)) as (board, url):
+        arguments = ("flash", loop_file(ASSIST), "--board", "uno", "--port", url, "--json")
+        board.call("unplug_after", 3000)
+        assert "avrdude failed" in cli(*arguments).err
+        assert not holds(board, "uno")
+        assert cli(*arguments).json["confirmed"]
+        assert holds(board, "uno")
+
+
+def test_stm32flash_flashes_after_an_interruption_and_spares_the_store(cli):
+    need_tools("stm32flash")
+    before = bytes(range(256)) * 256
+    with blank(loaders.Stm32WithRomLoader, usable("stm32f4"), before) as (board, port):
+        arguments = ("flash", loop_file(ASSIST), "--board", "stm32f4", "--port", port, "--json")
+        board.call("unplug_after", 3000)
+        assert "Hold BOOT0" in cli(*arguments).err
+        board.call("unplug_after", None)
+        board.call("reset_into_loader")
+        assert cli(*arguments).json["method"] == "stm32flash"
+        assert holds(board, "stm32f4")
+        assert board.call("read_flash", 0x10000)[0x8000:] == before[0x8000:]
+
+
+@pytest.mark.parametrize("name", ["microbit", "stm32f4"])
+def test_a_usb_drive_is_flashed_and_the_wrong_board_is_noticed(cli, tmp_path, monkeypatch, name):
+    need_tools("objcopy")
+    for folder in ("drive", "elsewhere"):
+        (tmp_path / folder).mkdir()
+    with blank(loaders.BoardWithDrive, usable(name), tmp_path / "drive") as (_, url):
+        arguments = ("flash", loop_file(ASSIST), "--board", name, "--port", url, "--drive")
+        assert "confirms that it runs image" in cli(*arguments, "drive").out
+        loop_file(ASSIST | {"net": {"seed": 1}})
+        monkeypatch.setattr(flashing, "RESTART_TIME", 0)
+        assert "still runs image" in cli(*arguments, "elsewhere").err
+
+
+def test_nothing_is_flashed_without_a_named_port_or_past_a_refusal(cli, tmp_path):
+    path = loop_file(ASSIST)
+    assert "--port" in cli("flash", path, "--board", "uno").err
+    assert "no USB drive" in cli("flash", path, "--board", "uno", "--drive", ".").err
+    (tmp_path / "drive").mkdir()
+    path = loop_file(ASSIST | {"period": 1e-4, "move_time": 0.01})
+    outcome = cli("flash", path, "--board", "microbit", "--drive", "drive", "--port", "loop://")
+    assert "worst tick" in outcome.err and not list((tmp_path / "drive").iterdir())
