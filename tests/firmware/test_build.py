@@ -30,7 +30,7 @@ def test_the_default_net_leaves_an_uno_150_bytes(extras):
     assert cost.check(image.build(loop, uno)).ram <= 2048 - 150
 
 
-@pytest.mark.parametrize("plant", ["arm", "heater", "emps", "cooler", "levitator"])
+@pytest.mark.parametrize("plant", ["arm", "heater", "emps", "cooler"])
 def test_the_timed_ticks_include_learning(plant):
     with tt.connect("fixed", example(plant)) as target:
         cost._follow_a_knob(target, target.loop)

@@ -70,12 +70,11 @@ def test_the_loop_keeps_every_tick_through_a_save(name):
     )
     chip, device = boot(image.build(loop, board), bytes(2 * board.bank))
     chip.set_analog(0, board.pins.analog.counts // 2)
-    device.watch(1)
+    chip.time_calls(["tt_control_step"])
     start = chip.time
     device.save()
-    ticks = [sample.tick for sample in device.samples() if sample.state == "armed"]
     assert chip.time - start > 0.25
-    assert ticks == list(range(ticks[0], ticks[0] + len(ticks))) and len(ticks) >= 25
+    assert len(chip.take_calls()) == pytest.approx((chip.time - start) / loop.period, abs=1.5)
     assert (device.status().overruns, device.status().memory, chip.resets) == (0, "saved", 0)
 
 
