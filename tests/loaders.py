@@ -38,13 +38,9 @@ class UnoWithOptiboot:
         self.chip = machine.start(board, bare(board, b"\xff\xcf"))  # an endless loop
         self.chip.flash[optiboot.origin : optiboot.origin + len(optiboot.flash)] = optiboot.flash
         self.boot = optiboot.origin
-        self.allowance = None
 
     def url(self):
         return self.line.url
-
-    def unplug_after(self, count):
-        self.allowance = count
 
     def read_flash(self, size):
         return bytes(self.chip.flash[:size])
@@ -55,11 +51,6 @@ class UnoWithOptiboot:
         data = line.read(0.01)
         if line.connected and not was_connected:
             chip.press_reset(self.boot)
-        if self.allowance is not None:
-            self.allowance -= len(data)
-            if self.allowance < 0:
-                self.allowance = None
-                return line.hang_up()
         chip.queue(data)
         # Slower than the wall while idle, so that a busy host does not outlast Optiboot's second.
         chip.run(chip.time + 0.001 + len(data) * 0.0001)

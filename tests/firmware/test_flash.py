@@ -1,6 +1,11 @@
 """`trimtab flash` with the real avrdude and stm32flash."""
 
 import contextlib
+import os
+import signal
+import subprocess
+import sys
+import time
 
 import pytest
 
@@ -29,8 +34,11 @@ def test_avrdude_flashes_through_optiboot_after_an_interruption(cli, tmp_path):
     need(loaders.OPTIBOOT.exists(), "arduino-core-avr is not installed")
     with blank(loaders.UnoWithOptiboot, uno, loaders.build_optiboot(tmp_path)) as (board, url):
         arguments = ("flash", loop_file(ASSIST), "--board", "uno", "--port", url, "--json")
-        board.call("unplug_after", 3000)
-        assert "avrdude failed" in cli(*arguments).err
+        command = [sys.executable, "-m", "trimtab", *arguments]
+        with subprocess.Popen(command, start_new_session=True) as first:
+            while first.poll() is None and board.call("read_flash", 2000)[-16:] == b"\xff" * 16:
+                time.sleep(0.01)
+            os.killpg(first.pid, signal.SIGKILL)
         assert not holds(board, "uno")
         assert cli(*arguments).json["confirmed"]
         assert holds(board, "uno")

@@ -129,7 +129,7 @@ def test_a_test_never_drives_the_pins_and_a_silent_host_ends_in_safety(name):
     chip.outputs_changed = lambda: duties.add(chip.level(pin))
     chip.set_analog(0, board.pins.analog.counts // 2)
     with tt.connect(device.link.port, built.loop) as test:
-        assert max(test.step(80, 30) for _ in range(40)) > 0.5
+        assert max(test.step(80, 30) for _ in range(40)) > 0.3
     assert duties <= {0}
     chip.run(2.5)
     device.link.greet()

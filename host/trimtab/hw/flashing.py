@@ -16,7 +16,7 @@ from trimtab.hw.image import Image
 from trimtab.hw.link import open_link
 
 MOUNTS = ("media/*", "media", "run/media/*", "Volumes")  # where drives appear, under the root
-LOADER_TIME = 120.0  # seconds
+LOADER_TIME = 30.0  # seconds, on top of six times what the image takes to send
 RESTART_TIME = 15.0  # seconds for a board to program itself from its drive, and to boot
 
 LOADER_ADVICE = {
@@ -124,7 +124,7 @@ def _run_loader(image: Image, way: Route) -> None:
                 capture_output=True,
                 text=True,
                 errors="replace",
-                timeout=LOADER_TIME,
+                timeout=LOADER_TIME + 6 * len(image.program.flash) * 10 / way.baud,
             )
         except subprocess.TimeoutExpired:
             raise Error(f"{way.method} did not finish. {LOADER_ADVICE[way.method]}") from None

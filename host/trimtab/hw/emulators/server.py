@@ -54,13 +54,9 @@ class Line:
         except OSError:
             data = b""
         if not data:
-            self.hang_up()
-        return data
-
-    def hang_up(self) -> None:
-        if self._client:
             self._client.close()
-        self._client = None
+            self._client = None
+        return data
 
     def write(self, data: bytes) -> None:
         """A client that does not read loses bytes, as on a real line."""
