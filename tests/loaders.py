@@ -35,7 +35,7 @@ class UnoWithOptiboot:
 
     def __init__(self, board, optiboot):
         self.line = Line(0)
-        self.chip = machine.start(board, bare(board, b"\xff\xcf"))  # an endless loop
+        self.chip = machine.start(board, bare(board, b"\0\0\xff\xcf"))  # nop, and an endless loop
         self.chip.flash[optiboot.origin : optiboot.origin + len(optiboot.flash)] = optiboot.flash
         self.boot = optiboot.origin
 
@@ -54,8 +54,12 @@ class UnoWithOptiboot:
         chip.queue(data)
         # Slower than the wall while idle, so that a busy host does not outlast Optiboot's second.
         chip.run(chip.time + 0.001 + len(data) * 0.0001)
-        while sent := chip.take_sent():
+        sent = chip.take_sent()
+        if data and not sent:  # Optiboot did not understand, and waits for its watchdog
+            chip.run(chip.time + 0.25)
+        while sent := sent + chip.take_sent():
             line.write(sent)
+            sent = b""
             chip.run(chip.time + 0.001)
 
     def close(self):
