@@ -74,20 +74,32 @@ TT_INLINE void tt_assist_hand_over(tt_running *run, int32_t amount) {
     tt_pid_shift(&run->pid, -(amount >> 2));
 }
 
+/* The guard's and the audit's turn. A net that has lost their trust learned from a plant that is
+ * gone, so it starts the replay buffer afresh. */
 static void tt_assist_judge(tt_control *control, int32_t error) {
     const tt_config *config = tt_control_config(control);
     tt_running *run = &control->run;
     tt_guard *guard = &run->guard;
     const int16_t before = run->authority;
-    const int32_t push = tt_pid_boost(tt_amplify(error, control->tuning.p), &control->tuning);
-    tt_guard_judge(guard, config, tt_narrow(push), control->replay.unmoved <= 1);
+    const bool moving = control->replay.unmoved <= 1;
+    const int16_t effect = tt_narrow(guard->effect);
+    const int16_t push =
+        tt_narrow(tt_pid_boost(tt_amplify(error, control->tuning.p), &control->tuning));
+
+    const int32_t other = run->audit.benched ? -effect : tt_guard_share(before, effect);
+    bool forget = moving && tt_audit_add(&run->audit, config, push, push + other);
+    if (run->audit.benched) {
+        tt_guard_withdraw(guard, config);
+        guard->relearning = control->tuning.mode == TT_MODE_LEARN;
+    } else {
+        tt_guard_judge(guard, config, push, effect, moving);
+    }
     run->authority = tt_narrow(guard->authority);
     tt_assist_hand_over(run, tt_mul((int16_t)(run->authority - before), tt_narrow(guard->held)));
 
-    /* A net that has lost trust learned from a plant that is gone. */
-    if (guard->authority < TT_DISTRUST && !guard->relearning &&
-        control->tuning.mode == TT_MODE_LEARN &&
-        control->replay.filled >= config->replay.slots / 2) {
+    forget |= guard->authority < TT_DISTRUST && !guard->relearning &&
+              control->replay.filled >= config->replay.slots / 2;
+    if (forget && control->tuning.mode == TT_MODE_LEARN) {
         control->replay.filled = 0;
         guard->relearning = true;
     }
@@ -123,7 +135,7 @@ static void tt_assist_adapt(tt_control *control, int32_t error, uint8_t mode) {
                           !tt_replay_idle(replay) && !control->hold;
     run->second = config->spread && !run->second;
     if (!run->second) {
-        if (mode >= TT_MODE_FROZEN) {
+        if (mode >= TT_MODE_FROZEN && tt_limit_reached(control, 0) == 0) {
             tt_assist_judge(control, error);
         }
         run->lesson.ready = false;

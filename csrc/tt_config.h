@@ -53,6 +53,7 @@ typedef struct {
     uint32_t weights_id;    /* checksum of what gives the weights their meaning */
     const int32_t *weights; /* to start from, in program memory, in tt_control_weight's order */
     uint32_t pause;         /* ticks without learning after the command has saturated */
+    uint32_t audit;         /* steps of the guard in one window of the audit */
     uint32_t timeout;       /* ticks of full command that the supervisor waits for a response */
     tt_gain
         per_judgement;    /* the part of a typical move from one of the guard's steps to the next */
@@ -68,7 +69,8 @@ typedef struct {
     uint16_t phases;   /* a bit for each input that is an angle */
     uint8_t policy;    /* 1: the net is the whole controller */
     uint8_t supervised;
-    uint8_t spread; /* 1: a step of learning takes two ticks */
+    uint8_t audit_shift; /* what keeps the sums over such a window within 31 bits */
+    uint8_t spread;      /* 1: a step of learning takes two ticks */
     uint8_t inputs, commands, features, hidden;
 } tt_config;
 /* cffi: end */

@@ -3,6 +3,7 @@
 #ifndef TT_CONTROL_H
 #define TT_CONTROL_H
 
+#include "tt_audit.h"
 #include "tt_guard.h"
 #include "tt_learner.h"
 #include "tt_pid.h"
@@ -26,6 +27,7 @@ typedef struct {
     uint32_t pause; /* ticks until learning resumes */
     tt_pid pid;
     tt_guard guard;
+    tt_audit audit;
     tt_pass now;
     tt_shaper shaper;
     tt_supervisor supervisor;

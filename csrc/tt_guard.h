@@ -41,10 +41,10 @@ TT_INLINE void tt_guard_follow(tt_guard *guard, const tt_config *config, const t
     tt_smooth(&guard->effect, guard->lagged, config->per_response);
 }
 
-/* One step of the authority. `push` is kp * error in Q15. While the net's inputs stand still, the
- * power is remembered, so that nothing faint looks important. */
-TT_INLINE void tt_guard_judge(tt_guard *guard, const tt_config *config, int16_t push, bool moving) {
-    const int16_t effect = tt_narrow(guard->effect);
+/* One step of the authority. `push` is kp * error, and `effect` the guard's, both Q15. While the
+ * net's inputs stand still, the power is remembered, so that nothing faint looks important. */
+TT_INLINE void tt_guard_judge(tt_guard *guard, const tt_config *config, int16_t push,
+                              int16_t effect, bool moving) {
     const int32_t square = tt_mul(effect, effect);
     if (moving || square > guard->power) {
         const int32_t gap = square - guard->power;
@@ -60,6 +60,12 @@ TT_INLINE void tt_guard_judge(tt_guard *guard, const tt_config *config, int16_t 
     }
     guard->authority = tt_clamp(authority, 0, TT_UNIT);
     guard->relearning &= guard->authority < TT_TRUST;
+}
+
+/* One step of taking all authority away over a move. */
+TT_INLINE void tt_guard_withdraw(tt_guard *guard, const tt_config *config) {
+    const int32_t step = tt_amplify(TT_UNIT, config->per_judgement);
+    guard->authority = guard->authority > step ? guard->authority - step : 0;
 }
 
 #endif

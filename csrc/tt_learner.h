@@ -16,9 +16,10 @@ typedef struct {
 } tt_lesson;
 /* cffi: end */
 
-#define TT_LARGEST_MISS 2048       /* 1/16 in Q15: an outlier counts for no more */
-#define TT_BIAS (INT32_C(1) << 22) /* the bias's input times itself, in tt_dot's Q22 */
-#define TT_DAMPING 16384U          /* 1/64 in Q20: it bounds the step while g is small */
+#define TT_LARGEST_MISS 2048                /* 1/16 in Q15: an outlier counts for no more */
+#define TT_LARGEST_STEP INT32_C(0x3F000000) /* 63/64 in Q30 */
+#define TT_BIAS (INT32_C(1) << 22)          /* the bias's input times itself, in tt_dot's Q22 */
+#define TT_DAMPING 16384U                   /* 1/64 in Q20: it bounds the step while g is small */
 
 TT_SHARED tt_gain tt_learner_norm(const int16_t *values, uint8_t count, uint32_t least) {
     return tt_gain_of((uint32_t)tt_dot(values, values, count) + least);
@@ -38,12 +39,14 @@ TT_INLINE void tt_lesson_prepare(tt_lesson *lesson, const tt_model *model, const
     const int16_t gap = (int16_t)tt_within((int32_t)sample->target - pass->y[0], TT_LARGEST_MISS);
     const int32_t miss = tt_mul(gap, tt_tanh_slope(pass->y[0]));
 
-    /* The output layer takes an eighth of the miss, and the hidden layer half. */
+    /* The output layer takes an eighth of the miss, and the hidden layer all that damping lets it.
+     */
     const tt_gain hh = tt_learner_norm(pass->h, config->hidden, TT_BIAS);
     const tt_gain xx = tt_learner_norm(pass->x, config->features, TT_BIAS);
     const tt_gain gg = tt_learner_norm(lesson->g, config->hidden, TT_DAMPING);
     lesson->output_step = tt_amplify(miss, tt_shifted(tt_inverse(hh), 22 - 3));
-    lesson->hidden_step = tt_amplify(miss, tt_shifted(tt_inverse(tt_product(xx, gg)), 42 - 1));
+    const int32_t step = tt_amplify(miss, tt_shifted(tt_inverse(tt_product(xx, gg)), 42));
+    lesson->hidden_step = tt_within(step, TT_LARGEST_STEP);
     lesson->ready = true;
 }
 

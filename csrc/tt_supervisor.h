@@ -14,18 +14,17 @@ typedef struct {
     uint32_t pushed;    /* ticks of full command since then */
     int32_t smooth;     /* the measurement without its noise, Q28 */
     int32_t mark;       /* where it last moved to */
+    int32_t trend;      /* how far it has come in its present direction */
     uint32_t idle;      /* ticks since it moved, with command to spare */
     uint32_t waited;    /* ticks of full command with no response */
     int32_t swung_at;   /* the reference at the last swing from limit to limit */
     uint32_t since_swing;
-    int8_t trend; /* the way that the measurement last moved, or 0 */
-    int8_t side;  /* the limit of the last swing */
+    int8_t side; /* the limit of the last swing */
     uint8_t swings;
 } tt_supervisor;
 /* cffi: end */
 
 #define TT_RESPONSE (TT_UNIT / 64) /* movement that counts as a response */
-#define TT_RELAPSE (TT_UNIT / 16)  /* movement back that undoes one */
 #define TT_FAR (TT_UNIT / 8)       /* an error that full command must work on */
 #define TT_SWING (TT_UNIT / 32)    /* an error that counts as oscillation */
 #define TT_SWINGS 12
@@ -51,17 +50,23 @@ TT_INLINE bool tt_supervisor_frozen(tt_supervisor *s, const tt_config *config, u
 TT_INLINE bool tt_supervisor_unresponsive(tt_supervisor *s, const tt_config *config,
                                           int32_t measurement, int32_t error, int8_t push) {
     tt_smooth(&s->smooth, measurement, config->per_glance);
-    int8_t way = s->smooth > s->mark ? 1 : -1;
-    int32_t enough = way == -s->trend && way == -push ? TT_RELAPSE : TT_RESPONSE;
-    if (tt_magnitude(s->smooth - s->mark) > enough) {
+    const int32_t moved = s->smooth - s->mark;
+    if (tt_magnitude(moved) > TT_RESPONSE) {
+        if ((moved > 0) == (s->trend > 0)) {
+            s->trend += moved;
+        } else if (push != 0 && (moved > 0) != (push > 0)) {
+            s->trend += 2 * tt_within(moved, TT_UNIT); /* falling half way back undoes a response */
+        } else {
+            s->trend = moved;
+        }
+        s->trend = tt_within(s->trend, 2 * TT_UNIT);
         s->mark = s->smooth;
-        s->trend = way;
         s->idle = 0;
     } else if (push == 0 && ++s->idle >= 2 * config->timeout) {
         s->trend = 0;
         s->idle = 0;
     }
-    if (push == 0 || push == s->trend || error < TT_FAR) {
+    if (push == 0 || push == (s->trend > 0) - (s->trend < 0) || error < TT_FAR) {
         s->waited -= s->waited > 0;
         return false;
     }

@@ -81,6 +81,11 @@ class Timing:
     timeout: int  # full command with no response
     patience: int  # invalid readings in a row
 
+    @property
+    def audit(self) -> int:
+        """The guard's steps in eight moves."""
+        return round(8 * self.move / (1 + self.spread))
+
 
 @dataclass(frozen=True)
 class Cycle:
@@ -98,10 +103,14 @@ def pid_of(loop: AssistLoop) -> Pid:
     return loop.pid
 
 
+def unlearning(loop: Loop) -> Loop:
+    """What `learn=False` means: the plain PID, or a policy that cannot be taught."""
+    policy = not isinstance(loop, AssistLoop) and loop.net.mode in ("frozen", "learn")
+    return loop.replace(net={"mode": "frozen" if policy else "off"})
+
+
 def mode(loop: Loop, learn: bool) -> int:
-    """An index into MODES. Without learning, assist mode is the plain PID and a policy is fixed."""
-    most = "learn" if learn else "off" if isinstance(loop, AssistLoop) else "frozen"
-    return min(MODES.index(loop.net.mode), MODES.index(most))
+    return MODES.index((loop if learn else unlearning(loop)).net.mode)
 
 
 def gains(loop: AssistLoop) -> Gains:
@@ -170,13 +179,14 @@ def slots(loop: Loop) -> int:
 
 
 def cycle(loop: AssistLoop) -> Cycle:
-    """The buffer spans some 16 moves with 256 slots, and 6 with 64."""
+    """The buffer spans some 32 moves with 256 slots, and 11 with 64."""
     ticks = timing(loop)
     reach = round(min(2 * ticks.lag, 1000))
-    lead = round(1.5 * (ticks.response if any(i.is_phase for i in loop.inputs) else ticks.lag))
+    periodic = any(signal.is_phase for signal in loop.inputs)
+    lead = round(1.5 * ticks.response + loop.delay_ticks if periodic else 1.5 * ticks.lag)
     latch_at = max(reach - lead, 0)
     store_at = latch_at + lead + reach
-    spacing = ticks.move * 16 / 256 * (256 / slots(loop)) ** 0.25
+    spacing = ticks.move * 32 / 256 * (256 / slots(loop)) ** 0.25
     return Cycle(latch_at, store_at - 2 * reach, store_at, max(round(spacing), store_at + 1))
 
 

@@ -1,13 +1,39 @@
-"""`step` and `act` for any target that can tick on rows."""
+"""What every target offers its caller, given a way to tick on rows."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import TypedDict
 
 import numpy as np
 
 from trimtab import rows
 from trimtab.errors import Error
 from trimtab.loop import Loop, PolicyLoop
+from trimtab.loop.control import Mode
+
+
+class Retuning(TypedDict, total=False):
+    """What may change while a loop runs. None leaves a setting as it is."""
+
+    kp: float | None
+    ki: float | None
+    kd: float | None
+    filter: float | None
+    limits: tuple[float, float] | None
+    mode: Mode | None
+
+
+def retuned(loop: Loop, changes: Retuning) -> Loop:
+    homes = dict.fromkeys(("kp", "ki", "kd", "filter"), "pid") | {"limits": "actuator", "mode": "net"}
+    tables: dict[str, dict[str, object]] = {}
+    for key, value in changes.items():
+        if key not in homes:
+            raise Error(f"{key} cannot change mid-run. These can: {', '.join(homes)}.")
+        if value is not None:
+            tables.setdefault(homes[key], {})[key] = value
+    if isinstance(loop, PolicyLoop) and set(tables) - {"net"}:
+        raise Error("A policy has no PID, and only its mode can change mid-run.")
+    return loop.replace(**tables)
 
 
 class Stepper(ABC):

@@ -1,7 +1,7 @@
 """The fixed-point controller: the same C that runs on the chip."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
@@ -10,9 +10,8 @@ from trimtab._native import ffi, lib
 from trimtab.core import settings
 from trimtab.errors import Error
 from trimtab.files import PathLike
-from trimtab.loop import AssistLoop, Loop
-from trimtab.loop.control import Mode
-from trimtab.stepping import Stepper
+from trimtab.loop import Loop
+from trimtab.stepping import Retuning, Stepper, retuned
 from trimtab.weights import LoopWeights, save
 
 _step = lib.tt_host_step
@@ -22,11 +21,10 @@ class Controller(Stepper):
     """A net that learns beside a PID, or a policy. `learn=False` gives the plain PID."""
 
     def __init__(self, loop: Loop, learn: bool = True) -> None:
+        loop = loop if learn else scaling.unlearning(loop)
         super().__init__(loop)
-        if not learn:
-            self.loop = loop.replace(net={"mode": scaling.MODES[scaling.mode(loop, learn)]})
         self._first = ffi.new("int32_t[]", scaling.words(loop, scaling.first_weights(loop)))
-        config = settings.config(loop, learn) | {"weights": self._first}
+        config = settings.config(loop) | {"weights": self._first}
         self._host = ffi.new("tt_host *", {"config": config, "units": settings.units(loop)})
         self._extras = -1 if self._policy else len(loop.measured)
         self._own_rows = self._doubles(self._given), self._doubles(self._result)
@@ -100,30 +98,9 @@ class Controller(Stepper):
         """Clear the fault, the PID and the shaper. What the net has learned stays."""
         lib.tt_control_restart(self.control)
 
-    def retune(
-        self,
-        *,
-        kp: float | None = None,
-        ki: float | None = None,
-        kd: float | None = None,
-        filter: float | None = None,
-        limits: tuple[float, float] | None = None,
-        mode: Mode | None = None,
-    ) -> None:
+    def retune(self, **changes: Unpack[Retuning]) -> None:
         """Change gains, limits or mode mid-run, with no bump. `self.loop` shows the result."""
-        changes: dict[str, dict[str, Any]] = {
-            "pid": {"kp": kp, "ki": ki, "kd": kd, "filter": filter},
-            "actuator": {"limits": limits},
-            "net": {"mode": mode},
-        }
-        changes = {
-            table: given
-            for table, values in changes.items()
-            if (given := {key: value for key, value in values.items() if value is not None})
-        }
-        if not isinstance(self.loop, AssistLoop) and set(changes) - {"net"}:
-            raise Error("A policy has no PID, and only its mode can change mid-run.")
-        loop = self.loop.replace(**changes)
+        loop = retuned(self.loop, changes)
         if not lib.tt_control_retune(self.control, ffi.new("tt_tuning *", settings.tuning(loop))):
             raise Error("These gains do not fit the chip's number format. Check their units.")
         self._host.units = settings.units(loop)

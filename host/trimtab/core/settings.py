@@ -28,8 +28,8 @@ def fraction(value: float) -> Fields:
     return gain(min(value, 65535 / 65536))
 
 
-def tuning(loop: Loop, learn: bool = True) -> Fields:
-    fields: Fields = {"low": [], "high": [], "mode": scaling.mode(loop, learn)}
+def tuning(loop: Loop) -> Fields:
+    fields: Fields = {"low": [], "high": [], "mode": scaling.MODES.index(loop.net.mode)}
     for actuator in loop.commands:
         low, high = (32768 * scaling.command_scale(actuator).scaled(u) for u in actuator.bounds)
         fields["low"].append(math.ceil(low - 1e-6))
@@ -53,7 +53,7 @@ def tuning(loop: Loop, learn: bool = True) -> Fields:
     return fields
 
 
-def config(loop: Loop, learn: bool = True) -> Fields:
+def config(loop: Loop) -> Fields:
     """All of `tt_config` but its weights."""
     ticks = scaling.timing(loop)
     features, hidden, commands = scaling.shape(loop)
@@ -61,12 +61,14 @@ def config(loop: Loop, learn: bool = True) -> Fields:
         "weights_id": scaling.weights_id(loop),
         "pause": ticks.pause,
         "timeout": ticks.timeout,
+        "audit": ticks.audit,
+        "audit_shift": max(ticks.audit.bit_length() - 15, 0),
         "per_judgement": fraction((1 + ticks.spread) / ticks.move),
         "per_fade": fraction(4 / ticks.move),
         "spread": int(ticks.spread),
         "per_response": fraction(2 / ticks.lag),
         "per_glance": fraction(8 / ticks.timeout),
-        "tuning": tuning(loop, learn),
+        "tuning": tuning(loop),
         "safe": [round(32768 * scaling.command_scale(a).scaled(a.safe)) for a in loop.commands],
         "patience": ticks.patience,
         "phases": sum(signal.is_phase << i for i, signal in enumerate(loop.measured)),

@@ -1,14 +1,15 @@
 """The float64 twin of the controller."""
 
 import ctypes
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trimtab import rows, scaling
-from trimtab.loop import AssistLoop, Loop, PolicyLoop
+from trimtab.loop import AssistLoop, Loop
 from trimtab.reference import tick
-from trimtab.stepping import Stepper
+from trimtab.stepping import Retuning, Stepper, retuned
 
 
 class FloatController(Stepper):
@@ -19,49 +20,62 @@ class FloatController(Stepper):
     """
 
     def __init__(self, loop: Loop, learn: bool = True, linear: bool = False) -> None:
-        super().__init__(loop)
+        super().__init__(loop if learn else scaling.unlearning(loop))
         self._memory = np.zeros(1, tick.STATE)
         self._state = self._memory[0]
         self._shape = features, hidden, commands = scaling.shape(loop)
         ticks = scaling.timing(loop)
-        policy = isinstance(loop, PolicyLoop)
-        self._set(
-            policy=policy,
-            supervised=loop.supervisor.enabled,
-            linear=linear,
-            mode=scaling.mode(loop, learn),
-            inputs=len(loop.measured),
-            commands=commands,
-            features=features,
-            hidden=hidden,
-            patience=ticks.patience,
-            authority=1.0,
-        )
+        self._set(policy=self._policy, supervised=loop.supervisor.enabled, linear=linear)
+        self._set(inputs=len(loop.measured), features=features, hidden=hidden, commands=commands)
+        self._set(patience=ticks.patience, authority=1.0)
         for i, signal in enumerate(loop.measured):
-            self._set(
-                i, input_centre=signal.centre, input_half=signal.half, is_phase=signal.is_phase
-            )
+            self._set(i, input_centre=signal.centre, input_half=signal.half)
+            self._set(i, is_phase=signal.is_phase)
         for k, actuator in enumerate(loop.commands):
             scale = scaling.command_scale(actuator)
-            low, high, safe = map(scale.scaled, (*actuator.bounds, actuator.safe))
-            self._set(k, out_centre=scale.centre, out_half=scale.half)
-            self._set(k, low=low, high=high, safe=safe, last=safe)
+            safe = scale.scaled(actuator.safe)
+            self._set(k, out_centre=scale.centre, out_half=scale.half, safe=safe, last=safe)
         if isinstance(loop, AssistLoop):
             self._set_assist(loop, ticks)
+        self._set_tuning()
         for mine, given in zip(self.weights, scaling.first_weights(loop), strict=True):
             mine[:] = given
         self._tick = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)(self.native[0])
 
+    def retune(self, **changes: Unpack[Retuning]) -> None:
+        """Change gains, limits or mode mid-run, with no bump."""
+        s, old = self._state, self._memory.copy()[0]
+        self.loop = retuned(self.loop, changes)
+        self._set_tuning()
+        s["rebase"] |= s["mode"] != old["mode"]
+        s["filtered"] *= s["sense"] * old["sense"]
+        s["change"] *= s["sense"] * old["sense"]
+        if old["low"][0] < s["last"][0] < old["high"][0]:
+            s["integral"] += old["kp"] * old["filtered"] + old["kd"] * old["change"]
+            s["integral"] -= s["kp"] * s["filtered"] + s["kd"] * s["change"]
+        if s["high"][0] < old["high"][0]:
+            s["integral"] = min(s["integral"], s["high"][0] - s["share"])
+        if s["low"][0] > old["low"][0]:
+            s["integral"] = max(s["integral"], s["low"][0] - s["share"])
+        s["last"] = np.where(s["last"] == s["safe"], s["last"], s["last"].clip(s["low"], s["high"]))
+
+    def _set_tuning(self) -> None:
+        if isinstance(self.loop, AssistLoop):
+            gains = scaling.gains(self.loop)
+            self._set(kp=gains.kp, ki=gains.ki, kd=gains.kd, smoothing=gains.smoothing)
+            self._set(sense=-1 if gains.reverse else 1, reset=gains.reset, lag=gains.lag)
+        self._set(mode=scaling.MODES.index(self.loop.net.mode))
+        for k, actuator in enumerate(self.loop.commands):
+            low, high = map(scaling.command_scale(actuator).scaled, actuator.bounds)
+            self._set(k, low=low, high=high)
+
     def _set_assist(self, loop: AssistLoop, ticks: scaling.Timing) -> None:
-        gains = scaling.gains(loop)
         rate_scale, accel_scale = scaling.motion_scales(loop)
         self._set(centre=loop.sensor.centre, half=loop.sensor.half)
         self._set(rate_scale=rate_scale, accel_scale=accel_scale)
-        self._set(kp=gains.kp, ki=gains.ki, kd=gains.kd, smoothing=gains.smoothing)
-        self._set(sense=-1 if gains.reverse else 1, reset=gains.reset, lag=gains.lag)
         self._set(move=ticks.move, per_response=min(2 / ticks.lag, 1.0), spread=ticks.spread)
         self._set(quickest=ticks.quickest, first=ticks.first, brief=ticks.brief, pause=ticks.pause)
-        self._set(pace=ticks.first / ticks.quickest, duration=1.0)
+        self._set(pace=ticks.first / ticks.quickest, duration=1.0, audit=ticks.audit)
         self._set(slots=scaling.slots(loop), **vars(scaling.cycle(loop)))
 
     def _set(self, index: int = 0, **values: float) -> None:

@@ -35,13 +35,13 @@ _FLOATS = """
     centre half rate_scale accel_scale kp ki kd smoothing reset lag sense
     move per_response quickest first brief
     reference rate accel setpoint left duration pace tolerance c3 c4 c5
-    filtered integral latched_share total miss
-    authority held lagged effect power
+    filtered integral latched_share total miss share change
+    authority held lagged effect power measured predicted alone
 """
 _INTEGERS = """
     policy supervised linear spread mode inputs commands features hidden slots patience pause
     latch_at sum_from store_at every
-    started invalid fault busy second strained poor relearning
+    started rebase invalid fault busy second strained poor relearning benched audit audited
     paused phase filled unmoved random ready
 """
 STATE = np.dtype(
@@ -156,7 +156,7 @@ def apply(s: Any) -> None:
     gg = 1 / 64
     for j in range(s.hidden):
         gg += (w2[j] * (1 - h[j] ** 2)) ** 2
-    step = s.miss / 2 / (dot(p, p, n) * gg)
+    step = within(s.miss / (dot(p, p, n) * gg), 63 / 64)
     for j in range(s.hidden):
         for i in range(n):
             s.w1[j, i] = within(s.w1[j, i] + step * w2[j] * (1 - h[j] ** 2) * p[i], 8.0)
@@ -166,21 +166,43 @@ def apply(s: Any) -> None:
 
 
 @compiled
+def audit(s: Any, push: float, effect: float) -> bool:
+    """Bench a net that gains nothing. True when a window ends that was worse than the PID's own."""
+    s.measured += abs(push)
+    s.predicted += abs(push - effect if s.benched else push + s.authority * effect)
+    s.audited += 1
+    if s.audited < s.audit:
+        return False
+    acting, without = (s.predicted, s.measured) if s.benched else (s.measured, s.predicted)
+    if s.benched or s.alone == 0:
+        s.alone = without
+    worse = not s.benched and 15 / 16 * acting > s.alone
+    s.benched = worse or acting > 15 / 16 * without
+    s.measured, s.predicted, s.audited = 0.0, 0.0, 0
+    return bool(worse)
+
+
+@compiled
 def judge(s: Any, error: float) -> None:
     """Move the authority towards the value that makes the PID's error least."""
-    part = (1 + s.spread) / s.move
-    effect, moving = within(s.effect, 1.0), s.unmoved <= 1
-    if moving or effect**2 > s.power:
-        s.power += part / 2 * (effect**2 - s.power)
-    change = part / 2 * effect * (within(s.kp * error, 1.0) + effect / 16) / (s.power + 2.0**-20)
-    if s.relearning and moving:
-        change += part / 16
+    part, moving = (1 + s.spread) / s.move, s.unmoved <= 1
+    push, effect = within(s.kp * error, 1.0), within(s.effect, 1.0)
+    forget = moving and audit(s, push, effect)
+    if s.benched:
+        change, s.relearning = -part, s.mode == LEARN
+    else:
+        if moving or effect**2 > s.power:
+            s.power += part / 2 * (effect**2 - s.power)
+        change = part / 2 * effect * (push + effect / 16) / (s.power + 2.0**-20)
+        if s.relearning and moving:
+            change += part / 16
+        if s.authority + change >= 0.95:
+            s.relearning = 0
     authority = min(max(s.authority + change, 0.0), 1.0)
     s.integral -= (authority - s.authority) * s.held
     s.authority = authority
-    if authority >= 0.95:
-        s.relearning = 0
-    if authority < 7 / 8 and not s.relearning and s.mode == LEARN and s.filled >= s.slots // 2:
+    distrusted = authority < 7 / 8 and not s.relearning and s.filled >= s.slots // 2
+    if (forget or distrusted) and s.mode == LEARN:
         s.filled, s.relearning = 0, 1
 
 
@@ -214,9 +236,9 @@ def remember(s: Any, share: float, command: float) -> None:
 
 @compiled
 def pid(s: Any, error: float, feed: float) -> float:
-    change = s.smoothing * (error - s.filtered)
-    s.filtered += change
-    rest = feed + s.kp * s.filtered + s.kd * change
+    s.change = s.smoothing * (error - s.filtered)
+    s.filtered += s.change
+    rest = feed + s.kp * s.filtered + s.kd * s.change
     if s.ki == 0:
         home = s.safe[0]
         if s.mode >= FROZEN:
@@ -246,7 +268,7 @@ def adapt(s: Any, error: float, output: float, share: float) -> None:
     learning = s.mode in (SHADOW, LEARN) and not s.paused and s.unmoved < IDLE
     s.second = s.spread and not s.second
     if not s.second:
-        if s.mode >= FROZEN:
+        if s.mode >= FROZEN and s.low[0] < s.last[0] < s.high[0]:
             judge(s, error)
         s.ready = learning and s.filled > 0
         if s.ready:
@@ -289,7 +311,11 @@ def assist(s: Any, given: Row, measurement: float) -> float:
     output = forward(s, s.now, s.h_now) if s.mode else 0.0
     share = s.authority * output if s.mode >= FROZEN else 0.0
     if not s.started:
-        s.started, s.filtered, s.held, s.integral = 1, error, output, s.safe[0] - share
+        s.started, s.filtered, s.integral, s.rebase = 1, error, s.safe[0], 1
+    if s.rebase:
+        s.integral += s.share - share
+        s.held, s.lagged, s.effect, s.rebase = output, 0.0, 0.0, 0
+    s.share = share
     wanted = pid(s, error, share)
     s.last[0] = min(max(wanted, s.low[0]), s.high[0])
     saturated = not s.low[0] < wanted < s.high[0]
