@@ -40,7 +40,7 @@ def test_helpers_counts_keywords_and_extra_outputs_all_compile(loop_of):
 import numpy as np
 
 def pull(v, gain):
-    return gain * v
+    return gain * np.clip(v, -2, 2)
 
 def lag(x, u, dt, name="mine", gain=2, steps=4, *, tau=np.sqrt(1.0)):
     for _ in range(steps):

@@ -10,6 +10,7 @@ from types import FunctionType
 from typing import Any
 
 import numba
+import numpy as np
 from numba import literal_unroll, types
 from numba.extending import overload, register_jitable
 from numba.np.unsafe.ndarray import to_fixed_tuple
@@ -62,6 +63,14 @@ def _store_typed(measured, y):  # type: ignore[no-untyped-def]
     if isinstance(measured, types.Number):
         return one
     return mixed if isinstance(measured, types.Tuple) else several
+
+
+@overload(np.clip)
+def _clip_number(a, a_min, a_max):  # type: ignore[no-untyped-def]
+    """Plants often clip a number, and Numba clips only arrays."""
+    if all(isinstance(value, types.Number) for value in (a, a_min, a_max)):
+        return lambda a, a_min, a_max: min(max(a, a_min), a_max)
+    return None
 
 
 @cache
