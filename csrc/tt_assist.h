@@ -116,8 +116,9 @@ static void tt_assist_learn(tt_control *control, bool acting) {
     tt_assist_hand_over(run, acting ? tt_mul(run->authority, gained) : 0);
 }
 
-/* What follows the command. Where the work is spread, ticks take turns: one prepares a lesson, and
- * the next applies it. */
+enum tt_turn { TT_TURN_PREPARE, TT_TURN_APPLY, TT_TURN_JUDGE, TT_TURNS };
+
+/* What follows the command. Where the work is spread, a tick takes only one of the three turns. */
 static void tt_assist_adapt(tt_control *control, int32_t error, uint8_t mode) {
     const tt_config *config = tt_control_config(control);
     tt_running *run = &control->run;
@@ -131,21 +132,24 @@ static void tt_assist_adapt(tt_control *control, int32_t error, uint8_t mode) {
     if (run->busy) {
         return;
     }
+    const bool all = !config->spread;
+    const uint8_t turn = run->turn;
+    run->turn = (uint8_t)(turn < TT_TURNS - 1 ? turn + 1 : 0);
     const bool learning = tt_mode_learns(mode) && run->pause == 0 && replay->filled > 0 &&
                           !tt_replay_idle(replay) && !control->hold;
-    run->second = config->spread && !run->second;
-    if (!run->second) {
-        if (mode >= TT_MODE_FROZEN && tt_limit_reached(control, 0) == 0) {
-            tt_assist_judge(control, error);
-        }
-        run->lesson.ready = false;
-        if (learning && replay->filled > 0) {
+    if (all || turn == TT_TURN_PREPARE) {
+        run->prepared = learning;
+        if (learning) {
             const tt_sample *sample = &replay->samples[tt_replay_draw(replay, replay->filled)];
             tt_lesson_prepare(&run->lesson, &control->model, config, sample);
         }
     }
-    if ((run->second || !config->spread) && learning && run->lesson.ready) {
+    if ((all || turn == TT_TURN_APPLY) && learning && run->prepared) {
         tt_assist_learn(control, mode >= TT_MODE_FROZEN);
+    }
+    if ((all || turn == TT_TURN_JUDGE) && mode >= TT_MODE_FROZEN &&
+        tt_limit_reached(control, 0) == 0) {
+        tt_assist_judge(control, error);
     }
 }
 

@@ -70,7 +70,7 @@ typedef struct {
     uint8_t policy;    /* 1: the net is the whole controller */
     uint8_t supervised;
     uint8_t audit_shift; /* what keeps the sums over such a window within 31 bits */
-    uint8_t spread;      /* 1: a step of learning takes two ticks */
+    uint8_t spread;      /* 1: learning and the guard take turns over three ticks */
     uint8_t inputs, commands, features, hidden;
 } tt_config;
 /* cffi: end */

@@ -19,9 +19,10 @@ extern "C" {
 typedef struct {
     uint8_t fault;
     bool started;
-    bool rebase;      /* the net's share is about to jump, and the integral must take up the jump */
-    bool busy;        /* the shaper has taken this tick's turn */
-    bool second;      /* this tick's turn is the second of two */
+    bool rebase;   /* the net's share is about to jump, and the integral must take up the jump */
+    bool busy;     /* the shaper has taken this tick's turn */
+    bool prepared; /* there is a lesson to apply */
+    uint8_t turn;
     uint16_t invalid; /* invalid readings, less valid ones */
     int16_t authority, share, command[TT_MAX_COMMANDS];
     uint32_t pause; /* ticks until learning resumes */

@@ -12,7 +12,6 @@ typedef struct {
     tt_pass pass;             /* of the sample */
     int16_t g[TT_MAX_HIDDEN]; /* how the output's sum changes with each hidden unit's, Q14 */
     int32_t hidden_step, output_step; /* Q30 */
-    bool ready;
 } tt_lesson;
 /* cffi: end */
 
@@ -47,7 +46,6 @@ TT_INLINE void tt_lesson_prepare(tt_lesson *lesson, const tt_model *model, const
     lesson->output_step = tt_amplify(miss, tt_shifted(tt_inverse(hh), 22 - 3));
     const int32_t step = tt_amplify(miss, tt_shifted(tt_inverse(tt_product(xx, gg)), 42));
     lesson->hidden_step = tt_within(step, TT_LARGEST_STEP);
-    lesson->ready = true;
 }
 
 TT_INLINE void tt_lesson_apply(const tt_lesson *lesson, tt_model *model, const tt_config *config) {

@@ -77,14 +77,14 @@ class Timing:
     first: float  # before it has adapted,
     brief: float  # and its shortest move of any size
     pause: int  # no learning after saturation
-    spread: bool  # a step of learning takes two ticks
+    turns: int  # from one step of learning, or of the guard, to the next
     timeout: int  # full command with no response
     patience: int  # invalid readings in a row
 
     @property
     def audit(self) -> int:
         """The guard's steps in eight moves."""
-        return round(8 * self.move / (1 + self.spread))
+        return round(8 * self.move / self.turns)
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,7 @@ def timing(loop: Loop) -> Timing:
         first=min(max(16 * response, 2 * quickest), 8 * quickest),
         brief=min(max(12 * response, quickest / 64), 8 * quickest),
         pause=math.ceil(move / 4),
-        spread=move >= 128 or loop.period < 0.004,
+        turns=3 if move >= 128 or loop.period < 0.004 else 1,
         timeout=min(max(round(timeout), 8), 1 << 28),
         patience=min(max(round(4 * response), 8), 60000),
     )

@@ -39,9 +39,9 @@ _FLOATS = """
     authority held lagged effect power measured predicted alone
 """
 _INTEGERS = """
-    policy supervised linear spread mode inputs commands features hidden slots patience pause
+    policy supervised linear turns mode inputs commands features hidden slots patience pause
     latch_at sum_from store_at every
-    started rebase invalid fault busy second strained poor relearning benched audit audited
+    started rebase invalid fault busy turn strained poor relearning benched audit audited
     paused phase filled unmoved random ready
 """
 STATE = np.dtype(
@@ -185,7 +185,7 @@ def audit(s: Any, push: float, effect: float) -> bool:
 @compiled
 def judge(s: Any, error: float) -> None:
     """Move the authority towards the value that makes the PID's error least."""
-    part, moving = (1 + s.spread) / s.move, s.unmoved <= 1
+    part, moving = s.turns / s.move, s.unmoved <= 1
     push, effect = within(s.kp * error, 1.0), within(s.effect, 1.0)
     forget = moving and audit(s, push, effect)
     if s.benched:
@@ -265,27 +265,27 @@ def adapt(s: Any, error: float, output: float, share: float) -> None:
         remember(s, share, s.last[0])
     if s.busy:
         return
-    learning = s.mode in (SHADOW, LEARN) and not s.paused and s.unmoved < IDLE
-    s.second = s.spread and not s.second
-    if not s.second:
-        if s.mode >= FROZEN and s.low[0] < s.last[0] < s.high[0]:
-            judge(s, error)
-        s.ready = learning and s.filled > 0
-        if s.ready:
+    learning = s.mode in (SHADOW, LEARN) and not s.paused and s.filled > 0 and s.unmoved < IDLE
+    turn, s.turn = s.turn, (s.turn + 1) % s.turns
+    if turn == 0:
+        s.ready = learning
+        if learning:
             prepare(s)
-    if (s.second or not s.spread) and learning and s.ready:
+    if turn == 1 % s.turns and learning and s.ready:
         apply(s)
         gained = forward(s, s.now, s.h_now) - output
         s.held = within(s.held + gained, 1.0)
         if s.mode >= FROZEN:
             s.integral -= s.authority * gained
+    if turn == 2 % s.turns and s.mode >= FROZEN and s.low[0] < s.last[0] < s.high[0]:
+        judge(s, error)
 
 
 @compiled
 def follow(s: Any, given: Row) -> None:
     setpoint = within((given[SETPOINT] - s.centre) / s.half, 1.0)
     planning = not given[TRACK] and setpoint != s.setpoint and not s.busy
-    s.busy = planning and s.spread
+    s.busy = planning and s.turns > 1
     if planning:
         plan(s, setpoint)
     if given[TRACK]:
@@ -304,8 +304,9 @@ def assist(s: Any, given: Row, measurement: float) -> float:
     follow(s, given)
     error = s.sense * (s.reference - measurement)
     s.now[0] = within(s.reference, 1.0)
-    s.now[1] = math.tanh(2 * within(s.rate, 1.0))
-    s.now[2] = math.tanh(4 * within(s.accel, 1.0))
+    s.now[1], s.now[2] = 2 * within(s.rate, 1.0), 4 * within(s.accel, 1.0)
+    if not s.linear:
+        s.now[1], s.now[2] = math.tanh(s.now[1]), math.tanh(s.now[2])
     s.now[3] = 0.0 if abs(s.rate) < 2.0**-16 else math.copysign(1 / 8, s.rate)
     gather(s, given, 4)
     output = forward(s, s.now, s.h_now) if s.mode else 0.0
