@@ -14,7 +14,7 @@ from trimtab.plants.plant import Process
 from trimtab.rows import Row
 
 Response = NDArray[np.complex128]
-LEVELS = (-0.95, -0.6, -0.2, 0.2, 0.6, 0.95)  # of the sensor's half range
+LEVELS = (-0.95, -0.6, -0.2, 0.2, 0.6, 0.95)  # of half the setpoints' range
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,12 @@ def linearise(loop: AssistLoop) -> Linearised:
     turning = np.arange(1, 160) * min(math.pi / 160, 0.25 / loop.delay_ticks)  # resolves the delay
     angles = np.unique(np.r_[0.0, np.geomspace(slowest / 100, math.pi, 300), turning])
     z = np.exp(slowest / 10 + 1j * angles)
+    low, high = loop.scenario.range or loop.sensor.range
     responses, unstable = [], []
     for level in LEVELS:
-        if rest := _rest(process, loop, loop.sensor.centre + level * loop.sensor.half):
-            a, b, c, d = _slopes(process, loop, _moving(process, loop, *rest), rest[1])
+        if rest := _rest(process, loop, (low + high + level * (high - low)) / 2):
+            state = _moving(process, loop, *rest) if process.plant.sticks else rest[0]
+            a, b, c, d = _slopes(process, loop, state, rest[1])
             states = np.linalg.solve(z[:, None, None] * np.eye(len(a)) - a, b[:, None])[..., 0]
             responses.append((states @ c + d) * z**-loop.delay_ticks)
             unstable.append(np.sum(np.abs(np.linalg.eigvals(a)) > abs(z[0])))

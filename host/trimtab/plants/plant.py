@@ -35,6 +35,7 @@ class Plant:
     state: tuple[float, ...]
     settings: Mapping[str, float] = field(default_factory=dict)
     counts: tuple[str, ...] = ()  # keywords that a loop file can set, but that cannot vary
+    sticks: bool = True  # it may have static friction, so it is linearised while it moves
 
     @property
     def parameters(self) -> dict[str, float]:
