@@ -23,7 +23,7 @@ def command(
         Pair,
         typer.Option(
             metavar="LOW HIGH",
-            help="What the steps stay between. Default: half the range, about the safe command.",
+            help="What the steps stay between. They start small, and grow while there is room.",
         ),
     ] = None,
     bounds: Annotated[

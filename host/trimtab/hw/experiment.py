@@ -1,22 +1,17 @@
 """A bounded excitation of a real rig, logged on the chip's own clock."""
 
 import math
-import random
 from collections.abc import Callable
 from contextlib import suppress
 
 from trimtab import scaling
 from trimtab.errors import Error
 from trimtab.hw.device import TIMEOUT, Device
+from trimtab.hw.excitation import CautiousSteps, Span, Steps
 from trimtab.hw.telemetry import Reading, Telemetry, sensor_units, setpoint_units
 from trimtab.loop import AssistLoop, Loop
 
-Span = tuple[float, float]
-
 MOVES = 20  # the default length, in units of move_time
-HOLDS = (0.1, 1.0)  # how long a level lasts, in the same units
-SWING = 0.25  # the default levels reach this share of the actuator's span from the safe command
-MARGIN = 0.25  # within this share of a bound, the command turns back
 ROW_LIMIT = 2_000_000
 
 
@@ -65,16 +60,13 @@ class Experiment:
                 max(low + (high - low) / 4, allowed[0]),
                 min(high - (high - low) / 4, allowed[1]),
             )
+            self._steps = Steps(_within("levels", levels or usual, allowed), loop.move_time, seed)
         else:
-            allowed, swing = actuator.bounds, 2 * SWING * actuator.half
-            rest = min(max(actuator.safe, allowed[0]), allowed[1])
-            low = min(max(rest - swing, allowed[0]), max(allowed[1] - 2 * swing, allowed[0]))
-            usual = low, min(low + 2 * swing, allowed[1])
-        self.levels = _within("levels", levels or usual, allowed)
+            levels = _within("levels", levels or actuator.bounds, actuator.bounds)
+            rest = min(max(actuator.safe, levels[0]), levels[1])
+            self._steps = CautiousSteps(levels, loop.move_time, seed, rest)
         self.readings: list[Reading] = []
         self.every = 1
-        self._random = random.Random(seed)
-        self._level, self._until = actuator.safe, 0.0
 
     @property
     def elapsed(self) -> float:
@@ -134,16 +126,10 @@ class Experiment:
         return low, high
 
     def _next_level(self, bounds: Span) -> float:
-        low, high = self.levels
-        if self.elapsed >= self._until:
-            self._level = self._random.uniform(low, high)
-            self._until = self.elapsed + self.loop.move_time * self._random.uniform(*HOLDS)
-        if self.readings and not self.closed:
-            place = (self.readings[-1].measurement - bounds[0]) / (bounds[1] - bounds[0])
-            if abs(place - 0.5) > 0.5 - MARGIN / 2:
-                raises = scaling.pid_of(self.loop).kp > 0
-                self._level = high if (place < 0.5) == raises else low
-        return self._level
+        latest = self.readings[-1].measurement if self.readings else math.nan
+        place = (2 * latest - bounds[0] - bounds[1]) / (bounds[1] - bounds[0])
+        place *= math.copysign(1, scaling.pid_of(self.loop).kp)
+        return self._steps.level(self.elapsed, place if math.isfinite(place) else 0.0)
 
     def _apply(self, device: Device, level: float) -> None:
         if self.closed:
