@@ -96,20 +96,16 @@ def test_the_demo_learns_on_an_emulated_chip(cli):
 
 @pytest.mark.parametrize("target", ["fixed", "virtual"])
 def test_a_record_replays_with_its_changes_of_limits(cli, arm, target):
-    from trimtab import records
-
     events = [{"at": 3.0, "lasts": 2.0, "limits": [-0.5, 0.5]}]
     edit(arm, {"scenario": {"learn": 3, "score": 1, "events": events}})
     ticks = cli("run", arm, "--target", target, "--record", "r.npz", "--json").json["ticks"]
-    record = records.load("r.npz")
+    record = tt.load_record("r.npz")
     assert (len(record), len(record.actions), record.replay().mismatches) == (ticks, 2, 0)
 
 
 def test_an_unplugged_board_leaves_its_record_and_one_message(cli, arm):
-    from trimtab import records
-
     outcome = cli(
         "run", arm, "--target", "virtual", "--link-faults", "unplug=300", "--record", "r.npz"
     )
     assert outcome.code == 1 and "Record: r.npz" in outcome.err and "error: After" in outcome.err
-    assert 200 < len(records.load("r.npz")) <= 300
+    assert 200 < len(tt.load_record("r.npz")) <= 300

@@ -125,3 +125,18 @@ def test_idling_lengthens_one_dwell():
 def test_a_mistake_in_the_scenario_is_named(scenario, message):
     with pytest.raises(tt.Error, match=message):
         tt.simulate(arm(**scenario))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("t,r\n0,0\n1,\n2,1\n", "line 3: this is not two numbers"),
+        ("t,r\n0,0\n1,(0.5)\n2,1\n3,1\n", "line 3: this is not two numbers"),
+        ("row,t,r\n1,0,0\n2,5,1\n", "needs two columns"),
+        ("t,r\n0,0\n2,1\n1,1\n", "do not rise"),
+    ],
+)
+def test_a_damaged_profile_is_refused(tmp_path, text, message):
+    (tmp_path / "p.csv").write_text(text)
+    with pytest.raises(tt.Error, match=message):
+        script(arm(kind="file", file=str(tmp_path / "p.csv")))

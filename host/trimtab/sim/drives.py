@@ -1,6 +1,7 @@
 """Time series that disturb a plant: loads, and anything else that a parameter stands for."""
 
 import math
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -11,25 +12,30 @@ from trimtab.loop.simulation import Drive
 from trimtab.rows import Row
 
 Series = Callable[[Row], Row]  # times in seconds give values
+TIME = r"t|time.*|sec.*"  # headings of a column of times; without one, it is the first
 KNOTS = 1 << 16  # a random series repeats after this many changes
 
 
 def read_series(loop: Loop, name: str) -> tuple[Row, Row]:
-    """The first two columns of a file beside the loop file: seconds from its start, and values."""
+    """A file of two columns beside the loop file: seconds from its start, and values."""
     from trimtab.logs import read_log
 
     path = loop.beside(name)
-    log = read_log(path)
-    columns = list(log)
-    if len(columns) < 2 or len(log[columns[0]]) < 2:
+    log = read_log(path, quiet=True)
+    if len(log) != 2 or len(log.lines) < 2:
         raise Error(
-            f"{path} needs two columns, time in seconds and a value, and at least two rows."
+            f"{path} needs two columns, time and a value, and at least two rows. "
+            f"It has {len(log.lines)} rows of {', '.join(log)}."
         )
-    times, values = log.seconds(columns[0]), log[columns[1]]
-    if not np.isfinite(times + values).all() or np.any(np.diff(times) < 0) or times[-1] == times[0]:
-        raise Error(
-            f"{path} has a gap, or times that do not rise. Put seconds in its first column."
-        )
+    clock, value = sorted(log, key=lambda column: not re.fullmatch(TIME, column.lower()))
+    times, values = log.seconds(clock), log[value]
+    # A log can spare a row. A profile without one of its rows is another profile.
+    skipped = [re.match(r"line (\d+) skipped: .[^#]*\d", note) for note in log.notes]
+    bad = [int(line[1]) for line in skipped if line and log.lines[0] < int(line[1]) < log.lines[-1]]
+    for line in [*bad, *log.lines[~np.isfinite(times + values)]]:
+        raise Error(f"{path}, line {line}: this is not two numbers. Correct it, or delete it.")
+    if np.any(np.diff(times) < 0) or times[-1] == times[0]:
+        raise Error(f"{path}: the times in column {clock} do not rise. Put the rows in order.")
     return times - times[0], values
 
 
