@@ -61,6 +61,11 @@ class Log(dict[str, Floats]):
         heading = "" if name == str(number) else f' "{name}"'
         return f"column {number}{heading}" + (f" ({unit})" if unit else "")
 
+    def is_time(self, name: str) -> bool:
+        """Whether a column's name or unit says that it is time."""
+        named = name.lower() in ("t", "time", "timestamp")
+        return named or units.seconds_in(self.units[name]) is not None
+
     def seconds(self, column: str | int, unit: str | None = None) -> Floats:
         """A time column in seconds. `unit` overrides the log's own, and the default is seconds."""
         name = self.find(column)

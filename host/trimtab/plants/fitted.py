@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from trimtab import files
 from trimtab.errors import Error
@@ -63,6 +63,7 @@ class FittedModel(Section):
     output: Channel
     inputs: Annotated[tuple[Driver, ...], Field(min_length=1, max_length=1 + MOST_EXTRAS)]
     resting: Number  # the command that holds the members at rest, in the user's units
+    integrates: StrictBool
     members: Annotated[tuple[Member, ...], Field(min_length=1, max_length=32)]
 
     @model_validator(mode="after")
@@ -79,7 +80,9 @@ class FittedModel(Section):
         return self
 
     def text(self) -> str:
-        keys = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in self.model_dump().items())
+        keys = (
+            f" {json.dumps(key)}: {json.dumps(value)}" for key, value in self.model_dump().items()
+        )
         return "{\n" + ",\n".join(keys) + "\n}\n"
 
 
@@ -123,6 +126,7 @@ class _FittedPlant(Plant):
     """Its parameters take their names from the log's columns."""
 
     nominal: dict[str, float] = field(default_factory=dict)
+    sticks: bool = False
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -175,4 +179,5 @@ def as_plant(model: FittedModel, name: str) -> Plant:
 
     state = (*(value for one in members for value in one.rest), *[resting] * (taps - 1))
     nominal = {"gain": 1.0, "speed": 1.0} | {one.name: one.centre for one in model.inputs[1:]}
-    return _FittedPlant(name, fitted, state, nominal=nominal)
+    # A net means little away from its equilibria, but an integrator's may hold a dead band.
+    return _FittedPlant(name, fitted, state, nominal=nominal, sticks=model.integrates)

@@ -17,7 +17,6 @@ from trimtab.rows import Row
 __all__ = ["KINDS", "Model", "fit"]
 
 KINDS = (*selection.KINDS, selection.NET)
-MOST_SAMPLES = 20_000_000
 USELESS = 0.75  # a model that leaves this much of a blind model's error is refused
 
 Samples = ArrayLike | Sequence[ArrayLike]  # one log's, or a list with one entry for each log
@@ -41,10 +40,12 @@ def fit(
         raise Error(f"The period is {period!r}. Give the seconds between samples, above zero.")
     if kind not in (None, *KINDS):
         raise Error(f"There is no model {kind!r}. Choose from {', '.join(KINDS)}.")
-    drives, outputs, notes = _cleaned({"u": u}, dict(inputs or {}), y)
+    drives, outputs, notes = _cleaned(u, y, inputs or {})
     signals.check_excited([drive[0] for drive in drives], outputs)
     channels = _channels(["y", "u", *(inputs or {})], drives, outputs)
-    if all(signals.only_feedback(drive[0], out) for drive, out in zip(drives, outputs, strict=True)):
+    if all(
+        signals.only_feedback(drive[0], out) for drive, out in zip(drives, outputs, strict=True)
+    ):
         raise Error(
             "The command only reacts to the output, as under a controller at one setpoint, so the "
             "log shows the controller and not the rig. Record again while the setpoint moves, or "
@@ -93,19 +94,21 @@ def _logs(values: Any, name: str) -> list[Row]:
 
 
 def _cleaned(
-    command: dict[str, Samples], extras: dict[str, Samples], y: Samples
+    u: Samples, y: Samples, extras: Mapping[str, Samples]
 ) -> tuple[list[Row], list[Row], list[str]]:
     """Each log's inputs without gaps, its output without glitches, and notes on what was done."""
     if len(extras) > MOST_EXTRAS:
-        raise Error(f"There are {len(extras)} extra inputs. Keep the {MOST_EXTRAS} that matter most.")
+        raise Error(
+            f"There are {len(extras)} extra inputs. Keep the {MOST_EXTRAS} that matter most."
+        )
     outputs = _logs(y, "y")
     lengths = [len(out) for out in outputs]
-    if sum(lengths) > MOST_SAMPLES:
-        raise Error(f"There are more than {MOST_SAMPLES:,} samples. Fit a part of the log.")
+    if sum(lengths) > signals.MOST_SAMPLES:
+        raise Error(f"There are more than {signals.MOST_SAMPLES:,} samples. Fit a part of the log.")
     if min(lengths) < 10:
         raise Error(f"A log of {min(lengths)} samples is too short. {signals.WHAT_TO_RECORD}")
     columns, ignored = [], 0
-    for name, values in [*command.items(), *extras.items()]:
+    for name, values in [("u", u), *extras.items()]:
         rows = _logs(values, name)
         if [len(row) for row in rows] != lengths:
             raise Error(
@@ -126,5 +129,7 @@ def _channels(names: list[str], drives: list[Row], outputs: list[Row]) -> tuple[
         if not values.std() > 1e-30 or not np.ptp(values):
             raise Error(f"{name} is constant, so its effect cannot be fitted. Leave it out.")
         ends = float(values.min()), float(values.max())
-        channels.append(Channel(name=name, centre=float(values.mean()), scale=float(values.std()), range=ends))
+        channels.append(
+            Channel(name=name, centre=float(values.mean()), scale=float(values.std()), range=ends)
+        )
     return tuple(channels)

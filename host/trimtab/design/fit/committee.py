@@ -13,6 +13,8 @@ from trimtab.rows import Row
 
 STEPS = 60
 MEMBERS = 6
+LEVELS = np.linspace(0.05, 0.95, 10)  # quantiles of the command
+MANY_SAMPLES = 20_000  # above this, nets agree, and few are needed
 FEW_SAMPLES = 3000  # below this, nets are quick to train and differ more, so more are tried
 
 
@@ -57,7 +59,7 @@ def audition(base: Linear, records: Records, noise: float) -> tuple[list[Net], l
     """Nets that were each kept from one fold, and their joint output on the samples they missed."""
     blank = net.untrained(from_linear(base), records, noise, base.structure.integrates)
     blank = _with_delay(blank, _best_delay(blank, records))
-    tries = 4 if size(records) < FEW_SAMPLES else 2
+    tries = 4 if size(records) < FEW_SAMPLES else 3
     nets, unseen = [], [record.y.copy() for record in records]
     for fold in range(FOLDS):
         fitted, held = split(records, fold)
@@ -69,9 +71,20 @@ def audition(base: Linear, records: Records, noise: float) -> tuple[list[Net], l
     return nets, unseen
 
 
-def finish(nets: list[Net], records: Records, noise: float, alone: bool) -> list[Equations]:
-    """The best of the nets, trained on every sample. `alone` keeps only one."""
-    count = MEMBERS if size(records) < 20_000 else MEMBERS // 2
-    nets = [net.restarted(one, records, noise) for one in nets]
-    nets = [net.train(one, records, STEPS // 2) for one in _sound(nets, records)[:count]]
-    return [one.equations for one in _sound(nets, records)[: 1 if alone else count]]
+def _restlessness(one: Net, base: Linear, records: Records) -> int:
+    """At how many steady commands the net goes on swinging. Few rigs do, but nets often will."""
+    commands = np.concatenate([record.u[0] for record in records])
+    levels = np.r_[np.linspace(commands.min(), commands.max(), 9), np.quantile(commands, LEVELS)]
+    runs = (one.equations.hold(level, base.time_constants[0]) for level in levels)
+    return sum(float(np.ptp(run[:, int(base.structure.integrates)])) > 0.1 for run in runs)
+
+
+def finish(nets: list[Net], base: Linear, records: Records, noise: float) -> list[Equations]:
+    """The best of the nets, trained on every sample."""
+    nets = _sound([net.restarted(one, records, noise) for one in nets], records)
+    count = len(nets) if size(records) < MANY_SAMPLES else 3
+    nets = _sound([net.train(one, records, STEPS // 2) for one in nets[:count]], records)
+    swings = [_restlessness(one, base, records) for one in nets]
+    calm = [one.equations for one, n in zip(nets, swings, strict=True) if n == min(swings)]
+    # Integrators under one command would drift apart for ever, so one of them works alone.
+    return calm[:1] if base.structure.integrates else calm[:MEMBERS]

@@ -60,7 +60,7 @@ def split(records: Records, fold: int) -> tuple[Records, Records]:
 
 def windows(records: Records, length: int) -> Records:
     """The records cut into pieces of at most `length` samples."""
-    pieces = []
+    pieces: Records = []
     for record in records:
         edges = np.linspace(0, len(record), -(-len(record) // length) + 1).astype(int).tolist()
         pieces += map(record.piece, edges[:-1], edges[1:])

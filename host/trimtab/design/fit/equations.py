@@ -49,6 +49,14 @@ class Equations:
         self.run(z, state)
         return z[1:, 0].copy()
 
+    def hold(self, command: float, time_constant: float) -> Row:
+        """The states late in a long run at one command, with the extras at their means."""
+        samples = int(np.clip(15 * time_constant, 2000, 30_000))
+        z = np.zeros((samples + 1, self.linear.shape[1]))
+        z[:, self.states : self.states + self.taps[0]], z[:, -1] = command, 1.0
+        self.run(z, np.zeros(self.states))
+        return z[-samples // 4 :, : self.states]
+
     def start(self, record: Record, noise: float, earlier: bool = True) -> tuple[Row, float]:
         """The state, and if asked the `earlier` command, that best explain a record's readings.
 
@@ -63,7 +71,9 @@ class Equations:
             errors = record.weight * (output - record.y)
             return np.concatenate([errors, doubt * (values - guess)])
 
-        found = guess + least_squares(lambda x: misfit(guess + x), 0 * guess, max_nfev=30, gtol=None).x
+        found = (
+            guess + least_squares(lambda x: misfit(guess + x), 0 * guess, max_nfev=30, gtol=None).x
+        )
         return found[:-1], float(found[-1])
 
 

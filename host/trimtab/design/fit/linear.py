@@ -114,7 +114,9 @@ def _filtered(denominator: Row, signals: Row) -> Row:
 
 def _differences(count: int) -> Row:
     """Taps of a signal and of its first differences, which are far from parallel."""
-    return np.array([np.pad(np.atleast_1d(np.poly([1] * i)), (0, count - 1 - i)) for i in range(count)])
+    return np.array(
+        [np.pad(np.atleast_1d(np.poly([1] * i)), (0, count - 1 - i)) for i in range(count)]
+    )
 
 
 def _bases(structure: Structure, denominator: Row, dead_time: float) -> tuple[int, Row]:
@@ -135,7 +137,9 @@ def _solve(gram: Row, right: Row) -> Row:
     return np.asarray(np.linalg.solve(scaled, right / norms) / norms)
 
 
-def _responses(record: Record, denominator: Row, bases: list[tuple[int, Row]], settles: bool) -> tuple[Row, Row]:
+def _responses(
+    record: Record, denominator: Row, bases: list[tuple[int, Row]], settles: bool
+) -> tuple[Row, Row]:
     """The responses that all records weigh alike, and those to this record's own start."""
     shared = [np.ones((1, len(record)))]
     for index, (delay, basis) in enumerate(bases):
@@ -181,13 +185,15 @@ def evaluate(structure: Structure, point: Row, records: Records) -> Linear:
 
 
 def _longest_dead_time(records: Records) -> float:
-    return max(record.u.shape[1] for record in records) / 4
+    return max(len(record.u[0]) for record in records) / 4
 
 
 def refine(structure: Structure, point: Row, records: Records, steps: int = 30) -> Linear:
     """The nearest minimum of the free-run error."""
     slowest = SLOWEST * max(record.u.shape[1] for record in records)
-    limits = [(1 / math.pi, slowest), DAMPING] * structure.pair + [(QUICKEST, slowest)] * structure.lag
+    limits = [(1 / math.pi, slowest), DAMPING] * structure.pair + [
+        (QUICKEST, slowest)
+    ] * structure.lag
     # Where the input is not held between samples, it shows in the reading of its own sample.
     soonest = -1.0 if structure.zeros else 0.0
     times = [(soonest, _longest_dead_time(records))] * (len(point) - structure.shape_size)
@@ -219,17 +225,23 @@ def _guesses(structure: Structure, records: Records, simpler: dict[Structure, Li
     if structure == ERROR_3:
         shape, times = simpler[ERROR_2].shape, simpler[ERROR_2].dead_times
         lags = shape[0] + np.array([-3.0, -1.5, 0.0, 2.0, 4.0])
-        return [np.r_[shape, lag, np.maximum(times * part, -1)] for lag in lags for part in (0, 0.5, 1)]
+        return [
+            np.r_[shape, lag, np.maximum(times * part, -1)] for lag in lags for part in (0, 0.5, 1)
+        ]
     if structure == ERROR_2:
         shape, times = simpler[SECOND].shape, simpler[SECOND].dead_times
         shapes = [shape, *(np.r_[shape[0] + shift, 0.5] for shift in (-1, 0, 1, 2))]
-        return [np.r_[shape, times * part + more] for shape in shapes for part, more in ((0, 0), (1, 0.5), (1, -0.5))]
+        return [
+            np.r_[shape, times * part + more]
+            for shape in shapes
+            for part, more in ((0, 0), (1, 0.5), (1, -0.5))
+        ]
     record = max(records, key=len)
-    spans = np.log([0.5, len(record) / 2])
-    shapes = [np.array([lag]) for lag in np.linspace(*spans, 10)]
+    quick, slow = math.log(0.5), math.log(len(record) / 2)
+    shapes = [np.array([lag]) for lag in np.linspace(quick, slow, 10)]
     if structure.pair:
-        shapes = [np.r_[time, math.log(0.7)] for time in np.linspace(*spans, 10)]
-        shapes += [np.r_[time, math.log(0.12)] for time in np.linspace(*spans - [0, 1.5], 24)]
+        shapes = [np.r_[time, math.log(0.7)] for time in np.linspace(quick, slow, 10)]
+        shapes += [np.r_[time, math.log(0.12)] for time in np.linspace(quick, slow - 1.5, 24)]
     guesses = []
     for shape in shapes:
         delays = _likely_delays(structure.denominator(shape), record, _longest_dead_time(records))
@@ -248,7 +260,7 @@ def fit_all(records: Records) -> dict[Structure, Linear]:
     found: dict[Structure, Linear] = {}
     for structure in STRUCTURES:
         guesses = _guesses(structure, records, found)
-        guesses.sort(key=lambda point: evaluate(structure, point, records).cost)  # noqa: B023
+        guesses.sort(key=lambda point: evaluate(structure, point, records).cost)
         models = [refine(structure, point, records) for point in guesses[:2]]
         found[structure] = min(models, key=lambda model: model.cost)
     return found

@@ -15,7 +15,6 @@ from trimtab.errors import Error
 from trimtab.plants.fitted import Channel, Driver, FittedModel, Member
 from trimtab.rows import Row
 
-START = 50  # readings from which a free run over a log begins
 LARGEST = 1e30
 
 
@@ -67,10 +66,16 @@ class Model:
         return self.base.structure.integrates
 
     @property
+    def gains(self) -> list[float]:
+        """Output for each unit of each input; a second, if it integrates. For a net, roughly."""
+        scale = self.output.scale / (self.step if self.integrates else 1.0)
+        return [
+            gain * scale / one.scale for gain, one in zip(self.base.gains, self.inputs, strict=True)
+        ]
+
+    @property
     def gain(self) -> float:
-        """Output for each unit of command; a second, if it integrates. For a net, on average."""
-        rate = self.step if self.integrates else 1.0
-        return self.base.gains[0] * self.output.scale / self.inputs[0].scale / rate
+        return self.gains[0]
 
     @property
     def time_constant(self) -> float:
@@ -121,7 +126,7 @@ class Model:
         return np.asarray(self.output.centre + self.output.scale * output)
 
     def stored(self, resting: float, states: Row) -> FittedModel:
-        """The model as its file holds it, with the members in `states` under the command `resting`."""
+        """The model as its file holds it, starting from `states` under the command `resting`."""
         first = self.members[0]
         timing = zip(self.inputs, first.delays, first.taps, strict=True)
         keys = "linear", "inner", "outer", "bounds"
@@ -129,8 +134,11 @@ class Model:
             description=self.description,
             period=self.step,
             output=self.output,
-            inputs=tuple(Driver(**dict(one), delay=delay, taps=taps) for one, delay, taps in timing),
+            inputs=tuple(
+                Driver(**dict(one), delay=delay, taps=taps) for one, delay, taps in timing
+            ),
             resting=resting,
+            integrates=self.integrates,
             members=tuple(
                 Member(**{key: getattr(one, key).tolist() for key in keys}, rest=state.tolist())
                 for one, state in zip(self.members, states, strict=True)

@@ -30,7 +30,9 @@ def _weights(equations: Equations) -> Row:
 
 
 def _with_weights(equations: Equations, weights: Row) -> Equations:
-    linear, outer, inner = np.split(weights, np.cumsum([equations.linear.size, equations.outer.size]))
+    linear, outer, inner = np.split(
+        weights, np.cumsum([equations.linear.size, equations.outer.size])
+    )
     return replace(
         equations,
         linear=linear.reshape(equations.linear.shape),
@@ -77,7 +79,7 @@ def untrained(base: Equations, records: Records, noise: float, integrates: bool)
 
 
 def _output_bounds(records: Records, linear: Row) -> list[float]:
-    """Some way beyond the readings or, where they stuck while the linear model moved, at that stop."""
+    """Some way beyond the readings, or at a stop: where they stuck as the linear model moved."""
     known = np.concatenate([record.weight for record in records]) > 0
     readings, linear = np.concatenate([record.y for record in records])[known], linear[known]
     span, bounds = np.ptp(readings), []
@@ -102,7 +104,9 @@ def outputs(net: Net, records: Records) -> list[Row]:
     return [net.equations.output(*pair) for pair in zip(records, net.starts, strict=True)]
 
 
-def _normal_equations(equations: Equations, records: Records, runs: list[tuple[Row, Row]]) -> tuple[Row, Row]:
+def _normal_equations(
+    equations: Equations, records: Records, runs: list[tuple[Row, Row]]
+) -> tuple[Row, Row]:
     """JᵀJ and Jᵀe of the free-run errors e, over the weights and then each record's start."""
     states, units = equations.outer.shape
     count = _weights(equations).size
@@ -111,7 +115,9 @@ def _normal_equations(equations: Equations, records: Records, runs: list[tuple[R
     paths = (equations.outer.T[:, :, None] * equations.inner[:, None, :states]).reshape(units, -1)
     jacobian = np.empty((CHUNK, count + states))
     for index, (record, (z, hidden)) in enumerate(zip(records, runs, strict=True)):
-        slopes = ((1 - hidden**2) @ paths).reshape(-1, states, states) + equations.linear[:, :states]
+        slopes = ((1 - hidden**2) @ paths).reshape(-1, states, states) + equations.linear[
+            :, :states
+        ]
         after = z[1:, :states]
         gates = 1.0 * ((after > equations.bounds[:, 0]) & (after < equations.bounds[:, 1]))
         errors = after[:, 0] - record.y
@@ -120,7 +126,9 @@ def _normal_equations(equations: Equations, records: Records, runs: list[tuple[R
         square, slope = np.zeros((count + states,) * 2), np.zeros(count + states)
         for first in range(0, len(record), CHUNK):
             part = slice(first, first + CHUNK)
-            kernels.tangents(z[part], hidden[part], slopes[part], gates[part], equations.outer, moved, jacobian)
+            kernels.tangents(
+                z[part], hidden[part], slopes[part], gates[part], equations.outer, moved, jacobian
+            )
             used = np.flatnonzero(record.weight[part])
             rows = jacobian if len(used) == CHUNK else jacobian[used]
             square += rows.T @ rows
@@ -149,7 +157,9 @@ def train(net: Net, records: Records, steps: int) -> Net:
     best, runs, error = attempt(values)
     damping, slow = 1e-2 * samples, 0
     for step in range(steps):
-        misfit = np.concatenate([r.weight * (z[1:, 0] - r.y) for r, z in zip(records, frames, strict=True)])
+        misfit = np.concatenate(
+            [r.weight * (z[1:, 0] - r.y) for r, z in zip(records, frames, strict=True)]
+        )
         # The part of the error that lasts from one sample to the next is not noise.
         lasting = DECAY * min(1.0, 0.1 + step / 20) * abs(misfit[1:] @ misfit[:-1])
         decay = pull * (lasting + error / samples + 1e-12)

@@ -81,13 +81,14 @@ def _simplest(candidates: list[Candidate]) -> Candidate:
 def _shows_nonlinearity(records: Records) -> bool:
     """A step or two between a few levels say too little about the levels in between."""
     commands = np.concatenate([record.u[0] for record in records])
-    levels = np.unique(np.round(20 * (commands - commands.min()) / np.ptp(commands)))
+    dwells = np.histogram(commands, 20)[0]
+    levels = np.flatnonzero(dwells >= max(3, len(commands) / 100))
     moves = np.abs(np.diff(commands)).sum() / np.ptp(commands)
     return data.size(records) >= FEWEST_FOR_NET and (len(levels) >= 4 or moves >= 5)
 
 
 def _checked_rest(records: Records) -> tuple[Records, dict[linear.Structure, Linear]]:
-    """Linear fits, without the belief that the rig began at rest if the rest of the log denies it."""
+    """The linear fits. A rig that seemed to begin at rest did not, if the log denies it."""
     models = linear.fit_all(records)
     if any(record.rested for record in records):
         free = [replace(record, rested=False) for record in records]
@@ -99,7 +100,9 @@ def _checked_rest(records: Records) -> tuple[Records, dict[linear.Structure, Lin
 
 def _linear_candidates(models: dict[linear.Structure, Linear], records: Records) -> list[Candidate]:
     candidates = [
-        Candidate(kind, structure.name, _held_out(models[structure], records), models[structure], [])
+        Candidate(
+            kind, structure.name, _held_out(models[structure], records), models[structure], []
+        )
         for kind, structures in KINDS.items()
         for structure in structures
     ]
@@ -112,7 +115,9 @@ def _linear_candidates(models: dict[linear.Structure, Linear], records: Records)
 def _net_candidates(linears: list[Candidate], records: Records, noise: float) -> list[Candidate]:
     integrating = next(one for one in linears if one.base.structure == INTEGRATING)
     settling = _simplest([one for one in linears if one.base.structure.pair])
-    bases = {"integrating, with a net": integrating} if integrating.error < 1.5 * settling.error else {}
+    bases = (
+        {"integrating, with a net": integrating} if integrating.error < 1.5 * settling.error else {}
+    )
     candidates = []
     for name, base in (bases | {"two-layer net": settling}).items():
         nets, unseen = committee.audition(base.base, records, noise)
@@ -124,7 +129,9 @@ def _contest(records: Records, noise: float, kind: str | None, horizon: int | No
     records, models = _checked_rest(data.excerpt(records, AUDITION_SAMPLES))
     candidates = _linear_candidates(models, records)
     # Where a linear model leaves only noise, a net has nothing to find.
-    room = min(one.error for one in candidates) * CLEARLY > max(_simplest(candidates).base.noise, NEGLIGIBLE)
+    room = min(one.error for one in candidates) * CLEARLY > max(
+        _simplest(candidates).base.noise, NEGLIGIBLE
+    )
     if kind == NET or (kind is None and room and _shows_nonlinearity(records)):
         candidates += _net_candidates(candidates, records, noise)
     chosen = _simplest([one for one in candidates if kind in (None, one.kind)])
@@ -132,7 +139,9 @@ def _contest(records: Records, noise: float, kind: str | None, horizon: int | No
     return Contest(candidates, chosen, blind, horizon)
 
 
-def choose(records: Records, noise: float, kind: str | None, progress: Callable[[float], None]) -> Contest:
+def choose(
+    records: Records, noise: float, kind: str | None, progress: Callable[[float], None]
+) -> Contest:
     """Compare the models over whole records or, for a rig that wanders off, over shorter runs."""
     contest = _contest(records, noise, kind, None)
     progress(0.6)
@@ -158,5 +167,5 @@ def finish(contest: Contest, records: Records, noise: float) -> tuple[Linear, li
         if not contest.chosen.nets:
             base = linear.refine(base.structure, base.point, records, steps=10)
     if contest.chosen.nets:
-        return base, committee.finish(contest.chosen.nets, records, noise, base.structure.integrates)
+        return base, committee.finish(contest.chosen.nets, base, records, noise)
     return base, [from_linear(base)]

@@ -1,4 +1,4 @@
-"""What raw samples say by themselves: noise, resolution, glitches, and whether they can be fitted."""
+"""What raw samples say: their noise, resolution and glitches, and whether they can be fitted."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from trimtab.errors import Error
 from trimtab.rows import Row
 
-FEWEST_SAMPLES = 20
+FEWEST_SAMPLES, MOST_SAMPLES = 20, 20_000_000
 WHAT_TO_RECORD = (
     "Record the rig while the command steps between several levels, holding each until the output "
     "has nearly settled: `trimtab record` does that."
@@ -120,9 +120,13 @@ def only_feedback(u: Row, y: Row) -> bool:
     both = np.column_stack([own, sliding_window_view(y, 4)])
     known = np.isfinite(both).all(axis=1)
     alone, with_readings = (
-        np.std(u[3:][known] - terms[known] @ np.linalg.lstsq(terms[known], u[3:][known])[0])
-        for terms in (own, both)
-    ) if known.sum() >= 50 else (0.0, 0.0)
+        (
+            np.std(u[3:][known] - terms[known] @ np.linalg.lstsq(terms[known], u[3:][known])[0])
+            for terms in (own, both)
+        )
+        if known.sum() >= 50
+        else (0.0, 0.0)
+    )
     return bool(with_readings < 0.03 * alone)
 
 
@@ -133,7 +137,9 @@ def averaged(values: Row, stride: int, centred: bool) -> Row:
     blocks = (np.arange(len(values)) + centred * (stride // 2)) // stride
     known = np.isfinite(values)
     count = -(-len(values) // stride)
-    sums, counts = (np.bincount(blocks, part)[:count] for part in (np.where(known, values, 0), known))
+    sums, counts = (
+        np.bincount(blocks, part)[:count] for part in (np.where(known, values, 0), known)
+    )
     return np.asarray(np.where(counts > 0, sums / np.maximum(counts, 1), np.nan))
 
 

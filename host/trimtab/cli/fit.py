@@ -1,0 +1,136 @@
+"""`trimtab fit`."""
+
+import shlex
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from trimtab.cli.common import ForceOption, JsonOption, emit, progress
+
+if TYPE_CHECKING:
+    from trimtab.design.fit.project import Project
+
+
+def _column(flag: str, text: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(flag, metavar="COLUMN", help=text)
+    return option
+
+
+def command(
+    logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Logs of one rig.")],
+    drive: Annotated[str, _column("--input", "The command: a name, or a number from 1.")],
+    reading: Annotated[str, _column("--output", "What is to be controlled.")],
+    path: Annotated[
+        Path | None, typer.Option("-o", "--loop", help="The loop file to write. Default: LOG.toml.")
+    ] = None,
+    time: Annotated[str | None, _column("--time", "Default: the column headed as time.")] = None,
+    period: Annotated[
+        float | None, typer.Option(help="Seconds between rows; with --time, to resample to.")
+    ] = None,
+    time_unit: Annotated[
+        str | None, typer.Option(help="us, ms, s, min or h, where the log does not say.")
+    ] = None,
+    extras: Annotated[
+        list[str] | None, _column("--extra", "Another measured input. Can be repeated.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(help="Insist on first-order, integrating, second-order, output-error or net."),
+    ] = None,
+    actuator: Annotated[
+        tuple[float, float] | None,
+        typer.Option("--range", metavar="LOW HIGH", help="Of the actuator. Default: as logged."),
+    ] = None,
+    safe: Annotated[
+        float | None, typer.Option(help="The command that switches the actuator off.")
+    ] = None,
+    decimal: Annotated[
+        str | None, typer.Option(help="The decimal mark, . or , where the log leaves it open.")
+    ] = None,
+    report: Annotated[Path | None, typer.Option(help="Default: LOOP.fit.html.")] = None,
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Fit a model to a log, and write a tuned loop file, the model and a report."""
+    from trimtab.logs import read_log
+
+    path, model_path, report = _destinations(logs, path, report, force)
+    tables = [read_log(log, decimal=decimal, quiet=True) for log in logs]
+
+    from trimtab.design.fit.experiment import Columns, prepare
+    from trimtab.design.fit.project import design
+    from trimtab.report.fit import fit_page
+
+    experiment = prepare(tables, Columns(drive, reading, extras or (), time, period, time_unit))
+    if not as_json:
+        print(*experiment.reading, *experiment.notes, sep="\n", flush=True)
+    with progress("Fitting") as done:
+        project = design(experiment, model, actuator, safe, done)
+        fit_page(project, path).save(report)
+    project.save(path, model_path)
+    written = {"loop": path, "model_file": model_path, "report": report}
+    last = f"Wrote {path}, {model_path} and {report}. Next: trimtab run {shlex.quote(str(path))}"
+    emit(as_json, _figures(project) | written, "\n".join([*_summary(project), last]))
+
+
+def _destinations(
+    logs: list[Path], path: Path | None, report: Path | None, force: bool
+) -> tuple[Path, Path, Path]:
+    """The loop file, the model and the report. None replaces a file unasked, or ever a log."""
+    from trimtab import files
+    from trimtab.errors import Error
+
+    path = path or Path(f"{logs[0].stem}.toml")
+    if path.is_dir():
+        raise Error(f"{path} is a folder. Give -o the name of a file, such as rig.toml.")
+
+    def beside(suffix: str) -> Path:
+        # Another loop file may name a model that an earlier fit left here.
+        names = (path.with_name(f"{path.stem}{f'-{n}' * (n > 1)}{suffix}") for n in count(1))
+        return next(name for name in names if force or not name.exists())
+
+    chosen = path, beside(".model.json"), report or beside(".fit.html")
+    for one in chosen:
+        if [other.resolve() for other in (*logs, *chosen)].count(one.resolve()) > 1:
+            raise Error(f"{one} is named twice, and would be overwritten. Choose another name.")
+        files.refuse_existing(one, force)
+    return chosen
+
+
+def _summary(project: "Project") -> list[str]:
+    loop, pid = project.loop, project.tuning.pid
+    return [
+        *project.model.notes,
+        "",
+        f"Fitted as {project.model.description}.",
+        project.verdict,
+        project.scope,
+        *project.cautions,
+        f"PID: kp = {pid.kp:g}, ki = {pid.ki:g}, kd = {pid.kd:g}, every {loop.period:g} s.",
+        f"The safe command is {loop.actuator.safe:g}: {project.why_safe}. --safe changes it.",
+        "",
+    ]
+
+
+def _figures(project: "Project") -> dict[str, object]:
+    model, loop = project.model, project.loop
+    return {
+        "model": model.kind,
+        "description": model.description,
+        "gain": model.gain,
+        "time_constant": model.time_constant,
+        "dead_time": model.dead_time,
+        "error": model.error,
+        "candidates": model.candidates,
+        "noise": model.noise,
+        "input_range": model.inputs[0].range,
+        "setpoint_range": project.setpoints,
+        "period": loop.period,
+        "move_time": loop.move_time,
+        "safe": loop.actuator.safe,
+        "pid": dict(project.tuning.pid),
+        "columns": [line.strip() for line in project.experiment.reading],
+        "notes": [*project.experiment.notes, *model.notes, *project.cautions],
+    }

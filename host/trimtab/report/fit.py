@@ -1,0 +1,126 @@
+"""The report of `trimtab fit`: the fit, how far to trust it, and over what range."""
+
+from pathlib import Path
+
+import numpy as np
+
+from trimtab.design.fit.project import Project
+from trimtab.plants.fitted import Channel
+from trimtab.report.page import BLUE, GREEN, GREY, ORANGE, PURPLE, Page, figure, legend, thin
+from trimtab.rows import Row
+
+MOST_RUNS = 6  # that are plotted
+START = 50  # steps of the model whose readings start a free run
+
+
+def fit_page(project: Project, loop_path: Path) -> Page:
+    model, experiment = project.model, project.experiment
+    page = Page(f"Fit for {loop_path.name}", f"{project.verdict} {project.scope}")
+    for caution in project.cautions:
+        page.text(caution, warning=True)
+
+    page.heading("The model against the log")
+    page.text(f"Fitted as {model.description}.")
+    for run in experiment.runs[:MOST_RUNS]:
+        _add_run(page, project, run)
+
+    page.heading("The models that were tried")
+    page.text(
+        "Each ran freely over the log, and was scored on stretches that it was not fitted to. "
+        "The simplest one whose error is within about a tenth of the best is chosen. The sensor's "
+        f"own noise is about {model.noise:.2g}, and no model can do better than that."
+    )
+    page.table(
+        ["Model", "Held-out RMS error", "Of the output's spread", ""],
+        [
+            [name, error, f"{error / model.output.scale:.1%}", "chosen" * (name == model.name)]
+            if np.isfinite(error)
+            else [name, "diverges", None, ""]
+            for name, error in model.candidates.items()
+        ],
+    )
+
+    page.heading("Where to trust it")
+    _add_curve(page, project)
+    page.heading("The loop")
+    _add_loop(page, project)
+
+    page.heading("How the log was read")
+    for line in [*experiment.reading, *experiment.notes, *model.notes]:
+        page.text(line)
+    return page
+
+
+def _label(channel: Channel) -> str:
+    return f"{channel.name} ({channel.unit})" if channel.unit else channel.name
+
+
+def _free_run(project: Project, run: Row) -> Row:
+    model = project.model
+    names = [one.name for one in model.inputs[1:]]
+    parts = max(1, round(run.shape[1] * model.period / model.horizon)) if model.horizon else 1
+    outputs = []
+    for y, u, *extras in np.array_split(run, min(parts, 200), axis=1):
+        start = y[: min(START * model.stride, len(y) // 10 + 2)]
+        usable = all(np.isfinite(row).any() for row in (start, u, *extras))
+        inputs = dict(zip(names, extras, strict=True))
+        outputs.append(model.simulate(u, start, inputs) if usable else y * np.nan)
+    return np.concatenate(outputs)
+
+
+def _add_run(page: Page, project: Project, run: Row) -> None:
+    model = project.model
+    times, modelled = (
+        np.linspace(0, model.period * (run.shape[1] - 1), run.shape[1]),
+        _free_run(project, run),
+    )
+    canvas, (top, middle, *inputs) = figure(1 + len(run), height=1.8)
+    top.axhspan(*project.setpoints, color=GREEN, alpha=0.08, lw=0, label="trusted setpoints")
+    top.plot(*thin(times, run[0]), color=GREY, lw=1, label="logged")
+    top.plot(*thin(times, modelled), color=BLUE, lw=1.2, label="model")
+    top.set_ylabel(_label(model.output))
+    legend(top)
+    middle.plot(*thin(times, run[0] - modelled), color=PURPLE, lw=0.8)
+    middle.set_ylabel("logged − model")
+    for axes, channel, row in zip(inputs, model.inputs, run[1:], strict=True):
+        axes.plot(*thin(times, row), color=ORANGE, lw=1, drawstyle="steps-post")
+        axes.set_ylabel(_label(channel))
+    inputs[-1].set_xlabel("time (s)")
+    restarts = f", and again every {model.horizon:.3g} s" if model.horizon else ""
+    page.figure(
+        canvas, f"A free run: the model sees the inputs, and readings only at the start{restarts}."
+    )
+
+
+def _add_curve(page: Page, project: Project) -> None:
+    model, curve = project.model, project.curve
+    canvas, (axes,) = figure(height=2.8)
+    if model.integrates:
+        axes.set_ylabel(f"{_label(model.output)} a second")
+    else:
+        y, u = np.hstack(project.experiment.runs)[:2]
+        step = len(y) // 4000 + 1
+        axes.axhspan(*project.setpoints, color=GREEN, alpha=0.08, lw=0, label="trusted setpoints")
+        axes.plot(u[::step], y[::step], ".", color=GREY, ms=2, alpha=0.5, label="logged samples")
+        axes.set_ylabel(_label(model.output))
+    axes.plot(curve.commands, curve.outputs, color=BLUE, label="where the model settles")
+    axes.set_xlabel(_label(model.inputs[0]))
+    legend(axes)
+    page.figure(
+        canvas, "What each steady command leads to. Away from the log, the model is a guess."
+    )
+
+
+def _add_loop(page: Page, project: Project) -> None:
+    loop, tuning, pid = project.loop, project.tuning, project.tuning.pid
+    page.table(
+        ["Setting", "Value"],
+        [
+            ["Period, delay", f"{loop.period:g} s, {loop.delay:g} s"],
+            ["Move time", f"{loop.move_time:g} s"],
+            ["Commands", "{:g} to {:g}".format(*loop.actuator.bounds)],
+            ["Safe command", f"{loop.actuator.safe:g} ({project.why_safe})"],
+            ["kp, ki, kd, filter", f"{pid.kp:g}, {pid.ki:g}, {pid.kd:g}, {pid.filter:g} s"],
+            ["Ms, Mt on the model", f"{tuning.ms:.2f}, {tuning.mt:.2f}"],
+        ],
+    )
