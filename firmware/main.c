@@ -72,7 +72,7 @@ __attribute__((noinline, used)) void timer_tick(void) {
     read_clock();
 #ifdef BOARD_WIRED
     static tt_input reading;
-    wiring_read(&reading);
+    wiring_read(&device, &reading);
     tt_device_tick(&device, &reading, now);
     drive();
 #else

@@ -3,7 +3,7 @@
 #define WIRING_H
 
 #include "hal.h"
-#include "tt_control.h"
+#include "tt_device.h"
 
 enum source_kind { FROM_ANALOG, FROM_POSITION, FROM_SPEED, FROM_ANGLE };
 
@@ -48,7 +48,20 @@ TT_INLINE void deliver(tt_input *in, uint8_t index, int32_t signal) {
     }
 }
 
-static inline void wiring_read(tt_input *in) {
+#ifdef BOARD_KNOB
+/* The knob sets the setpoint at boot, and whenever it turns by more than noise could explain. */
+static inline void follow_knob(tt_device *device, int16_t counts) {
+    static int16_t taken = -BOARD_ANALOG_FULL;
+    const int16_t noise = BOARD_ANALOG_FULL / 256;
+    if (counts > taken + noise || counts < taken - noise) {
+        const int32_t per_count = ((int32_t)2 << TT_SIGNAL_BITS) / BOARD_ANALOG_FULL;
+        taken = counts;
+        tt_device_set_setpoint(device, (counts - BOARD_ANALOG_FULL / 2) * per_count);
+    }
+}
+#endif
+
+static inline void wiring_read(tt_device *device, tt_input *in) {
     static int32_t positions[BOARD_SOURCE_COUNT];
     static uint16_t encoder;
     hal_readings readings = {0};
@@ -60,6 +73,9 @@ static inline void wiring_read(tt_input *in) {
 #define READ(index, ...)                                                                           \
     deliver(in, index, sense((source){__VA_ARGS__}, &readings, &positions[index], moved));
     BOARD_SOURCES(READ)
+#ifdef BOARD_KNOB
+    follow_knob(device, (int16_t)readings.analog[BOARD_KNOB]);
+#endif
 }
 
 static inline hal_output wiring_output(int16_t command) {

@@ -6,7 +6,7 @@ import struct
 import pytest
 
 import trimtab as tt
-from firmware_support import ASSIST, usable
+from firmware_support import ASSIST, device_on, usable
 from trimtab.hw import image
 from trimtab.hw.emulators import machine
 from trimtab.hw.emulators.simulator import Simulator
@@ -119,3 +119,34 @@ def test_calibration_matches_the_hosts_conversion(name):
         assert speed == pytest.approx(host.input.measurement, abs=2)
         assert supply == pytest.approx(host.input.inputs[0], abs=1)
         assert math.remainder(angle - host.input.inputs[1], 65536) == pytest.approx(0, abs=1)
+
+
+@both_boards
+def test_a_knob_sets_the_setpoint_and_its_noise_does_not(name):
+    built, chip = boot(name, heater(name, knob=PINS[name]["analog"][1]))
+    analog, device = built.board.pins.analog, device_on(chip)
+
+    def turned_to(counts):
+        chip.set_analog(analog.channels[built.wiring.knob], counts)
+        chip.run(chip.time + 0.03)
+        return device.status().setpoint / 2**28
+
+    assert turned_to(0) == -1
+    assert turned_to(analog.counts * 3 // 4) == turned_to(analog.counts * 3 // 4 + 3) == 0.5
+    device.set_setpoint(0)
+    assert turned_to(analog.counts * 3 // 4) == 0
+    assert turned_to(analog.counts // 4) == -0.5
+
+
+@both_boards
+def test_lost_ticks_are_counted(name):
+    built, chip = boot(name, heater(name))
+    device = device_on(chip)
+    assert device.status().overruns == 0
+    ticks = built.program.address_of("events") + 67
+    late = bytes([chip.read_ram(ticks, 1)[0] + 5])  # as if a tick had taken five periods
+    if name == "uno":
+        chip.data[ticks & 0xFFFF] = late[0]
+    else:
+        chip.cpu.mem_write(ticks, late)
+    assert device.status().overruns == 4

@@ -44,10 +44,8 @@ void hal_alive(void) {
     wdt_reset();
 }
 
-/* The interrupt comes as the count reaches its top, one count before it returns to 0. */
 uint16_t hal_since_beat(void) {
-    uint8_t count = TCNT2;
-    count = count == BOARD_BEAT_COUNTS - 1 ? 0 : count + 1;
+    uint16_t count = TCNT2;
     return BOARD_BEAT_PRESCALER >= 16 ? count * (BOARD_BEAT_PRESCALER / 16)
                                       : count * BOARD_BEAT_PRESCALER / 16;
 }
@@ -177,9 +175,9 @@ void hal_connect(hal_output safe) {
     TCCR1B = _BV(WGM13) | _BV(WGM12); /* with WGM11, fast PWM up to ICR1 */
     hal_drive(safe);
     ICR1 = BOARD_PWM_STEPS - 1;
-    TCNT1 = BOARD_PWM_STEPS - 1; /* so that the first count starts a pulse */
+    TCNT1 = BOARD_PWM_STEPS - 2; /* soon to start a pulse; written at the top, it would miss it */
     TCCR1B |= BOARD_PWM_PRESCALER_INDEX + 1;
-    __builtin_avr_delay_cycles(BOARD_PWM_PRESCALER);
+    __builtin_avr_delay_cycles(3 * BOARD_PWM_PRESCALER);
 #ifdef BOARD_DIRECTION_PIN
     DDR_OF(BOARD_DIRECTION_PIN) |= BIT_OF(BOARD_DIRECTION_PIN);
 #endif

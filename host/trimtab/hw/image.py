@@ -121,6 +121,7 @@ def _board_macros(board: Board, pace: timing.Pace) -> Macros:
 def _wiring_macros(loop: Loop, wired: wiring.Wiring) -> Macros:
     pins, output = wired.pins, wired.output
     analog = [reading.pin for reading in wired.readings if reading.pin]
+    analog += [wired.knob] if wired.knob else []
     sources = []
     for index, reading in enumerate(wired.readings):
         fields: Macros = {
@@ -148,6 +149,8 @@ def _wiring_macros(loop: Loop, wired: wiring.Wiring) -> Macros:
         "SETPOINT": setpoint,
         "SOURCES(EACH)": " ".join(sources),
         "SOURCE_COUNT": len(sources),
+        **({"KNOB": len(analog) - 1} if wired.knob else {}),
+        "ANALOG_FULL": pins.analog.counts,
         "ANALOG_COUNT": len(analog),
         "ANALOG_CHANNELS": "".join(f"{pins.analog.channels[pin]}, " for pin in analog),
         "ANALOG_PINS": "".join(f"{pins.numbers.get(pin, 0)}, " for pin in analog),

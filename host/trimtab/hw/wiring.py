@@ -9,7 +9,7 @@ from trimtab.errors import Error
 from trimtab.hw import timing
 from trimtab.hw.boards import Board, Pins
 from trimtab.loop import AssistLoop, Loop
-from trimtab.loop.board import Drive, Source
+from trimtab.loop.board import BoardSettings, Drive, Source
 from trimtab.loop.control import Actuator, Input, Signal
 
 UNIT = 1 << 28  # half of a signal's range, in the core's numbers
@@ -77,6 +77,7 @@ class Wiring:
     pins: Pins
     readings: tuple[Reading, ...]  # the sensor, if the loop has one, then the inputs
     encoder: tuple[str, str] | None  # in the board's order, whichever the loop file's was
+    knob: str | None
     output: Output
 
     def resolutions(self) -> dict[str, int]:
@@ -101,15 +102,14 @@ def plan(loop: Loop, board: Board) -> Wiring | None:
     if settings.actuator is None:
         raise Error('[board.actuator] is missing. Add it, with pwm = "PIN".')
     sources = _sources(loop)
-    _check_pins(
-        board, pins, {key: source for key, (source, _) in sources.items()}, settings.actuator
-    )
+    _check_pins(board, pins, {key: source for key, (source, _) in sources.items()}, settings)
     _check_setpoint(loop)
     used = next((sorted(source.encoder) for source, _ in sources.values() if source.encoder), None)
     return Wiring(
         pins,
         tuple(_reading(key, *pair, pins, loop.period) for key, pair in sources.items()),
         (used[0], used[1]) if used else None,
+        settings.knob,
         _output(loop, settings.actuator, board, pins),
     )
 
@@ -173,7 +173,7 @@ def _sources(loop: Loop) -> dict[str, tuple[Source, Signal]]:
     return {key: (given[key], signal) for key, signal in signals.items()}
 
 
-def _check_pins(board: Board, pins: Pins, sources: dict[str, Source], drive: Drive) -> None:
+def _check_pins(board: Board, pins: Pins, sources: dict[str, Source], table: BoardSettings) -> None:
     users: dict[str, str] = {}
 
     def claim(key: str, pin: str | None, choices: Collection[str]) -> None:
@@ -197,6 +197,9 @@ def _check_pins(board: Board, pins: Pins, sources: dict[str, Source], drive: Dri
             encoders.append(pair)
             for pin in pair:
                 claim(f"{key}.encoder", pin, pair)
+    claim("knob", table.knob, pins.analog.channels)
+    drive = table.actuator
+    assert drive
     claim("actuator.pwm", drive.pwm, pins.pwm.channels)
     claim("actuator.direction", drive.direction, pins.numbers)
     claim("actuator.enable", drive.enable, pins.numbers)
@@ -204,11 +207,13 @@ def _check_pins(board: Board, pins: Pins, sources: dict[str, Source], drive: Dri
 
 def _check_setpoint(loop: Loop) -> None:
     if not isinstance(loop, AssistLoop):
+        if loop.board.knob or loop.board.setpoint is not None:
+            raise Error("A policy has no setpoint. Remove setpoint and knob from [board].")
         return
     low, high = loop.sensor.range
     if loop.board.setpoint is None:
-        if loop.board.arm_at_boot:
-            raise Error("board.arm_at_boot needs board.setpoint. Say what to hold at power-on.")
+        if loop.board.arm_at_boot and not loop.board.knob:
+            raise Error("board.arm_at_boot needs board.setpoint or a knob, to say what to hold.")
     elif not low <= loop.board.setpoint <= high:
         raise Error(f"board.setpoint is outside sensor.range. Keep it in [{low:g}, {high:g}].")
 

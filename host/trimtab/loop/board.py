@@ -56,8 +56,9 @@ class BoardSettings(Section):
     inputs: dict[str, Source] = {}  # noqa: RUF012 (pydantic copies it)
     actuator: Drive | None = None
     setpoint: Number | None = None  # at power-on
+    knob: str | None = None  # an analog pin that sets the setpoint, across the sensor's range
     arm_at_boot: StrictBool = False
 
     @property
     def wired(self) -> bool:
-        return bool(self.sensor or self.inputs or self.actuator)
+        return bool(self.sensor or self.inputs or self.actuator or self.knob)

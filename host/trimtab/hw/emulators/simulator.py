@@ -47,6 +47,9 @@ class Simulator:
         self._note_outputs()
         self._shaft = 0.0
         self._show(self._last)
+        if self._wiring.knob:
+            analog = self._wiring.pins.analog
+            machine.set_analog(analog.channels[self._wiring.knob], analog.counts // 2)
 
     def run(self, until: float) -> None:
         machine = self.machine
