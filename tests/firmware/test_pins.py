@@ -138,15 +138,13 @@ def test_a_knob_sets_the_setpoint_and_its_noise_does_not(name):
     assert turned_to(analog.counts // 4) == -0.5
 
 
-@both_boards
-def test_lost_ticks_are_counted(name):
-    built, chip = boot(name, heater(name))
+def test_an_overloaded_board_counts_lost_ticks_and_still_answers():
+    _, chip = boot("uno", heater("uno", arm_at_boot=True).replace(period=0.0004))
+    chip.set_analog(1, 500)
+    chip.time_calls(["tt_control_step"])
+    chip.run(0.5)
     device = device_on(chip)
-    assert device.status().overruns == 0
-    ticks = built.program.address_of("events") + 67
-    late = bytes([chip.read_ram(ticks, 1)[0] + 5])  # as if a tick had taken five periods
-    if name == "uno":
-        chip.data[ticks & 0xFFFF] = late[0]
-    else:
-        chip.cpu.mem_write(ticks, late)
-    assert device.status().overruns == 4
+    device.disarm()
+    status, ran = device.status(), len(chip.take_calls())
+    assert status.overruns > 300 and chip.resets == 0
+    assert 1250 <= ran + status.overruns <= status.ticks <= chip.time / 0.0004
