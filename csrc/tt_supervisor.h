@@ -8,18 +8,18 @@
 
 /* cffi: begin */
 typedef struct {
-    uint32_t signature; /* of the last reading */
-    uint32_t quiet;     /* ticks since it changed */
-    uint32_t gap;       /* the usual ticks between changes, when it last changed */
-    uint32_t pushed;    /* ticks of full command since then */
-    int32_t smooth;     /* the measurement without its noise, Q28 */
-    int32_t mark;       /* where it last moved to */
-    int32_t trend;      /* how far it has come in its present direction */
-    uint32_t idle;      /* ticks since it moved, with command to spare */
-    uint32_t waited;    /* ticks of full command with no response */
-    int32_t swung_at;   /* the reference at the last swing from limit to limit */
-    uint32_t since_swing;
-    int8_t side; /* the limit of the last swing */
+    uint32_t last, former; /* the last two different readings */
+    uint32_t quiet;        /* ticks since the reading was neither of them */
+    uint32_t gap;          /* the usual ticks between such new readings, at the last one */
+    uint32_t pushed;       /* ticks of full command since the reading changed at all */
+    int32_t smooth;        /* the measurement without its noise, Q28 */
+    int32_t mark;          /* where it last moved to */
+    int32_t trend;         /* how far it has come in its present direction */
+    uint32_t idle;         /* ticks since it moved, with command to spare */
+    uint32_t waited;       /* ticks of full command with no response */
+    int32_t swung_at;      /* the reference at the last swing from limit to limit */
+    uint32_t linked;       /* ticks left in which another swing is part of the same oscillation */
+    int8_t side;           /* the limit of the last swing */
     uint8_t swings;
 } tt_supervisor;
 /* cffi: end */
@@ -30,16 +30,20 @@ typedef struct {
 #define TT_SWINGS 12
 
 /* Frozen: a lively reading stops dead, and stays so through a timeout of full command. One that
- * slowed down first has only levelled off, or is coarse. */
-TT_INLINE bool tt_supervisor_frozen(tt_supervisor *s, const tt_config *config, uint32_t signature,
+ * slowed down first, or only flickered between two values, has levelled off or is coarse. */
+TT_INLINE bool tt_supervisor_frozen(tt_supervisor *s, const tt_config *config, uint32_t reading,
                                     bool pushing) {
-    if (signature != s->signature) {
-        s->signature = signature;
+    if (reading == s->last || reading == s->former) {
+        s->quiet += s->quiet < config->timeout;
+    } else {
         s->gap = (3 * s->gap + s->quiet) / 4;
-        s->quiet = s->pushed = 0;
-        return false;
+        s->quiet = 0;
     }
-    s->quiet += s->quiet < config->timeout;
+    if (reading != s->last) {
+        s->former = s->last;
+        s->last = reading;
+        s->pushed = 0;
+    }
     s->pushed += pushing && s->pushed < config->timeout;
     return s->pushed >= config->timeout && s->gap <= config->timeout / 32;
 }
@@ -74,20 +78,20 @@ TT_INLINE bool tt_supervisor_unresponsive(tt_supervisor *s, const tt_config *con
     return s->waited >= config->timeout;
 }
 
-/* Oscillation: the command swings from limit to limit, time after time, with a large error that
- * the reference's own movement does not explain. `limit` is -1 or 1 at one, else 0. */
+/* Oscillation: the command swings from limit to limit, time after time, with a large error, while
+ * the reference stands still. `limit` is -1 or 1 at one, else 0. */
 TT_INLINE bool tt_supervisor_oscillating(tt_supervisor *s, const tt_config *config,
                                          int32_t reference, int32_t error, int8_t limit) {
+    const bool stirred = tt_magnitude(reference - s->swung_at) > TT_SWING;
+    s->linked = stirred ? 0 : s->linked - (s->linked > 0);
     if (limit == 0 || limit == s->side || error < TT_SWING) {
-        s->since_swing += s->since_swing < 2 * config->timeout;
         return false;
     }
-    bool explained = tt_magnitude(reference - s->swung_at) > error;
-    bool recent = s->since_swing < 2 * config->timeout;
-    s->swings = recent && !explained ? (uint8_t)(s->swings % TT_SWINGS + 1) : 0;
+    s->swings = (uint8_t)(s->linked == 0 ? 0 : s->swings < TT_SWINGS ? s->swings + 1 : 1);
     s->side = limit;
     s->swung_at = reference;
-    s->since_swing = 0;
+    s->linked = 2 * config->timeout;
+    s->waited = 0; /* the wait for a response starts again in the new direction */
     return s->swings == TT_SWINGS;
 }
 

@@ -24,7 +24,10 @@ class Retuning(TypedDict, total=False):
 
 
 def retuned(loop: Loop, changes: Retuning) -> Loop:
-    homes = dict.fromkeys(("kp", "ki", "kd", "filter"), "pid") | {"limits": "actuator", "mode": "net"}
+    homes = dict.fromkeys(("kp", "ki", "kd", "filter"), "pid") | {
+        "limits": "actuator",
+        "mode": "net",
+    }
     tables: dict[str, dict[str, object]] = {}
     for key, value in changes.items():
         if key not in homes:

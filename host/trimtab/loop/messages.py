@@ -30,6 +30,8 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
         close = get_close_matches(str(place[-1]).lower(), known, n=1, cutoff=0.5)
         cure = f"Did you mean {close[0]}?" if close else f"The keys here are {', '.join(known)}."
         return f"unknown key {key}. {cure}"
+    if kind == "missing" and isinstance(place[-1], int):
+        return f"{key.rpartition('[')[0]} must be [low, high]."
     if kind == "missing":
         return f"{key} is missing. Add it; `trimtab new` writes a file that shows each key."
     if kind == "value_error":
