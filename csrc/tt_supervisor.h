@@ -21,6 +21,7 @@ typedef struct {
     uint32_t linked;       /* ticks left in which another swing is part of the same oscillation */
     int8_t side;           /* the limit of the last swing */
     uint8_t swings;
+    bool slowed; /* new readings had become rare, or much rarer, by the last one */
 } tt_supervisor;
 /* cffi: end */
 
@@ -36,7 +37,9 @@ TT_INLINE bool tt_supervisor_frozen(tt_supervisor *s, const tt_config *config, u
     if (reading == s->last || reading == s->former) {
         s->quiet += s->quiet < config->timeout;
     } else {
+        const bool slowing = s->quiet > 2 * s->gap + 8;
         s->gap = (3 * s->gap + s->quiet) / 4;
+        s->slowed = s->gap > config->timeout / 4 || (slowing && s->gap > config->timeout / 32);
         s->quiet = 0;
     }
     if (reading != s->last) {
@@ -45,7 +48,7 @@ TT_INLINE bool tt_supervisor_frozen(tt_supervisor *s, const tt_config *config, u
         s->pushed = 0;
     }
     s->pushed += pushing && s->pushed < config->timeout;
-    return s->pushed >= config->timeout && s->gap <= config->timeout / 32;
+    return s->pushed >= config->timeout && !s->slowed;
 }
 
 /* No response: full command for a timeout, far from the reference, and the measurement has not

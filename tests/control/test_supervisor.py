@@ -46,7 +46,7 @@ def test_without_the_supervisor_a_lost_sensor_is_still_safe_but_does_not_latch()
 
 
 @pytest.mark.parametrize("freeze_at", [0, 40, 80, 1000])
-@pytest.mark.parametrize("count", [0.0, 0.25])
+@pytest.mark.parametrize("count", [0.0, 0.25, 5.0])
 def test_a_frozen_reading_at_full_power_trips(freeze_at, count):
     controller, plant = tt.Controller(oven()), hot_plate(noise=0.1, count=count)
     hold(controller, plant, 150, freeze_at)
