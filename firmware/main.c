@@ -80,29 +80,37 @@ __attribute__((noinline, used)) void timer_tick(void) {
 #endif
 }
 
-static void tick_if_due(void) {
-    static uint8_t ticks;
-    uint8_t due = (uint8_t)(events.ticks - ticks);
-    if (due > 0) {
-        ticks = (uint8_t)(ticks + due);
-        if (due > 1) {
-            tt_device_overrun(&device, (uint8_t)(due - 1));
-        }
-        timer_tick();
-    }
+static uint8_t ticks;
+
+static bool tick_is_due(void) {
+    return ticks != events.ticks;
 }
 
+static void tick(void) {
+    uint8_t due = (uint8_t)(events.ticks - ticks);
+    ticks = (uint8_t)(ticks + due);
+    if (due > 1) {
+        tt_device_overrun(&device, (uint8_t)(due - 1));
+    }
+    timer_tick();
+}
+
+/* This and `send` give way to a tick, but move at least one byte, so that a board that cannot keep
+ * up still answers. Each returns false if it has nothing more to do. */
 static bool receive(void) {
-    uint8_t taken = events.taken;
-    if (taken == events.received) {
-        return false;
-    }
-    uint8_t byte = events.ring[taken % EVENTS_RING];
-    events.taken = (uint8_t)(taken + 1);
-    if (byte == TT_FRAME_FLAG) {
-        read_clock(); /* so that a request's arrival is timed finely */
-    }
-    tt_device_receive(&device, byte);
+    do {
+        uint8_t taken = events.taken;
+        if (taken == events.received) {
+            return false;
+        }
+        uint8_t byte = events.ring[taken % EVENTS_RING];
+        events.taken = (uint8_t)(taken + 1);
+        tt_device_receive(&device, byte);
+        if (byte == TT_FRAME_FLAG) {
+            read_clock(); /* so that the request's arrival is timed finely */
+            break;
+        }
+    } while (!tick_is_due());
     return true;
 }
 
@@ -110,13 +118,15 @@ static bool receive(void) {
 static bool send(void) {
     static uint8_t byte;
     static bool waiting;
-    if (!waiting && !tt_device_transmit(&device, &byte)) {
-        return false;
-    }
-    waiting = !hal_can_send();
-    if (!waiting) {
-        hal_send(byte);
-    }
+    do {
+        if (!waiting && !tt_device_transmit(&device, &byte)) {
+            return false;
+        }
+        waiting = !hal_can_send();
+        if (!waiting) {
+            hal_send(byte);
+        }
+    } while (!waiting && !tick_is_due());
     return true;
 }
 
@@ -131,7 +141,9 @@ int main(void) {
     for (;;) {
         events.fresh = false;
         count_beats();
-        tick_if_due();
+        if (tick_is_due()) {
+            tick();
+        }
         bool busy = receive();
         busy |= tt_device_poll(&device, now) && !hal_storage.busy(NULL);
         drive();

@@ -47,10 +47,6 @@ class Child:
             self.close()
             raise
 
-    @property
-    def pid(self) -> int:
-        return self._process.pid
-
     def call(self, method: str, *arguments: object) -> Any:
         self._send((method, arguments))
         return self._answer()
@@ -82,9 +78,11 @@ def _write(pipe: IO[bytes], message: object) -> None:
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:
-    with process, contextlib.suppress(OSError):
-        assert process.stdin
-        process.stdin.close()
+    assert process.stdin
+    with contextlib.suppress(OSError), process:
+        with contextlib.suppress(OSError):
+            _write(process.stdin, None)  # a fork of this process may be holding the pipe open
+            process.stdin.close()
         try:
             process.wait(2 * GRACE)
         except subprocess.TimeoutExpired:
@@ -93,8 +91,8 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
 
 def _listen(pipe: IO[bytes], calls: "queue.SimpleQueue[Any]") -> None:
     with contextlib.suppress(EOFError, OSError):
-        while True:
-            calls.put(pickle.load(pipe))
+        while (call := pickle.load(pipe)) is not None:
+            calls.put(call)
     calls.put(None)
     time.sleep(GRACE)  # firmware that never sleeps would hold the main thread for ever
     os._exit(1)
@@ -109,9 +107,9 @@ def main() -> None:
     with contextlib.suppress(EOFError, BrokenPipeError):
         sys.path[:] = pickle.load(requests)
         make, arguments = pickle.load(requests)
-        threading.Thread(target=_listen, args=(requests, calls), daemon=True).start()
         try:
             with contextlib.closing(make(*arguments)) as service:
+                threading.Thread(target=_listen, args=(requests, calls), daemon=True).start()
                 _write(answers, None)
                 _serve(service, calls, answers)
         except Error as error:
