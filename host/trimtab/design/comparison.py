@@ -10,6 +10,7 @@ from trimtab.loop import AssistLoop
 from trimtab.plants.plant import PlantError
 from trimtab.sim import baselines
 from trimtab.sim.closed_loop import Trace, play
+from trimtab.sim.metrics import measure
 
 LABELS = {
     "pid": "Your PID",
@@ -32,7 +33,9 @@ class Comparison:
 
     @property
     def errors(self) -> dict[str, float]:
-        return {name: self.traces[name].rms() for name in LABELS if name in self.traces}
+        """RMS errors. The PID on the bare setpoint has another reference, and is left out."""
+        names = [name for name in LABELS if name in self.traces and name != "raw"]
+        return {name: self.traces[name].rms() for name in names}
 
     @property
     def verdict(self) -> str:
@@ -45,7 +48,12 @@ class Comparison:
             )
         if not net.move_ticks[net.script.learn :].any():
             return "The run stopped before the scored moves, so there is no verdict."
-        return verdict(**{name: self.errors.get(name, math.inf) for name in _JUDGED})
+        sentence = verdict(**{name: self.errors.get(name, math.inf) for name in _JUDGED})
+        if "raw" in self.traces and (ours := measure(net).settling_time) > 0:
+            theirs = measure(self.traces["raw"]).settling_time
+            settling = f"a step settles in {ours:.3g} s, against {theirs:.3g} s with your PID alone"
+            return f"{sentence[:-1]}; {settling}."
+        return sentence
 
 
 _JUDGED = ("pid", "retuned", "linear", "net")

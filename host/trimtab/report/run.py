@@ -10,6 +10,8 @@ from trimtab import rows
 from trimtab.design.comparison import LABELS, Comparison
 from trimtab.design.tune import PEAK
 from trimtab.loop import AssistLoop
+from trimtab.plants import settings_of
+from trimtab.report.pacing import add_pacing
 from trimtab.report.page import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Page, figure, legend, thin
 from trimtab.rows import Row
 from trimtab.sim.closed_loop import Trace
@@ -37,7 +39,8 @@ def run_page(
     net = comparison.traces["net"]
     loop, script = net.loop, net.script
     assert isinstance(loop, AssistLoop) and isinstance(script, Tracking)
-    name = loop.path.stem if loop.path else net.rig.process.plant.name
+    model = settings_of(loop).model
+    name = loop.path.stem if loop.path else model
     page = Page(f"{name} on {target}", comparison.verdict)
     for warning in warnings:
         page.text(warning, warning=True)
@@ -45,7 +48,7 @@ def run_page(
     page.text(
         f"The net had {script.learn:,} {JOBS[script.kind]} to learn from, and was scored on "
         f"{len(script.starts) - 1 - script.learn:,} more{unseen}: {net.ticks:,} ticks of "
-        f"{loop.period:g} s, from seed {seed}. The plant, {net.rig.process.plant.name}, is "
+        f"{loop.period:g} s, from seed {seed}. The plant, {model}, is "
         "simulated, so these figures are as good as that model."
     )
     _contenders(page, comparison, loop)
@@ -68,7 +71,8 @@ def _contenders(page: Page, comparison: Comparison, loop: AssistLoop) -> None:
             m = measure(trace)
             ratio = m.rms_error / pid.rms() if pid.rms() else None
             stepped = [m.settling_time, 100 * m.overshoot] * steps
-            table.append([LABELS[name], m.rms_error, ratio, m.peak_error, m.chatter, *stepped])
+            errors = [None] * 3 if name == "raw" else [m.rms_error, ratio, m.peak_error]
+            table.append([LABELS[name], *errors, m.chatter, *stepped])
     header = ["", labelled("RMS error", unit), "Of your PID's", labelled("Peak error", unit)]
     header += [labelled("Command chatter", loop.actuator.unit)]
     page.table(header + ["Settling, s", "Overshoot, %"] * steps, table)
@@ -145,7 +149,8 @@ def _learning(page: Page, comparison: Comparison, loop: AssistLoop) -> None:
     for name, colour in COLOURS.items():
         if trace := comparison.traces.get(name):
             rms = np.sqrt(np.convolve(trace.squares[:done], window, "valid") / ticks)
-            errors.plot(np.arange(width, done + 1), rms, color=colour, label=LABELS[name])
+            style = "--" if name == "retuned" else "-"  # it often lies on top of the PID
+            errors.plot(np.arange(width, done + 1), rms, style, color=colour, label=LABELS[name])
     if net.squares.any():
         errors.set_yscale("log")
         errors.yaxis.set_major_formatter("{x:g}")
@@ -197,8 +202,6 @@ def chip_section(page: Page, trace: Trace, target: str, link: Mapping[str, Any])
     keys = ("ticks_a_second", "bytes_a_tick", "retries", "damaged_frames")
     page.table([key.replace("_", " ").capitalize() for key in keys], [[link[key] for key in keys]])
     if timing := getattr(trace.target, "timing", None):
-        from trimtab.report.pacing import add_pacing
-
         add_pacing(page, timing)
 
 
@@ -206,7 +209,7 @@ def signal_table(page: Page, trace: Trace) -> None:
     page.heading("Ranges")
 
     def span(bounds: tuple[float, float]) -> str:
-        return "{:.3g} to {:.3g}".format(*bounds)
+        return "{:.4g} to {:.4g}".format(*bounds)
 
     page.table(
         ["Signal", "Range", "Seen", "Clipped", "Bits used", ""],
