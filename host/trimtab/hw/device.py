@@ -18,7 +18,8 @@ TIMEOUT = 1.0  # seconds of silence after which a board that a host armed goes s
 TIMEOUTS = (0.05, 60.0)
 
 
-def _milliseconds(timeout: float) -> int:
+def timeout_ms(timeout: float) -> int:
+    """A timeout as the device takes it. One that it cannot take is refused."""
     if not TIMEOUTS[0] <= timeout <= TIMEOUTS[1]:
         raise Error(f"The timeout must be from {TIMEOUTS[0]:g} to {TIMEOUTS[1]:g} seconds.")
     return round(timeout * 1000)
@@ -71,7 +72,7 @@ class Device:
         If `low` is below `high`, a reading outside them also disarms it.
         """
         self._need_pins()
-        milliseconds = 0 if timeout is None else _milliseconds(timeout)
+        milliseconds = 0 if timeout is None else timeout_ms(timeout)
         self.link.call(Call.ARM, struct.pack("<Hii", milliseconds, low, high))
 
     def disarm(self) -> None:
@@ -102,7 +103,7 @@ class Device:
     def take_over(self, low: int, high: int, timeout: float = TIMEOUT) -> None:
         """Let `drive` set the pins, while the reading stays in bounds and the host is heard."""
         self._need_pins()
-        self.link.call(Call.MANUAL, struct.pack("<Hii", _milliseconds(timeout), low, high))
+        self.link.call(Call.MANUAL, struct.pack("<Hii", timeout_ms(timeout), low, high))
 
     def drive(self, command: int) -> None:
         self.link.call(Call.DRIVE, struct.pack("<h", command))

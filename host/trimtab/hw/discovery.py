@@ -29,7 +29,7 @@ def find(names: Sequence[str] = (), probe: bool = False) -> list[Found]:
             "" if port.description == "n/a" else port.description,
             None if port.vid is None else f"{port.vid:04x}:{port.pid:04x}",
         )
-        for port in sorted(list_ports.comports())
+        for port in sorted(list_ports.comports(), key=lambda port: port.device)
     }
     found = [known.get(name, Found(name)) for name in dict.fromkeys(names or known)]
     with ThreadPoolExecutor(16) as pool:

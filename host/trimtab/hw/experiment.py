@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from trimtab import scaling
 from trimtab.errors import Error
-from trimtab.hw.device import TIMEOUT, Device
+from trimtab.hw.device import TIMEOUT, Device, timeout_ms
 from trimtab.hw.excitation import CautiousSteps, Span, Steps
 from trimtab.hw.telemetry import Reading, Telemetry, sensor_units, setpoint_units
 from trimtab.loop import AssistLoop, Loop
@@ -79,6 +79,7 @@ class Experiment:
         timeout: float = TIMEOUT,
         progress: Callable[[float], None] = lambda fraction: None,
     ) -> None:
+        timeout_ms(timeout)
         telemetry = Telemetry(device, self.loop)
         self.every = telemetry.every
         status = device.status()

@@ -9,7 +9,7 @@ from trimtab import scaling
 from trimtab._native import ffi
 from trimtab.core import settings
 from trimtab.errors import Error
-from trimtab.hw.device import TIMEOUT, Device
+from trimtab.hw.device import TIMEOUT, Device, timeout_ms
 from trimtab.hw.telemetry import Reading, Telemetry, sensor_value, setpoint_units
 from trimtab.loop import AssistLoop, Loop
 
@@ -38,6 +38,7 @@ class Live:
     def __init__(
         self, device: Device, loop: Loop, span: float, log: bool = False, timeout: float = TIMEOUT
     ) -> None:
+        timeout_ms(timeout)
         self.device = device
         self._telemetry = Telemetry(device, loop, 0.0 if log else span / POINTS)
         self.loop = self._telemetry.loop
