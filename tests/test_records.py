@@ -114,7 +114,7 @@ def test_a_bad_record_is_refused(record, tmp_path, changes, message):
 
 def test_a_bad_action_is_refused(record):
     with pytest.raises(tt.Error, match="damaged"):
-        replace(record, actions=[Action(tick=3, name="retune", value={"x": 1})]).replay()
+        replace(record, actions=[Action(tick=3, name="retune", value=[1])]).replay()
 
 
 def test_damaged_bytes_give_an_error_or_the_same_record(record, tmp_path):

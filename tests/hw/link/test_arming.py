@@ -1,5 +1,7 @@
 """When the pins are driven, and when they are safe."""
 
+from itertools import pairwise
+
 import pytest
 
 import trimtab as tt
@@ -136,4 +138,4 @@ def test_telemetry_changes_no_tick_and_ends_with_the_host():
     device.link.listen(0.001)
     samples = device.samples()
     assert len(samples) == pytest.approx(2 / PLAIN.period, abs=2)
-    assert [b.tick - a.tick for a, b in zip(samples, samples[1:], strict=False)].count(1) > 190
+    assert [b.tick - a.tick for a, b in pairwise(samples)].count(1) > 190
