@@ -19,6 +19,16 @@ def load(path: files.PathLike) -> Loop:
     return complete(loop)
 
 
+def untrained(loop: Loop) -> str | None:
+    """What to tell the owner of a policy that has no weights yet."""
+    if isinstance(loop, AssistLoop) or loop.net.weights:
+        return None
+    return (
+        "This policy has no weights yet, so it gives only the safe command. "
+        f"Train it first: trimtab train {loop.path.name if loop.path else 'LOOP'}"
+    )
+
+
 def complete(loop: Loop) -> Loop:
     """The loop, with its crossover frequency worked out from the plant if it has none."""
     loop = scaling.sized_for_weights(loop)

@@ -10,16 +10,18 @@ from typing import TYPE_CHECKING, Any
 from trimtab import files, rows
 from trimtab.core.controller import Controller
 from trimtab.errors import Error
-from trimtab.loading import complete, load
+from trimtab.loading import complete, load, untrained
 from trimtab.loop import Loop
 from trimtab.rows import Row, Ticker
 from trimtab.sim import baselines
 from trimtab.sim.closed_loop import KEEP, Progress, Trace, play, script_for
+from trimtab.sim.episode_trace import EpisodeTrace, trace_of
 from trimtab.sim.metrics import Metrics, measure, usages
 from trimtab.sim.rig import Rig
 
 if TYPE_CHECKING:
     from trimtab.design.comparison import Comparison
+    from trimtab.design.policy.comparison import PolicyComparison
     from trimtab.records import Record
 
 HOST = ("fixed", "float")
@@ -32,7 +34,7 @@ class Run:
     target: str
     seed: int
     trace: Trace
-    pid: Trace  # the plain PID, on the same reference and noise
+    pid: Trace  # the plain PID, on the same reference and noise; for a policy, no control
     stopped: BaseException | None = None  # what cut the run short
 
     @property
@@ -117,13 +119,24 @@ class Run:
     def ratio(self) -> float:
         return self.rms_error / self.pid_rms_error if self.pid_rms_error else float("nan")
 
+    @property
+    def costs(self) -> Row:
+        """A policy's cost in each episode. Gymnasium's return is minus this."""
+        if not isinstance(self.trace, EpisodeTrace):
+            raise Error("Only a policy has a cost. See rms_error.")
+        return self.trace.costs
+
     @cached_property
     def metrics(self) -> Metrics:
         return measure(self.trace)
 
     @cached_property
-    def comparison(self) -> "Comparison":
-        """A retuned PID, linear feedforward and the float twin. They run when first asked for."""
+    def comparison(self) -> "Comparison | PolicyComparison":
+        """Simpler controllers and the float twin. They run when first asked for."""
+        if isinstance(self.trace, EpisodeTrace) and isinstance(self.pid, EpisodeTrace):
+            from trimtab.design.policy import comparison
+
+            return comparison.compare(self.trace, self.pid, in_float=self.target == "float")
         from trimtab.design.comparison import compare
 
         return compare(self.trace, self.pid, self.seed, in_float=self.target == "float")
@@ -143,17 +156,22 @@ class Run:
             found.insert(
                 0, f"The chip differed from the host on {self.mismatches:,} ticks: {first}"
             )
+        if isinstance(self.trace, EpisodeTrace):
+            found += self.trace.script.warnings
         if note := self.trace.rig.process.note:
             found.append(f"The plant ran as plain Python, which is slow. Numba said: {note}")
         return found
 
     def summary(self) -> dict[str, Any]:
         """The figures, as `trimtab run --json` prints them."""
+        from trimtab.design.comparison import Comparison
+
         chip = {} if self.mismatches is None else {"mismatches": self.mismatches, "link": self.link}
         return {
             **{"target": self.target, "seed": self.seed, "ticks": self.ticks, **chip},
             **asdict(self.metrics),
             **{"pid_rms_error": self.pid_rms_error, "ratio": self.ratio, "fault": self.fault},
+            **({} if isinstance(self.comparison, Comparison) else self.comparison.figures()),
             "rms_errors": self.comparison.errors,
             "verdict": self.verdict,
             "warnings": self.warnings,
@@ -161,11 +179,14 @@ class Run:
 
     def report(self, path: files.PathLike) -> Path:
         """Write one HTML file that needs nothing else."""
+        from trimtab.design.comparison import Comparison
+        from trimtab.report.policy import policy_page
         from trimtab.report.run import run_page
 
-        return run_page(self.comparison, self.target, self.seed, self.warnings, self.link).save(
-            path
-        )
+        about = self.target, self.seed, self.warnings, self.link
+        if isinstance(self.comparison, Comparison):
+            return run_page(self.comparison, *about).save(path)
+        return policy_page(self.comparison, *about).save(path)
 
     def save(self, path: files.PathLike) -> Path:
         """Write a record that `trimtab replay` reads, or a table if `path` ends in .csv."""
@@ -200,6 +221,12 @@ def _opened(target: str | Ticker, loop: Loop, **link: Any) -> Iterator[Ticker]:
         yield Controller(loop) if isinstance(target, str) else target
 
 
+def _has_weights(target: str | Ticker) -> bool:
+    """Whether a controller was given weights, or needs none. A fresh net's output layer is 0."""
+    weights = getattr(target, "weights", None)
+    return not isinstance(target, str) and (weights is None or bool(weights[1][:, :-1].any()))
+
+
 def _name(target: str | Ticker) -> str:
     kind = type(target).__name__
     known = {"Controller": "fixed", "FloatController": "float"}
@@ -223,11 +250,13 @@ def simulate(
     loop = complete(loop) if isinstance(loop, Loop) else load(loop)
     if not isinstance(seed, int) or seed < 0:
         raise Error(f"The seed is {seed!r}. Give a whole number, 0 or more.")
+    if (advice := untrained(loop)) and not _has_weights(target):
+        raise Error(advice)
     script_for(Rig(loop), seed)  # any mistake shows before a board is built or disturbed
     with _opened(target, loop, faults=link_faults, realtime=realtime) as ticker:
         loop = getattr(ticker, "loop", loop).replace(plant=loop.plant, scenario=loop.scenario)
         trace, pid = (
-            Trace(loop, ticker, seed, keep=keep),
+            trace_of(loop, ticker, seed, keep=keep),
             baselines.plain_pid(loop, seed, keep=min(keep, KEEP)),
         )
         stopped = play({"net": trace, "pid": pid}, script_for(trace.rig, seed), progress)

@@ -14,12 +14,16 @@ def command(
         typer.Argument(
             metavar="[PLANT]",
             help="arm, emps, lugre, wing, duffing, levitator, heater, tank, fan, cooler, np_cubic "
-            "or np_2nd; or my_plant.py:function for your own.",
+            "or np_2nd; for a policy, pendulum, building, ship or gym:ID; "
+            "or my_plant.py:function for your own.",
         ),
     ] = "arm",
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The loop file. Default: PLANT.toml.")
     ] = None,
+    policy: Annotated[
+        bool, typer.Option("--policy", help="For your own plant: the net alone, with no PID.")
+    ] = False,
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -27,8 +31,8 @@ def command(
     from trimtab import files
     from trimtab.plants.examples import starter
 
-    output = output or Path(f"{plant.rpartition(':')[2]}.toml")
-    text, next_step = starter(plant, output)
+    output = output or Path(f"{plant.rpartition(':')[2].replace('/', '-')}.toml")
+    text, next_step = starter(plant, output, policy)
     files.refuse_existing(output, force)
     files.write(output, text)
     emit(as_json, {"loop": output, "plant": plant}, f"Wrote {output}. {next_step}")

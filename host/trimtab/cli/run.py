@@ -34,6 +34,12 @@ def command(
             "or a fault: stuck, dropped, spiking, weak, dead or backlash."
         ),
     ] = None,
+    excite: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE", help="Test a policy on this record, such as a quake. Repeatable."
+        ),
+    ] = None,
     seed: SeedOption = 0,
     case: Annotated[
         int | None, typer.Option(min=0, metavar="SEED", help="Run one case of `trimtab sweep`.")
@@ -51,6 +57,8 @@ def command(
     from trimtab.sim.presets import preset
 
     loop = load(path)
+    if excite:
+        loop = loop.replace(scenario={"records": [str(file.absolute()) for file in excite]})
     protect(loop, report, record)
     if scenario:
         loop = preset(loop, scenario)
@@ -66,7 +74,7 @@ def protect(loop: "Loop", *outputs: Path | None) -> None:
     """Refuse, before any work, an output that would replace an input or another output."""
     model = loop.plant.model.rpartition(":")[0] or loop.plant.model if loop.plant else None
     drives = [drive.file for drive in loop.scenario.drives]
-    named = [model, loop.net.weights, loop.scenario.file, *drives]
+    named = [model, loop.net.weights, loop.scenario.file, *loop.scenario.records, *drives]
     taken = {path.resolve() for path in (loop.path, *map(loop.beside, filter(None, named))) if path}
     for output in filter(None, outputs):
         if output.resolve() in taken or output.is_dir():
@@ -96,7 +104,7 @@ def run_and_tell(
         raise
     saved = _save(run, report, record)
     files = {name: path for name, path in (("report", report), ("record", record)) if path}
-    emit(as_json, run.summary() | files, "\n".join([*_lines(run), *saved]))
+    emit(as_json, run.summary() | files, "\n".join([*lines(run), *saved]))
     if run.mismatches:
         raise typer.Exit(1)
 
@@ -106,13 +114,17 @@ def _save(run: "Run", report: Path | None, record: Path | None) -> list[str]:
     return saved + ([f"Report: {run.report(report)}"] if report else [])
 
 
-def _lines(run: "Run") -> list[str]:
-    from trimtab.design.comparison import LABELS
+def lines(run: "Run") -> list[str]:
+    from trimtab.design.comparison import LABELS, Comparison
 
     chip = "" if run.mismatches is None else f", {run.mismatches:,} mismatches with the host"
+    ending = [run.verdict, *(f"Warning: {warning}" for warning in run.warnings)]
+    if not isinstance(run.comparison, Comparison):
+        count = f"{run.ticks:,} ticks on {run.target}{chip}. Mean of {len(run.costs)} episodes:"
+        return [count, *run.comparison.lines(), *ending]
     unit = getattr(run.loop, "sensor").unit  # noqa: B009
-    lines = [f"{run.ticks:,} ticks on {run.target}{chip}. RMS error on the scored moves:"]
+    table = [f"{run.ticks:,} ticks on {run.target}{chip}. RMS error on the scored moves:"]
     for name, error in run.comparison.errors.items():
         ratio = f"{error / run.pid_rms_error:6.2f}" if run.pid_rms_error else ""
-        lines.append(f"  {LABELS[name]:<31}{error:>10.3g} {unit} {ratio}")
-    return [*lines, run.verdict, *(f"Warning: {warning}" for warning in run.warnings)]
+        table.append(f"  {LABELS[name]:<31}{error:>10.3g} {unit} {ratio}")
+    return table + ending

@@ -64,6 +64,12 @@ class Net(BaseNet):
         return write_sources(folder, net_sources(self._spec, self.state, name))
 
     @property
+    def native(self) -> tuple[int, int]:
+        """Addresses of `tt_host_predict` and of this net, good until its weights are assigned."""
+        predict = ffi.addressof(lib, "tt_host_predict")
+        return int(ffi.cast("uintptr_t", predict)), int(ffi.cast("uintptr_t", self._host))
+
+    @property
     def state(self) -> NDArray[np.int32]:
         """The weights and momentum as the core holds them; `model_save` gives the same on a chip."""
         state = np.empty(sum(np.prod(shape) for shape in self._state_shapes()), np.int32)

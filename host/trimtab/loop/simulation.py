@@ -44,8 +44,9 @@ class Drive(Section):
     """A time series that is added to a plant parameter, or that feeds one of the loop's inputs."""
 
     name: str = "load"
-    kind: Literal["random", "steps", "periodic", "file"] = "random"
-    size: Number = 1.0  # the peak; for a file, a factor on its values
+    kind: Literal["random", "steps", "periodic", "quake", "sea", "file"] = "random"
+    size: Number = 1.0  # the peak; for a file, a factor on its values; for a sea, the RMS
+    least: Positive | None = None  # a quake or a sea draws its size from here up to `size`
     time: Positive | None = None  # seconds between changes, or the period; None: a move's time
     harmonics: Annotated[tuple[Number, ...], Field(min_length=1, max_length=16)] = (1.0,)
     phase: str | None = None  # the input that measures a periodic drive's angle
@@ -55,6 +56,10 @@ class Drive(Section):
     def _whole(self) -> Self:
         if (self.kind == "file") != (self.file is not None):
             raise ValueError('needs both kind = "file" and a file, or neither')
+        if self.least and self.kind not in ("quake", "sea"):
+            raise ValueError('has `least`, which only kind = "quake" or "sea" uses')
+        if self.kind in ("quake", "sea") and not 0 < (self.least or self.size) <= self.size:
+            raise ValueError("needs a size above zero, and no smaller than `least`")
         if self.phase and self.kind != "periodic":
             raise ValueError('has a phase, which only kind = "periodic" gives')
         return self
@@ -105,6 +110,7 @@ class ScenarioSettings(Section):
     file: str | None = None  # columns of time and setpoint
     shaped: StrictBool | None = None  # send bare setpoints through the shaper
     drives: Annotated[tuple[Drive, ...], Field(max_length=16)] = ()
+    records: Annotated[tuple[str, ...], Field(max_length=1000)] = ()  # a policy's test episodes
     events: Annotated[tuple[Event, ...], Field(max_length=1000)] = ()
 
     @model_validator(mode="after")

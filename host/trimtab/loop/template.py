@@ -16,6 +16,15 @@ COMMENTS = {
     "pid": "u = kp·e + ki·∫e + kd·de/dt; `trimtab tune` finds these",
     "pid.filter": "seconds; low-passes e for P and D",
     "pid.crossover": "rad/s; delete it after changing the gains, and [plant] gives it",
+    "states.range": "what the net sees; at twice this, the supervisor trips",
+    "states.kind": "an angle that wraps over its range",
+    "commands.safe": "the command at boot and after a fault",
+    "net.hidden": "neurons; `trimtab train` adds the weights",
+    "policy.episode": "seconds",
+    "policy.spread": "how far each state may start from plant.state",
+    "policy.cost": "a tick costs the sum of weight·signal²",
+    "policy.plant_cost": "the plant gives the cost: minus the reward",
+    "scenario.drives.least": "each episode draws a size from here up",
     "plant": "needed only to simulate and tune",
     "plant.model": 'built in, a fitted model, or "my_plant.py:function"',
     "plant.state": "where the plant starts",
@@ -53,7 +62,7 @@ def loop_text(loop: Loop, heading: str = "") -> str:
 
 def _table(values: Mapping[str, Any], prefix: str) -> Iterator[str]:
     tables = {key: value for key, value in values.items() if _is_table(value)}
-    for key, value in values.items():
+    for key, value in sorted(values.items(), key=lambda item: item[0] != "name"):
         if key not in tables:
             lone = prefix + key in ("plant.noise", "plant.resolution") and len(value) == 1
             yield _commented(f"{_key(key)} = {_value(value[0] if lone else value)}", prefix + key)

@@ -4,9 +4,9 @@ from dataclasses import replace
 from importlib import import_module
 
 from trimtab.errors import Error
-from trimtab.loop import Loop
+from trimtab.loop import Loop, PolicyLoop
 from trimtab.loop.simulation import PlantSettings
-from trimtab.plants import user
+from trimtab.plants import gym, user
 from trimtab.plants.plant import Plant, suggestion
 
 # name: (the module that holds a function of that name, its starting state)
@@ -23,6 +23,9 @@ BUILT_IN: dict[str, tuple[str, tuple[float, ...]]] = {
     "cooler": ("process", (55.0, 0.25, 55.0)),
     "np_cubic": ("process", (0.0,)),
     "np_2nd": ("process", (0.0, 0.0)),
+    "pendulum": ("regulated", (0.0, 0.0)),
+    "building": ("regulated", (0.0,) * 10),
+    "ship": ("regulated", (0.0, 0.0, 0.0)),
 }
 
 __all__ = ["BUILT_IN", "Plant", "resolve", "settings_of", "suggestion"]
@@ -46,6 +49,11 @@ def resolve(loop: Loop) -> Plant:
         if name not in (*plant.parameters, *plant.counts):
             known = [*plant.parameters, *PlantSettings.model_fields]
             raise Error(f"unknown key plant.{name}. {suggestion(name, known)}")
+    if isinstance(loop, PolicyLoop) and len(loop.policy.spread) not in (0, len(plant.state)):
+        raise Error(
+            f"policy.spread has {len(loop.policy.spread)} numbers, but {plant.name} has "
+            f"{len(plant.state)} states. Give one number for each."
+        )
     if settings.state is None:
         return plant
     if len(settings.state) != len(plant.state):
@@ -61,6 +69,8 @@ def _named(loop: Loop, settings: PlantSettings) -> Plant:
     if model in BUILT_IN:
         module, state = BUILT_IN[model]
         return Plant(model, getattr(import_module(f"trimtab.plants.{module}"), model), state)
+    if model.startswith(gym.PREFIX):
+        return gym.environment(model)
     if model.endswith(".json"):
         fitted: Plant = import_module("trimtab.plants.fitted").load(loop.beside(model))
         return fitted

@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from trimtab.errors import Error
-from trimtab.loop import FORMAT, Loop, from_dict
+from trimtab.loop import FORMAT, Loop, PolicyLoop, from_dict
 from trimtab.loop.template import loop_text
-from trimtab.plants import resolve, suggestion
+from trimtab.plants import gym, resolve, suggestion
+from trimtab.plants.plant import PlantError
+from trimtab.plants.policy_examples import POLICY_EXAMPLES
 
 Span = tuple[float, float]
 
@@ -101,20 +103,30 @@ EXAMPLES: dict[str, dict[str, Any]] = {
 
 
 def example(name: str) -> Loop:
-    if name not in EXAMPLES:
-        raise Error(f"There is no plant {name!r}. {suggestion(name, list(EXAMPLES))}")
-    values = EXAMPLES[name]
+    if name.startswith(gym.PREFIX):
+        return from_dict({"format": FORMAT, **gym.loop_values(name)})
+    known = EXAMPLES | POLICY_EXAMPLES
+    if name not in known:
+        raise Error(f"There is no plant {name!r}. {suggestion(name, list(known))}")
+    values = known[name]
     return from_dict({"format": FORMAT, **values, "plant": {"model": name, **values["plant"]}})
 
 
-def starter(plant: str, path: Path) -> tuple[str, str]:
+def starter(plant: str, path: Path, policy: bool = False) -> tuple[str, str]:
     """The text of a new loop file at `path`, and what to do with it next."""
     file, _, function = plant.rpartition(":")
     if not file.endswith(".py"):
         loop = example(plant)
         about = (resolve(loop).function.__doc__ or "").strip().partition("\n")[0]
+        if isinstance(loop, PolicyLoop):
+            return loop_text(loop, about), f"Next: trimtab train {path}"
+        if policy:
+            raise Error(f"{plant} has a PID. For a policy, choose {', '.join(POLICY_EXAMPLES)}.")
         return loop_text(loop, about), f"Next: trimtab run {path} --report report.html"
     model = f"{Path(os.path.relpath(file, path.parent)).as_posix()}:{function}"
+    if policy:
+        advice = f"Set period, the ranges and [policy] for your rig, then: trimtab train {path}"
+        return loop_text(_own_policy(plant, model), advice), advice
     signal = {"range": (-1, 1), "unit": ""}
     values: dict[str, Any] = {
         **{"format": FORMAT, "period": 0.01, "move_time": 2.0, "delay": 0.01},
@@ -125,3 +137,34 @@ def starter(plant: str, path: Path) -> tuple[str, str]:
     values["plant"] |= found.parameters
     advice = f"Set period, move_time and both ranges for your rig, then: trimtab tune {path}"
     return loop_text(from_dict(values), advice), advice
+
+
+def _own_policy(plant: str, model: str) -> Loop:
+    """A state for each number that the user's function returns, and as few commands as it takes."""
+
+    def loop(states: int, commands: int, **tables: Any) -> Loop:
+        signal = {"range": (-1, 1), "unit": ""}
+        return from_dict(
+            {
+                **{"format": FORMAT, "period": 0.01, "net": {"hidden": 8}, **tables},
+                "states": [{"name": f"state{i + 1}", **signal} for i in range(states)],
+                "commands": [
+                    {"name": f"command{i + 1}", **signal, "safe": 0} for i in range(commands)
+                ],
+            }
+        )
+
+    errors = []
+    for commands in range(1, gym.MOST_COMMANDS + 1):
+        try:
+            found = resolve(trial := loop(1, commands, plant={"model": plant}))
+        except PlantError as error:
+            errors.append(error)
+            continue
+        states = len(found.start(trial).y)
+        cost = {f"state{i + 1}": 1.0 for i in range(states)}
+        cost |= {f"command{i + 1}": 0.01 for i in range(commands)}
+        policy = {"episode": 5, "spread": [0.5] * len(found.state), "cost": cost}
+        table = {"model": model, "state": found.state, **found.parameters}
+        return loop(states, commands, policy=policy, plant=table)
+    raise errors[0]

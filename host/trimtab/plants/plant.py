@@ -15,6 +15,7 @@ from trimtab.rows import Row
 
 # step(x, u, parameters, y, dt) takes the addresses of four float64 buffers, and gives 0 to stop.
 Step = Callable[[int, int, int, int, float], int]
+STARTS = 100  # a stream of the seed, apart from the rig's
 
 
 class PlantError(Error):
@@ -49,16 +50,23 @@ class Plant:
         return values
 
     def start(self, loop: Loop, seed: int = 0) -> "Process":
-        return Process(self, loop)
+        """A policy's episode starts at a random state, within `policy.spread` of `state`."""
+        spread = np.array(() if isinstance(loop, AssistLoop) else loop.policy.spread)
+        if len(spread) != len(self.state):
+            return Process(self, loop)
+        state = np.random.default_rng([seed, STARTS]).uniform(
+            self.state - spread, self.state + spread
+        )
+        return Process(self, loop, state)
 
 
 class Process:
     """A plant in motion. It has had one tick at the safe command, so `y` is its first output."""
 
-    def __init__(self, plant: Plant, loop: Loop) -> None:
+    def __init__(self, plant: Plant, loop: Loop, state: Row | None = None) -> None:
         self.plant = plant
         self.period = loop.period
-        self.x = np.array(plant.state, dtype=float)
+        self.x = np.array(plant.state if state is None else state, dtype=float)
         self.u = np.array([command.safe for command in loop.commands])
         self.parameters = np.array(list(plant.parameters.values()))
         self.y = self.call(self.x, self.u)

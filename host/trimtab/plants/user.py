@@ -23,17 +23,20 @@ from trimtab.plants.plant import Plant, suggestion
 SOURCE_LIMIT = 16 << 20
 
 
-def load(loop: Loop, settings: PlantSettings) -> Plant:
-    file, _, name = settings.model.rpartition(":")
-    path = loop.beside(file)
+def function_in(path: Path, name: str, arguments: str) -> FunctionType:
     module = _module(path.absolute(), files.read_text(path, SOURCE_LIMIT))
     function = getattr(module, name, None)
     function = getattr(function, "py_func", function)  # one that Numba already wraps
     if not isinstance(function, FunctionType):
         known = [key for key, _ in inspect.getmembers(module, inspect.isfunction)]
-        cure = suggestion(name, known) if known else f"Add `def {name}(x, u, dt):` to it."
+        cure = suggestion(name, known) if known else f"Add `def {name}({arguments}):` to it."
         raise Error(f"{path} has no function {name!r}. {cure}")
+    return function
 
+
+def load(loop: Loop, settings: PlantSettings) -> Plant:
+    file, _, name = settings.model.rpartition(":")
+    function = function_in(loop.beside(file), name, "x, u, dt")
     keywords = _keywords(function, settings)
 
     def plant(state: tuple[float, ...], counts: list[str]) -> Plant:

@@ -13,6 +13,7 @@ from trimtab.loop import AssistLoop, Loop
 from trimtab.loop.simulation import Event
 from trimtab.plants.plant import PlantError
 from trimtab.rows import Row, Ticker
+from trimtab.sim.episodes import Episodes
 from trimtab.sim.kernel import Block
 from trimtab.sim.rig import Rig
 from trimtab.sim.script import Script, Tracking
@@ -105,12 +106,18 @@ class Trace:
         if faults.max() > rows.FAULTS.index(self.fault):
             self.fault = rows.FAULTS[int(faults.max())]
             self.fault_tick = start + int(faults.argmax())
-        if isinstance(self.loop, AssistLoop):
-            starts = self.script.starts
-            move, stop = np.searchsorted(starts, [start + 1, self.ticks])
-            squares = np.square(_error(*block[:3]))
-            cuts = np.r_[0, starts[move:stop] - start]
-            self.squares[move - 1 : stop] += np.add.reduceat(squares, cuts)
+        self._score(start, block)
+
+    def _score(self, start: int, block: Block) -> None:
+        starts = self.script.starts
+        move, stop = np.searchsorted(starts, [start + 1, self.ticks])
+        squares = np.square(_error(*block[:3]))
+        cuts = np.r_[0, starts[move:stop] - start]
+        self.squares[move - 1 : stop] += np.add.reduceat(squares, cuts)
+
+    def give_up(self) -> None:
+        """The plant has blown up, so this move and the rest count as infinitely bad."""
+        self.squares[np.searchsorted(self.script.starts, self.ticks) - 1 :] = np.inf
 
     def _too_long(self) -> bool:
         return self.ticks - self.first - len(self._blocks[0][0]) >= max(1, self._keep)
@@ -118,6 +125,11 @@ class Trace:
     @property
     def ticks(self) -> int:
         return self.rig.ticks
+
+    @property
+    def position(self) -> int:
+        """How far through the script it is."""
+        return self.ticks
 
     @property
     def latest(self) -> tuple[Row, Row, Row]:
@@ -172,7 +184,7 @@ def _error(given: Row, result: Row, truth: Row) -> Row:
 def script_for(rig: Rig, seed: int) -> Script:
     if isinstance(rig.loop, AssistLoop):
         return Tracking(rig.loop, seed, rig.truth[0])
-    raise Error("A policy loop needs a script of its own. Pass one.")
+    return Episodes(rig.loop, seed)
 
 
 def play(
@@ -195,7 +207,7 @@ def play(
             try:
                 going = first.advance(given.copy(), events)
             finally:
-                if done := first.ticks - start:
+                if done := first.position - start:
                     shaped = first.latest[1][:, rows.REFERENCE]
                     others = [t for t in others if _follows(t, given[:done].copy(), events, shaped)]
             if not going:
@@ -216,5 +228,5 @@ def _follows(trace: Trace, given: Row, events: Sequence[Event], shaped: Row) -> 
     try:
         return trace.advance(given, events, shaped)
     except PlantError:
-        trace.squares[np.searchsorted(trace.script.starts, trace.ticks) - 1 :] = np.inf
+        trace.give_up()
         return False

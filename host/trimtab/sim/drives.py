@@ -10,6 +10,7 @@ from trimtab.errors import Error
 from trimtab.loop import AssistLoop, Loop
 from trimtab.loop.simulation import Drive
 from trimtab.rows import Row
+from trimtab.sim.excitations import quake, sea
 
 Series = Callable[[Row], Row]  # times in seconds give values
 TIME = r"t|time.*|sec.*"  # headings of a column of times; without one, it is the first
@@ -65,6 +66,7 @@ def _recorded(loop: Loop, drive: Drive, time: float, rng: np.random.Generator) -
 
 
 KINDS = {"random": _random, "steps": _random, "periodic": _periodic, "file": _recorded}
+KINDS |= {"quake": quake, "sea": sea}
 
 
 def _angle(loop: Loop, name: str, period: float) -> Series:

@@ -4,7 +4,7 @@ import ctypes
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,6 +61,16 @@ class Block(NamedTuple):
     truth: Row  # the measured signals, before the sensors
     noise: Row
     series: Row  # the plant's parameters, the load on the first command, then other inputs
+    spent: Row  # the plant's last output after the tick, which may be its own cost
+
+
+class Drawn(NamedTuple):
+    """How each of some episodes starts, and its `Block.noise` and `Block.series`."""
+
+    x: Row
+    y: Row
+    noise: Row
+    series: Row
 
 
 def advance(
@@ -78,7 +88,7 @@ def advance(
     """Run a block of ticks. False if the plant stopped early; `parts.ticks` tells where."""
     context, at_in, at_out, at_x, at_u, at_parameters, at_y = addresses
     sensors, actuators, sources, queue, ticks, _, u, parameters, y = parts
-    given, result, truth, noise, series = block
+    given, result, truth, noise, series, spent = block
     for k in range(len(given)):
         for i in range(len(sources)):
             truth[k, i] = y[sources[i]] if sources[i] >= 0 else series[k, -1 - sources[i]]
@@ -95,17 +105,61 @@ def advance(
             parameters[i] = series[k, i]
         u[0] += series[k, len(parameters)]
         ticks[0] += 1
-        if not step(at_x, at_u, at_parameters, at_y, dt) or not math.isfinite(y[0]):
+        going = step(at_x, at_u, at_parameters, at_y, dt)
+        spent[k] = y[-1]
+        if not going or not math.isfinite(y[0]):
             return False
     return True
 
 
+def advance_each(
+    tick: Tick,
+    step: Step,
+    addresses: tuple[int, int, int, int, int, int, int],
+    parts: Parts,
+    rest: tuple[Row, Row, NDArray[np.int64], int, float],
+    drawn: Drawn,
+    chosen: NDArray[np.int64],
+    memory: NDArray[np.uint8],
+    out: tuple[Row, Row, Row, Row, NDArray[np.int64], NDArray[np.bool_]],
+) -> None:
+    """`advance` through the chosen episodes, each from its start and with `memory` as it is now."""
+    given, result, truth, spent, lengths, failed = out
+    fresh = memory.copy()
+    for n, episode in enumerate(chosen):
+        _copy(fresh, memory)
+        _copy(drawn.x[episode], parts.x)
+        _copy(drawn.y[episode], parts.y)
+        for i in range(len(parts.u)):
+            parts.queue[:, i] = parts.actuators[i, POSITION] = parts.actuators[i, SAFE]
+        parts.ticks[0] = 0
+        noise, series = drawn.noise[episode], drawn.series[episode]
+        block = Block(given[n], result[n], truth[n], noise, series, spent[n])
+        failed[n] = not advance(tick, step, addresses, parts, block, *rest)
+        lengths[n] = parts.ticks[0]
+
+
+def _copy(source: NDArray[Any], target: NDArray[Any]) -> None:
+    """Numba takes seconds to compile an assignment between slices."""
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
 @cache
-def compiled_advance() -> Callable[..., bool]:
-    import numba
+def _admit_helpers() -> None:
     from numba.extending import register_jitable
 
     for helper in (sense, actuate):
         register_jitable(inline="always", error_model="numpy")(helper)
-    compiled: Callable[..., bool] = numba.njit(cache=True, nogil=True, error_model="numpy")(advance)
-    return compiled
+    for other in (advance, _copy):
+        register_jitable(error_model="numpy")(other)
+
+
+@cache
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`advance` or `advance_each` as machine code."""
+    import numba
+
+    _admit_helpers()
+    native: Callable[..., Any] = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    return native

@@ -135,6 +135,7 @@ def usages(trace: Trace) -> list[Usage]:
         values, (low, high) = trace.result[:, rows.COMMANDS + i], actuator.bounds
         count = 2 * actuator.half / 2 ** min(16, settings_of(loop).bits)
         clipped = (values <= low + count) | (values >= high - count)
+        clipped &= isinstance(loop, AssistLoop)  # a policy is trained to use its limits
         cures = "No controller can help there: ask for less.", "Narrow its range."
         found.append(_usage(actuator.name, values, actuator.range, count, clipped, cures))
     return found

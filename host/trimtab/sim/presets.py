@@ -3,7 +3,7 @@
 from typing import Any, get_args
 
 from trimtab.errors import Error
-from trimtab.loop import Loop
+from trimtab.loop import Loop, PolicyLoop
 from trimtab.loop.simulation import Fault
 from trimtab.plants import resolve, suggestion
 from trimtab.sim.closed_loop import script_for
@@ -17,6 +17,8 @@ CHANGE = 1.5  # the factor on the plant's first parameter
 def preset(loop: Loop, name: str) -> Loop:
     """The loop with another kind of scenario, or with a load, a change or a fault added."""
     scenario = loop.scenario
+    if name in KINDS and isinstance(loop, PolicyLoop):
+        raise Error(f"A policy has no setpoint for {name}. Choose load, change or a fault.")
     if name in KINDS:
         return loop.replace(scenario={"kind": name, "file": None})
     if name == "load":
@@ -31,5 +33,5 @@ def preset(loop: Loop, name: str) -> Loop:
             {key: CHANGE * value} for key, value in resolve(loop).parameters.items() if value
         ]
         event = {"plant": changed[0]} if changed else {"fault": "weak", "size": CHANGE}
-    halfway = script_for(Rig(loop, compiled=False), 0).learn // 2
+    halfway = script_for(Rig(loop, compiled=False), 0).learn // 2  # a policy has it throughout
     return loop.replace(scenario={"events": [*scenario.events, event | {"move": halfway}]})

@@ -11,7 +11,7 @@ from trimtab.loop import AssistLoop, Loop
 from trimtab.loop.control import Signal
 from trimtab.loop.simulation import Event
 from trimtab.plants import resolve, settings_of, suggestion
-from trimtab.plants.plant import PlantError
+from trimtab.plants.plant import Plant, PlantError
 from trimtab.rows import Row, Ticker
 from trimtab.sim import kernel
 from trimtab.sim.drives import drive_series
@@ -38,11 +38,13 @@ def _each(key: str, values: Sequence[float], count: int) -> Row:
 class Rig:
     """Two rigs with one seed have the same noise, loads and glitches, whatever controls them."""
 
-    def __init__(self, loop: Loop, seed: int = 0, compiled: bool = True) -> None:
+    def __init__(
+        self, loop: Loop, seed: int = 0, compiled: bool = True, plant: Plant | None = None
+    ) -> None:
         settings = settings_of(loop)
         self.loop = loop
-        self.process = process = resolve(loop).start(loop, seed)
-        self._native = process.compile() if compiled else None
+        self.process = process = (plant or resolve(loop)).start(loop, seed)
+        self.step = process.compile() if compiled else None
         self._noise = np.random.default_rng([seed, NOISE])
         self._glitches = np.random.default_rng([seed, GLITCHES])
         self._drives = drive_series(loop, [seed, DRIVES])
@@ -147,24 +149,34 @@ class Rig:
             noise[:, 0] += (spike < SPIKE_CHANCE) * np.copysign(height, sign - 0.5)
             noise[drop < faults.get("dropped", 0.0), 0] = np.nan
         result = np.zeros((count, len(self._row_out)))
-        return Block(given, result, np.zeros_like(noise), noise, self._series(count))
+        return Block(
+            given, result, np.zeros_like(noise), noise, self._series(count), np.zeros(count)
+        )
 
     def is_native(self, target: Ticker) -> bool:
-        return self._native is not None and target.native is not None
+        return self.step is not None and target.native is not None
 
-    def advance(self, target: Ticker, block: Block) -> bool:
-        """Close the loop around `target` for one block. False if the plant's episode is over."""
-        native = target.native if self._native else None
+    def wiring(self, target: Ticker) -> tuple[Any, Any, Any, Parts, Any]:
+        """The arguments of `kernel.advance`: those before the block, and a tuple of the rest."""
+        native = target.native if self.step else None
         row_in, row_out, process = self._row_in, self._row_out, self.process
         buffers = row_in, row_out, process.x, process.u, process.parameters, process.y
         addresses: Any = (native[1] if native else 0, *(buffer.ctypes.data for buffer in buffers))
-        going = (kernel.compiled_advance() if native else kernel.advance)(
+        return (
             kernel.NativeTick(native[0]) if native else lambda *_: target.tick(row_in, row_out),
-            self._native or process.interpreted,
-            *(addresses, self.parts, block, row_in, row_out, self.columns, rows.COMMANDS),
-            self.loop.period,
+            self.step or process.interpreted,
+            addresses,
+            self.parts,
+            (row_in, row_out, self.columns, rows.COMMANDS, self.loop.period),
         )
-        if not going and (self._native or not np.isfinite(process.y[0])):
+
+    def advance(self, target: Ticker, block: Block) -> bool:
+        """Close the loop around `target` for one block. False if the plant's episode is over."""
+        tick, step, addresses, parts, rest = self.wiring(target)
+        process = self.process
+        advance = kernel.compiled(kernel.advance) if self.is_native(target) else kernel.advance
+        going: bool = advance(tick, step, addresses, parts, block, *rest)
+        if not going and (self.step or not np.isfinite(process.y[0])):
             if np.isfinite(process.y[0]):
                 process.call(process.x.copy(), process.u)  # Python says what compiled code cannot
             raise PlantError(

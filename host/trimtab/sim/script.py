@@ -1,7 +1,7 @@
 """A scenario made definite by a seed: the setpoints and the events, tick by tick."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -31,6 +31,7 @@ class Script:
     """Ticks divided into moves, of which the last are scored. A policy needs no more than this."""
 
     shaped = False  # whether the controller shapes the setpoints, or tracks them as given
+    breaks: Sequence[int] = ()  # ticks that no span may cross
 
     def __init__(self, loop: Loop, lengths: Row, learn: int) -> None:
         if lengths.sum() > TICK_LIMIT:
@@ -63,7 +64,9 @@ class Script:
     ) -> Iterator[tuple[int, int, list[Event]]]:
         """Runs of ticks, each with the events in force throughout it, oldest first."""
         spells = sorted(self._spells, key=lambda spell: spell[0])
-        edges = sorted({0, self.ticks, *(edge for spell in spells for edge in spell[:2])})
+        edges = sorted(
+            {0, self.ticks, *self.breaks, *(edge for spell in spells for edge in spell[:2])}
+        )
         for first, last in pairwise(min(edge, until or edge) for edge in edges):
             events = [event for start, stop, event in spells if start <= first < stop]
             for start in range(first, last, longest):
@@ -79,6 +82,8 @@ class Tracking(Script):
 
     def __init__(self, loop: AssistLoop, seed: int, origin: float) -> None:
         scenario, period = loop.scenario, loop.period
+        if scenario.records:
+            raise Error('Records are for a policy. Here, add a drive with kind = "file".')
         self.kind = scenario.kind
         self.shaped = self.kind in ("steps", "file") if scenario.shaped is None else scenario.shaped
         self.bounds = low, high = scenario.range or loop.sensor.range

@@ -10,13 +10,14 @@ import numpy as np
 
 from trimtab import files
 from trimtab.errors import Error
-from trimtab.loading import complete, load
-from trimtab.loop import Loop
+from trimtab.loading import complete, load, untrained
+from trimtab.loop import Loop, PolicyLoop
 from trimtab.loop.simulation import Event
 from trimtab.plants import resolve, settings_of, suggestion
 from trimtab.plants.plant import PlantError
-from trimtab.sim import baselines
+from trimtab.sim import baselines, cost
 from trimtab.sim.closed_loop import KEEP, Progress, Trace, play, script_for
+from trimtab.sim.episode_trace import EpisodeTrace
 from trimtab.sim.metrics import window_ratios
 from trimtab.sim.rig import SWEEP, Rig
 
@@ -32,11 +33,14 @@ class Case:
     injected: str | None  # a fault of the sensor or the actuator
     rms_error: float
     pid_rms_error: float
-    worst_window: float  # the error of the worst ten moves in a row, over the PID's
+    worst_window: float  # the error of the worst ten moves in a row over the PID's, or an episode's
     tripped: str | None  # why the supervisor acted, or the run ended
+    costs: tuple[float, float] | None = None  # of a policy, and of no control in the PID's place
 
     @property
     def ratio(self) -> float:
+        if self.costs:
+            return cost.ratio(*self.costs)
         if self.rms_error == self.pid_rms_error:
             return 1.0
         ratio = self.rms_error / self.pid_rms_error if self.pid_rms_error else math.inf
@@ -59,9 +63,12 @@ class Sweep:
     def verdict(self) -> str:
         better = sum(case.ratio < 1 for case in self.cases)
         tripped = sum(case.tripped is not None for case in self.cases)
+        who, what = "net beat the PID", "error"
+        if isinstance(self.loop, PolicyLoop):
+            who, what = "policy beat no control", "cost"
         return (
-            f"The net beat the PID in {better} of {len(self.cases)} cases, with a median of "
-            f"{self.median_ratio:.2g} of its error and a worst of {self.worst(1)[0].ratio:.3g}; "
+            f"The {who} in {better} of {len(self.cases)} cases, with a median of "
+            f"{self.median_ratio:.2g} of its {what} and a worst of {self.worst(1)[0].ratio:.3g}; "
             f"the supervisor tripped in {tripped or 'none'}."
         )
 
@@ -115,6 +122,10 @@ def run_case(loop: Loop, seed: int) -> Case:
     loop, drawn, fault = _draw(loop, seed)
     net, pid, blew_up = traces(loop, seed, keep=1)
     error, tripped = (math.inf, "the plant blew up") if blew_up else (net.rms(), net.fault)
+    if isinstance(net, EpisodeTrace) and isinstance(pid, EpisodeTrace):
+        worst = max(map(cost.ratio, net.costs.tolist(), pid.costs.tolist()))
+        costs = math.inf if blew_up else net.cost, pid.cost
+        return Case(seed, drawn, fault, error, pid.rms(), worst, tripped, costs)
     return Case(seed, drawn, fault, error, pid.rms(), float(window_ratios(net, pid).max()), tripped)
 
 
@@ -130,6 +141,8 @@ def sweep(
     loop = complete(loop) if isinstance(loop, Loop) else load(loop)
     if not (1 <= cases <= CASE_LIMIT and seed >= 0):
         raise Error(f"Ask for 1 to {CASE_LIMIT:,} cases, from a seed of 0 or more.")
+    if advice := untrained(loop):
+        raise Error(advice)
     done = [run_case(loop, seed)]  # any mistake shows here, and workers find the loop compiled
     with ExitStack() as stack:
         pool = executor or stack.enter_context(ProcessPoolExecutor())

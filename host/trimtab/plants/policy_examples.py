@@ -1,0 +1,50 @@
+"""A ready loop for each built-in plant that takes a policy."""
+
+from typing import Any
+
+STOREYS = range(1, 6)
+
+POLICY_EXAMPLES: dict[str, dict[str, Any]] = {
+    "pendulum": {
+        "period": 0.05,
+        "states": [
+            {"name": "angle", "range": (-3.141593, 3.141593), "unit": "rad", "kind": "phase"},
+            {"name": "speed", "range": (-8, 8), "unit": "rad/s"},
+        ],
+        "commands": [{"name": "torque", "range": (-2, 2), "unit": "N·m", "safe": 0}],
+        "net": {"hidden": 8},
+        "policy": {
+            "episode": 10,
+            "spread": (3.141593, 1),
+            "cost": {"angle": 1, "speed": 0.1, "torque": 0.001},
+        },
+        "plant": {},
+    },
+    "building": {
+        "period": 0.01,
+        "states": [
+            *({"name": f"drift{i}", "range": (-6, 6), "unit": "in"} for i in STOREYS),
+            *({"name": f"rate{i}", "range": (-50, 50), "unit": "in/s"} for i in STOREYS),
+        ],
+        "commands": [{"name": "tendon", "range": (-50, 50), "unit": "kip", "safe": 0}],
+        "net": {"hidden": 4},
+        "policy": {"episode": 15, "cost": {f"drift{i}": 1 for i in STOREYS} | {"tendon": 0.001}},
+        "plant": {},
+        "scenario": {"drives": [{"name": "ground", "kind": "quake", "size": 1, "least": 0.05}]},
+    },
+    "ship": {
+        "period": 0.1,
+        "states": [
+            {"name": "roll", "range": (-20, 20), "unit": "°"},
+            {"name": "rate", "range": (-20, 20), "unit": "°/s"},
+            {"name": "fin", "range": (-25, 25), "unit": "°"},
+        ],
+        "commands": [{"name": "demand", "range": (-25, 25), "unit": "°", "safe": 0}],
+        "net": {"hidden": 8},
+        "policy": {"episode": 100, "cost": {"roll": 1, "demand": 0.001}},
+        "plant": {"noise": (0.02, 0.02, 0.02)},
+        "scenario": {
+            "drives": [{"name": "slope", "kind": "sea", "size": 9, "least": 3, "time": 7}]
+        },
+    },
+}

@@ -1,0 +1,120 @@
+"""Episodes drawn once and run many times, through the same closed loop as any run."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trimtab import rows
+from trimtab._native import ffi
+from trimtab.core.controller import Controller
+from trimtab.loop import PolicyLoop
+from trimtab.plants import resolve
+from trimtab.plants.plant import Plant, PlantError
+from trimtab.rows import Row, Ticker
+from trimtab.sim import kernel
+from trimtab.sim.cost import Cost
+from trimtab.sim.episodes import episode_ticks
+from trimtab.sim.rig import Rig
+
+Indices = NDArray[np.int64]
+
+
+class Rollouts(NamedTuple):
+    """Each array is episodes × ticks × signals. Rows past an episode's length mean nothing."""
+
+    given: Row
+    result: Row
+    truth: Row
+    spent: Row
+    lengths: Indices
+    failed: NDArray[np.bool_]  # the plant stopped giving numbers
+
+    @property
+    def ran(self) -> NDArray[np.bool_]:
+        return np.arange(self.given.shape[1]) < self.lengths[:, None]
+
+
+class Batch:
+    """The loop's plant, or `plant`, with no events. An episode is known by its place in `seeds`."""
+
+    def __init__(self, loop: PolicyLoop, seeds: Sequence[int], plant: Plant | None = None) -> None:
+        self.loop, self.seeds = loop, seeds
+        self.plant = plant or resolve(loop)
+        self.judge = Cost.of(loop)
+        self.length = episode_ticks(loop)
+        self.ticks = 0  # run so far
+        self.rig = self._rig(0)
+        self.compiled = self.rig.step is not None
+        if self.judge.own and len(self.rig.process.y) <= (self.rig.parts.sources >= 0).sum():
+            raise PlantError(
+                "policy.plant_cost is set. Make the plant return a cost after its states."
+            )
+        if self.compiled:
+            rigs = [self._rig(index) for index in range(len(seeds))]
+            blocks = [rig.block(self._blank()) for rig in rigs]
+            self.drawn = kernel.Drawn(
+                x=np.array([rig.process.x for rig in rigs]),
+                y=np.array([rig.process.y for rig in rigs]),
+                noise=np.array([block.noise for block in blocks]),
+                series=np.array([block.series for block in blocks]),
+            )
+
+    def _rig(self, index: int) -> Rig:
+        return Rig(self.loop, self.seeds[index], plant=self.plant)
+
+    def _blank(self, *count: int) -> Row:
+        return np.zeros((*count, self.length, rows.INPUTS + len(self.loop.states)))
+
+    def run(self, target: Ticker, chosen: Indices) -> Rollouts:
+        """The target starts each episode afresh, with any fault cleared."""
+        size = len(chosen), self.length
+        out = Rollouts(
+            given=self._blank(len(chosen)),
+            result=np.zeros((*size, rows.COMMANDS + len(self.loop.commands))),
+            truth=np.zeros((*size, len(self.loop.states))),
+            spent=np.zeros(size),
+            lengths=np.zeros(len(chosen), np.int64),
+            failed=np.zeros(len(chosen), bool),
+        )
+        memory = _memory(target)
+        if self.rig.is_native(target):
+            each = kernel.compiled(kernel.advance_each)
+            each(*self.rig.wiring(target), self.drawn, chosen, memory, tuple(out))
+        else:
+            fresh = memory.copy()
+            for n, index in enumerate(chosen):
+                memory[:] = fresh
+                self._interpret(self._rig(index), target, out, n)
+        self.ticks += int(out.lengths.sum())
+        return out
+
+    def _interpret(self, rig: Rig, target: Ticker, out: Rollouts, n: int) -> None:
+        block = rig.block(out.given[n])
+        block = block._replace(result=out.result[n], truth=out.truth[n], spent=out.spent[n])
+        try:
+            rig.advance(target, block)
+        except PlantError:
+            if np.isfinite(rig.process.y).all():
+                raise  # a mistake in the plant's code, and not a state that ran away
+            out.failed[n] = True
+        out.lengths[n] = rig.ticks
+
+    def costs(self, target: Ticker, chosen: Indices) -> Row:
+        return self.costs_of(self.run(target, chosen))
+
+    def costs_of(self, out: Rollouts) -> Row:
+        """Of each episode: infinite if its plant failed."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            each = self.judge.each_tick(out.truth, out.result, out.spent)
+            costs = each.sum(axis=1, where=out.ran)
+        return np.where(out.failed | np.isnan(costs), np.inf, costs)
+
+
+def _memory(target: Ticker) -> NDArray[np.uint8]:
+    """All that a freshly restarted target remembers from tick to tick, as live bytes."""
+    if not isinstance(target, Controller):
+        return np.zeros(0, np.uint8)
+    target.restart()
+    return np.frombuffer(ffi.buffer(ffi.addressof(target.control, "run")), np.uint8)

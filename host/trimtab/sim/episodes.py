@@ -1,0 +1,73 @@
+"""A policy's scenario: episodes, each from a fresh start and with an excitation of its own."""
+
+from pathlib import Path
+
+import numpy as np
+
+from trimtab.errors import Error
+from trimtab.loop import PolicyLoop
+from trimtab.sim.drives import read_series
+from trimtab.sim.script import Script
+
+EPISODES, EPISODE_TICKS = 20, 200  # by default
+TRAINING_SEEDS = 1 << 31  # and above: a run's episodes have the seeds below
+IN_G = {"g": 1.0, "m/s2": 1 / 9.80665, "cm/s2": 1 / 980.665, "gal": 1 / 980.665}
+IN_G |= {"mm/s2": 1 / 9806.65, "in/s2": 1 / 386.09, "ft/s2": 1 / 32.174}
+
+
+def episode_ticks(loop: PolicyLoop) -> int:
+    if loop.policy.episode is None:
+        return EPISODE_TICKS
+    if loop.policy.episode < 2 * loop.period:
+        raise Error("policy.episode is shorter than two periods. Give both in seconds.")
+    return round(loop.policy.episode / loop.period)
+
+
+class Episodes(Script):
+    """A move is an episode. Seed 0 gives the episodes the seeds 0, 1, 2 and so on."""
+
+    def __init__(self, loop: PolicyLoop, seed: int) -> None:
+        records = loop.scenario.records
+        if records:
+            self.loops, ticks = zip(*(_recorded(loop, name) for name in records), strict=True)
+        else:
+            count = loop.scenario.score or EPISODES
+            self.loops, ticks = (loop,) * count, (episode_ticks(loop),) * count
+        self.seeds = [(seed * len(ticks) + i) % TRAINING_SEEDS for i in range(len(ticks))]
+        self.names = [Path(name).name for name in records] or [f"Seed {s}" for s in self.seeds]
+        super().__init__(loop, np.array(ticks, dtype=float), learn=0)
+        self.breaks = self.starts.tolist()
+        self.warnings = [
+            f"Training meets {drive.file} too, so this run flatters the policy. Train on a random "
+            "kind of drive, and list the file under scenario.records."
+            for drive in loop.scenario.drives[bool(records) :]
+            if drive.file
+        ]
+
+
+def _recorded(loop: PolicyLoop, name: str) -> tuple[PolicyLoop, int]:
+    """The loop with a record in place of its first drive, and the record's length in ticks."""
+    if not loop.scenario.drives:
+        raise Error(
+            "A record takes the place of the first [[scenario.drives]], and this loop has none. "
+            "Add one that names what the record drives."
+        )
+    first, *others = loop.scenario.drives
+    size = _to_g(loop.beside(name)) if first.kind == "quake" else 1.0
+    drive = {"name": first.name, "kind": "file", "file": name, "size": size}
+    ticks = round(read_series(loop, name)[0][-1] / loop.period) + 1
+    return loop.replace(scenario={"drives": [drive, *others]}), ticks
+
+
+def _to_g(path: Path) -> float:
+    """The factor that takes a quake record from the unit in its header, if any, to g."""
+    from trimtab.logs import read_log
+
+    log = read_log(path, quiet=True)
+    unit = next((log.units.get(name) for name in list(log)[1:]), None) or "g"
+    spelt = (
+        unit.lower().replace("sec", "s").replace("²", "2").replace("^", "").replace("/s/s", "/s2")
+    )
+    if spelt not in IN_G:
+        raise Error(f"{path} gives the ground's motion in {unit!r}. Use one of {', '.join(IN_G)}.")
+    return IN_G[spelt]

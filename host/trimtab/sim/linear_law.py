@@ -1,0 +1,68 @@
+"""A linear state feedback as a target, so that it meets the same rig as a policy does."""
+
+import ctypes
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+
+from trimtab import rows
+from trimtab.errors import Error
+from trimtab.loop import PolicyLoop
+from trimtab.rows import Row
+from trimtab.sim.cost import Cost
+
+_LAW = np.dtype(
+    [
+        *(("states", "i8"), ("commands", "i8"), ("goal", "f8", 16), ("turn", "f8", 16)),
+        *(("low", "f8", 4), ("high", "f8", 4), ("gains", "f8", (4, 17))),
+    ]
+)
+
+
+@numba.cfunc(types.void(types.voidptr, types.voidptr, types.voidptr), cache=True)  # type: ignore[untyped-decorator]
+def _tick(context: Any, given: Any, result: Any) -> None:
+    law = numba.carray(context, 1, _LAW)[0]
+    states = numba.carray(given, rows.INPUTS + law.states, types.float64)[rows.INPUTS :]
+    out = numba.carray(result, rows.COMMANDS + law.commands, types.float64)
+    out[: rows.COMMANDS] = 0.0
+    for k in range(law.commands):
+        command = law.gains[k, law.states]
+        for i in range(law.states):
+            deviation = states[i] - law.goal[i]
+            if law.turn[i]:
+                deviation -= law.turn[i] * np.rint(deviation / law.turn[i])
+            command += law.gains[k, i] * deviation
+        if np.isfinite(command):  # through a lost reading, the last command holds
+            out[rows.COMMANDS + k] = min(max(command, law.low[k]), law.high[k])
+
+
+class LinearLaw:
+    """commands = gains · (states − goal) + offset, within the limits, in floating point.
+
+    `gains` is the live array: a row a command, with the offset last.
+    """
+
+    def __init__(self, loop: PolicyLoop, gains: Any) -> None:
+        cost, states, commands = Cost.of(loop), len(loop.states), len(loop.commands)
+        if [len(row) for row in gains] != [states + 1] * commands:
+            raise Error("policy.linear does not fit the states. Delete it, or train again.")
+        self._memory = np.zeros(1, _LAW)
+        law = self._memory[0]
+        law["states"], law["commands"] = states, commands
+        law["goal"][:states], law["turn"][:states] = cost.goal, cost.turn
+        bounds = np.transpose([command.bounds for command in loop.commands])
+        law["low"][:commands], law["high"][:commands] = bounds
+        self.gains: Row = law["gains"][:commands, : states + 1]
+        self.gains[:] = gains
+        self.native = _tick.address, self._memory.ctypes.data
+        self._tick = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)(_tick.address)
+        self._given = np.zeros(rows.INPUTS + states)
+        self._result = np.zeros(rows.COMMANDS + commands)
+        self._addresses = self.native[1], self._given.ctypes.data, self._result.ctypes.data
+
+    def tick(self, given: Row, result: Row) -> None:
+        self._given[:] = given
+        self._tick(*self._addresses)
+        result[:] = self._result
