@@ -8,14 +8,28 @@
 #include <stdint.h>
 
 #if defined(__GNUC__) && !defined(__FRAMAC__)
-#define TT_INLINE static inline __attribute__((always_inline))
 #define TT_NOINLINE __attribute__((noinline))
 #define TT_RESTRICT __restrict__
 #else
-#define TT_INLINE static inline
 #define TT_NOINLINE
 #define TT_RESTRICT
-#define TT_PORTABLE 1
+#undef TT_PORTABLE
+#define TT_PORTABLE
+#endif
+
+#if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(__FRAMAC__)
+#define TT_INLINE static inline __attribute__((always_inline))
+#define TT_CONSTANT(value) __builtin_constant_p(value)
+#else
+#define TT_INLINE static inline
+#define TT_CONSTANT(value) 0
+#endif
+
+/* For code with several callers: one copy where flash is scarce, and otherwise one in each. */
+#if defined(__AVR__) || (defined(__thumb__) && !defined(__thumb2__)) || defined(__OPTIMIZE_SIZE__)
+#define TT_ONCE_IF_SMALL static TT_NOINLINE
+#else
+#define TT_ONCE_IF_SMALL TT_INLINE
 #endif
 
 #ifdef __AVR__
@@ -26,25 +40,66 @@
 #else
 #define TT_FLASH
 #define TT_READ_FLASH16(address) (*(address))
-#define TT_READ_FLASH32(address) (*(address))
+/* volatile keeps a loop of these from becoming a call to the C library. */
+#define TT_READ_FLASH32(address) (*(const volatile int32_t *)(address))
 #endif
+
+/* The tanh table is flat from step 344 on. Thumb-2 can hold a value to 512 in one instruction. */
+#ifdef __thumb2__
+#define TT_TANH_STEPS 512
+#else
+#define TT_TANH_STEPS 344
+#endif
+#define TT_TANH_END (((int32_t)TT_TANH_STEPS << 12) - 1)
+
+/* A value that the caller knows to fit in 16 bits. Saying so saves extending its sign again. */
+TT_INLINE int16_t tt_fit16(int32_t value) {
+#ifndef TT_PORTABLE
+    if (value < INT16_MIN || value > INT16_MAX) {
+        __builtin_unreachable();
+    }
+#endif
+    return (int16_t)value;
+}
 
 #if defined(TT_PORTABLE)
-#elif defined(__AVR_HAVE_MUL__)
-#include "tt_cpu_avr.h"
-#elif defined(__thumb__) && defined(__ARMEL__)
-#include "tt_cpu_arm.h"
+#elif defined(__thumb2__) && defined(__ARMEL__)
+#include "tt_cpu_thumb2.h"
+#elif !defined(__OPTIMIZE__) /* the others need constants to be folded */
+#elif defined(__thumb__) && __ARM_ARCH >= 6
+#include "tt_cpu_thumb1.h"
 #elif defined(__riscv_mul)
 #include "tt_cpu_riscv.h"
+#elif defined(__AVR_HAVE_MUL__) && !defined(__clang__)
+#include "tt_cpu_avr.h"
 #endif
 
-/* GCC unrolls at -O2 only on request, while Clang needs none. */
-#if defined(TT_UNROLL_BY) && __GNUC__ >= 8 && !defined(__clang__) && !defined(__OPTIMIZE_SIZE__)
-#define TT_PRAGMA(text) _Pragma(#text)
-#define TT_UNROLL_UP_TO(count) TT_PRAGMA(GCC unroll count)
-#define TT_UNROLL TT_UNROLL_UP_TO(TT_UNROLL_BY)
+/* A core that sets TT_UPDATE_RUN wants loops unrolled, which at -O2 takes a request. */
+#if defined(TT_UPDATE_RUN) && defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__) &&              \
+    (__GNUC__ >= 8 || defined(__clang__))
+#ifdef __clang__
+#define TT_UNROLL _Pragma("unroll 16")
+#else
+#define TT_UNROLL _Pragma("GCC unroll 16")
+#endif
 #else
 #define TT_UNROLL
+#undef TT_UPDATE_RUN
+#endif
+
+/* Hide from the compiler where a pointer points, when reading again is cheaper than remembering. */
+#ifndef TT_FORGET
+#define TT_FORGET(pointer) ((void)0)
+#endif
+
+/* Whether a net of so many inputs is faster on its own copy of them, made by tt_copy. */
+#ifndef TT_COPY_INPUTS
+#define TT_COPY_INPUTS(count) 0
+#endif
+
+/* For an array of Q15 values that a core could load in pairs. */
+#ifndef TT_ALIGNED
+#define TT_ALIGNED
 #endif
 
 #endif

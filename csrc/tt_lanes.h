@@ -19,15 +19,32 @@ typedef int16_t tt_value;   /* an input or an output, in memory */
 #define tt_lanes_put(values, lanes, count, y) (*(values) = (y)) /* zero from `count` on */
 #define tt_lanes_total(lanes) (lanes)                           /* the sum of each four's value */
 #define tt_lanes_fours(cell, x) 0 /* tt_four_products of each four lanes */
-#define tt_lanes_product(sum, cell, x) tt_mul_add(sum, (int16_t)(*(cell) >> 16), *(x))
+#define tt_lanes_product(sum, cell, x) tt_mul_add(sum, tt_top(cell), *(x))
 
+#define tt_lanes_top tt_top
+#define tt_lanes_shift_down tt_shift_down
+#define tt_lanes_shift_up tt_shift_up
+#define tt_lanes_mul_q14 tt_mul_q14
 #define tt_lanes_saturate tt_saturate
 #define tt_lanes_sat31 tt_sat31
 #define tt_lanes_scale tt_scale
 #define tt_lanes_scale_add tt_scale_add
-#define tt_lanes_portion tt_portion
+#define tt_lanes_approach tt_approach
 #define tt_lanes_tanh tt_tanh
 #define tt_lanes_tanh_slope tt_tanh_slope
+#endif
+
+/* A cell's weight and goal. */
+#ifndef tt_load_pair
+TT_INLINE void tt_load_pair(const int32_t *words, tt_lanes32 *first, tt_lanes32 *second) {
+    *first = tt_lanes_load(words);
+    *second = tt_lanes_load(&words[TT_LANES]);
+}
+
+TT_INLINE void tt_store_pair(int32_t *words, tt_lanes32 first, tt_lanes32 second) {
+    tt_lanes_store(&words[TT_LANES], second);
+    tt_lanes_store(words, first);
+}
 #endif
 
 #endif

@@ -36,26 +36,34 @@ TT_INLINE tt_lanes32 tt_four_products(tt_layer layer, const int32_t *row, int fi
 
 /* A unit's weighted sum, in Q21 of the limit: its bias, and each four products rounded up. */
 TT_INLINE tt_lanes32 tt_unit_sum(tt_layer layer, const int32_t *row, const tt_value *x) {
-    const int stride = TT_LANES > 1 && layer.along ? TT_LANES : 4;
-    tt_lanes32 sum = tt_lanes_copy(0);
+    const int across_lanes = tt_input_lanes(layer) > 1;
+    const int stride = across_lanes ? TT_LANES : 4;
+    const tt_lanes32 bias = layer.bias
+                                ? tt_lanes_shift_down(tt_lanes_load(&row[tt_bias_cell(layer)]), 9)
+                                : tt_lanes_copy(tt_fours(layer));
+    tt_lanes32 sum = across_lanes ? tt_lanes_copy(0) : bias;
     TT_UNROLL
     for (int first = 0; first < layer.inputs; first += stride) {
-        sum += (tt_four_products(layer, row, first, x) >> 8) + 1;
+#ifdef tt_add_four
+        if (TT_CONSTANT(layer.follow) && layer.inputs - first >= 4) {
+            sum = tt_add_four(sum, &row[tt_cell(layer, first)], tt_cell_words(layer), &x[first]);
+            continue;
+        }
+#endif
+        sum += tt_four_products(layer, row, first, x) >> 8;
     }
-    if (layer.along) {
-        sum = tt_lanes_total(sum);
-    }
-    return layer.bias ? sum + (tt_lanes_load(&row[tt_bias_cell(layer)]) >> 9) - (TT_HALF_TOP >> 9)
-                      : sum;
+    /* Eight lanes hold two fours. If the last of them is empty, it still took one off. */
+    return across_lanes ? bias + tt_lanes_total(sum) + tt_fours(layer) % 2 : sum;
 }
 
 /* A logistic unit gives (1 + tanh) / 2, so its weights are half of those in the textbooks. */
 TT_INLINE tt_lanes16 tt_activate(tt_layer layer, tt_lanes32 sum) {
     if (layer.activation == TT_LINEAR) {
         const int shift = 6 - layer.limit_bits;
-        return (tt_lanes16)tt_lanes_saturate((sum + (1 << (shift - 1))) >> shift, 16);
+        return (tt_lanes16)tt_lanes_saturate(tt_lanes_shift_down(sum + (1 << (shift - 1)), shift),
+                                             16);
     }
-    const tt_lanes16 y = tt_lanes_tanh(sum >> (3 - layer.limit_bits));
+    const tt_lanes16 y = tt_lanes_tanh(tt_lanes_shift_down(sum, 3 - layer.limit_bits));
     return layer.activation == TT_LOGISTIC ? (tt_lanes16)((y >> 1) + 0x4000) : y;
 }
 
@@ -68,45 +76,81 @@ TT_INLINE void tt_layer_forward(tt_layer layer, const int32_t *TT_RESTRICT w,
     }
 }
 
-/* Give a cell its new goal, and return its weight.
+/* Move a cell by step * x, or by step for a bias; go on to the next cell; and give the new weight.
  *
- * A step moves the goal, and the weight closes the part `follow` of its gap to the goal. That is
- * the textbook's momentum, but only the goal needs a limit, and no rounding can pile up: the weight
- * never passes the goal, and the goal moves only with a step. */
-TT_INLINE tt_lanes32 tt_cell_move(tt_layer layer, int32_t *cell, tt_lanes32 unlimited) {
-    const tt_lanes32 goal = tt_lanes_sat31(unlimited);
-    tt_lanes32 weight = goal;
-    if (layer.follow) {
-        weight = tt_lanes_load(cell);
-        weight += tt_lanes_portion(goal - weight, layer.follow);
-        tt_lanes_store(&cell[TT_LANES], goal);
+ * With momentum the step moves the goal, and the weight closes the part `follow` of its gap to the
+ * goal. That is the textbook's rule, but only the goal needs a limit, and no rounding can pile up:
+ * the weight never passes the goal, and the goal moves only with a step. */
+TT_INLINE tt_lanes32 tt_cell_update(tt_layer layer, int32_t **cell, tt_lanes32 step, tt_lanes16 x,
+                                    int is_bias) {
+#ifdef tt_cell_step
+    const int shift = tt_portion_shift((uint16_t)layer.follow);
+    if (shift) {
+        is_bias ? tt_cell_add(cell, step >> 1, shift) : tt_cell_step(cell, step, x, shift);
+        return 0; /* only packed tops need the weight */
     }
-    tt_lanes_store(cell, weight);
+#endif
+    tt_lanes32 weight, goal;
+    if (layer.follow) {
+        tt_load_pair(*cell, &weight, &goal);
+    } else {
+        goal = tt_lanes_load(*cell);
+    }
+    goal = tt_lanes_sat31(is_bias ? goal + (step >> 1) : tt_lanes_scale_add(goal, step, x));
+    if (layer.follow) {
+        weight = tt_lanes_approach(weight, goal, (uint16_t)layer.follow);
+        tt_store_pair(*cell, weight, goal);
+    } else {
+        weight = goal;
+        tt_lanes_store(*cell, weight);
+    }
+    *cell += tt_cell_words(layer);
     return weight;
 }
 
-TT_INLINE tt_lanes32 tt_cell_goal(tt_layer layer, const int32_t *cell) {
-    return tt_lanes_load(&cell[layer.follow ? TT_LANES : 0]);
+/* Update the cells of the inputs from `first` on, `count` of them, and give the next cell. */
+TT_INLINE int32_t *tt_cells_update(tt_layer layer, int32_t *row, int32_t *cell, tt_lanes32 step,
+                                   const tt_value *TT_RESTRICT x, int first, int count) {
+    const int lanes = tt_input_lanes(layer);
+    int i = first;
+    TT_UNROLL
+    for (; i + lanes < first + count; i += 2 * lanes) {
+        const tt_lanes32 even = tt_cell_update(layer, &cell, step, tt_lanes_get(&x[i], lanes), 0);
+        const tt_lanes32 odd =
+            tt_cell_update(layer, &cell, step, tt_lanes_get(&x[i + lanes], lanes), 0);
+        tt_keep_tops(&row[i / 2], even, odd);
+    }
+    if (i < first + count) {
+        const tt_lanes32 last = tt_cell_update(layer, &cell, step, tt_lanes_get(&x[i], lanes), 0);
+        tt_keep_tops(&row[i / 2], last, last);
+    }
+    return cell;
 }
 
-/* Move each weight of a row by step * x, rounded, and its bias by bias_step. */
-TT_INLINE void tt_row_update(tt_layer layer, int32_t *TT_RESTRICT row, tt_lanes32 step,
-                             tt_lanes32 bias_step, const tt_value *TT_RESTRICT x) {
-    TT_UNROLL
-    for (int i = 0; i < layer.inputs; i += tt_input_lanes(layer)) {
-        int32_t *cell = &row[tt_cell(layer, i)];
-        const tt_lanes16 input = tt_lanes_get(&x[i], tt_input_lanes(layer));
-        const tt_lanes32 weight =
-            tt_cell_move(layer, cell, tt_lanes_scale_add(tt_cell_goal(layer, cell), step, input));
-#ifdef TT_PACKED_TOPS
-        tt_pack_top(row, i, weight);
+/* Move each weight of a row by step * x, rounded, and its bias by bias_step. Gives the next row. */
+TT_INLINE int32_t *tt_row_update(tt_layer layer, int32_t *row, tt_lanes32 step,
+                                 tt_lanes32 bias_step, const tt_value *TT_RESTRICT x) {
+    int32_t *cell = &row[tt_cell(layer, 0)];
+    int first = 0;
+#ifdef tt_row_step
+    if (TT_CONSTANT(layer.follow) && TT_CONSTANT(layer.bias) && TT_CONSTANT(layer.inputs) &&
+        layer.inputs < 128 && TT_CONSTANT(step == bias_step) && step == bias_step) {
+        int32_t *end = &row[tt_row(layer, 1)];
+        tt_row_step(end, step, x, layer.inputs, layer.bias, (uint16_t)layer.follow,
+                    tt_portion_shift((uint16_t)layer.follow));
+        return end;
+    }
 #endif
-        (void)weight;
+#ifdef TT_UPDATE_RUN /* unrolled runs of this many cells */
+    for (; first + TT_UPDATE_RUN <= layer.inputs; first += TT_UPDATE_RUN) {
+        cell = tt_cells_update(layer, row, cell, step, x, first, TT_UPDATE_RUN);
     }
+#endif
+    cell = tt_cells_update(layer, row, cell, step, x, first, layer.inputs - first);
     if (layer.bias) {
-        int32_t *cell = &row[tt_bias_cell(layer)];
-        tt_cell_move(layer, cell, tt_cell_goal(layer, cell) + (bias_step >> 1));
+        tt_cell_update(layer, &cell, bias_step, tt_lanes_copy(0), 1);
     }
+    return cell;
 }
 
 /* weight[unit][i] += step * x[i] and bias[unit] += step, held to the limit. Any step is safe. */

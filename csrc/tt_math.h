@@ -16,6 +16,15 @@ TT_INLINE int32_t tt_clamp(int32_t value, int32_t low, int32_t high) {
 /* The nearest value that fits in `bits` bits, sign included; `bits` is 2 to 31. */
 TT_INLINE int32_t tt_saturate(int32_t value, int bits) {
     const int32_t high = ((int32_t)1 << (bits - 1)) - 1;
+#if defined(tt_saturate_to)
+    if (TT_CONSTANT(bits) && !TT_CONSTANT(value)) {
+        return tt_saturate_to(value, bits);
+    }
+#elif defined(TT_SATURATE_BY_SHIFTS)
+    const int32_t kept =
+        bits == 16 ? (int16_t)value : (int32_t)((uint32_t)value << (32 - bits)) >> (32 - bits);
+    return __builtin_expect(kept == value, 1) ? kept : (value >> 31) ^ high;
+#endif
     return tt_clamp(value, -high - 1, high);
 }
 
@@ -37,16 +46,37 @@ TT_INLINE int32_t tt_sub_sat(int32_t a, int32_t b) {
     return a < INT32_MIN + b ? INT32_MIN : a - b;
 }
 
+/* value / 2^shift, rounded down. */
+#ifndef tt_shift_down
+TT_INLINE int32_t tt_shift_down(int32_t value, int shift) {
+    return value >> shift;
+}
+#endif
+
+/* value * 2^shift, which the caller knows to fit. */
+#ifndef tt_shift_up
+TT_INLINE int32_t tt_shift_up(int32_t value, int shift) {
+    return value * ((int32_t)1 << shift);
+}
+#endif
+
 /* value * 2^shift, held to the multiples of 2^shift that fit; `shift` is 0 to 30. */
 TT_INLINE int32_t tt_shift_sat(int32_t value, int shift) {
-    return shift == 0 ? value : tt_saturate(value, 32 - shift) * ((int32_t)1 << shift);
+    return shift == 0 ? value : tt_shift_up(tt_saturate(value, 32 - shift), shift);
 }
 
 /* value / 2^shift, rounded to nearest with halves up; `shift` is 1 to 31. */
 TT_INLINE int32_t tt_shift_round(int32_t value, int shift) {
-    const int32_t halves = value >> (shift - 1);
+    const int32_t halves = tt_shift_down(value, shift - 1);
     return (halves >> 1) + (halves & 1);
 }
+
+/* The top half of a word in memory. */
+#ifndef tt_top
+TT_INLINE int16_t tt_top(const int32_t *word) {
+    return (int16_t)(*word >> 16);
+}
+#endif
 
 /* a * b, exactly. */
 #ifndef tt_mul
@@ -69,7 +99,7 @@ TT_INLINE int32_t tt_scale(int32_t a, int16_t b) {
 }
 #endif
 
-/* sum + tt_scale(a, b), for a sum within 2^30 of zero. */
+/* sum + tt_scale(a, b), which the caller knows to fit. */
 #ifndef tt_scale_add
 TT_INLINE int32_t tt_scale_add(int32_t sum, int32_t a, int16_t b) {
     return sum + tt_scale(a, b);
@@ -90,9 +120,35 @@ TT_INLINE int32_t tt_portion(int32_t a, uint16_t part) {
 }
 #endif
 
+/* The shift that does the same as tt_portion, if the compiler can see one, or else 0. */
+TT_INLINE int tt_portion_shift(uint16_t part) {
+    if (!TT_CONSTANT(part)) {
+        return 0;
+    }
+    return part == 0x8000   ? 1
+           : part == 0x4000 ? 2
+           : part == 0x2000 ? 3
+           : part == 0x1000 ? 4
+           : part == 0x800  ? 5
+                            : 0;
+}
+
+/* from + tt_portion(to - from, part), for ends within 2^30 of zero. It lies between the two. */
+TT_INLINE int32_t tt_approach(int32_t from, int32_t to, uint16_t part) {
+    const int shift = tt_portion_shift(part);
+    return from + (shift ? (to - from) >> shift : tt_portion(to - from, part));
+}
+
+/* a * b / 2^14, rounded to nearest with halves up, for `a` of 15 bits and `b` not negative. */
+#ifndef tt_mul_q14
+TT_INLINE int16_t tt_mul_q14(int16_t a, int16_t b) {
+    return tt_fit16((tt_mul(a, b) + 0x2000) >> 14);
+}
+#endif
+
 /* The product of two Q15 values, rounded; -1 * -1 gives the largest Q15 value. */
 TT_INLINE int16_t tt_mul_q15(int16_t a, int16_t b) {
-    return tt_sat16((tt_mul(a, b) + 0x4000) >> 15);
+    return tt_sat16(tt_shift_down(tt_mul(a, b) + 0x4000, 15));
 }
 
 /* The sum of floor(a[i] * b[i] / 2^8): Q22 for Q15 vectors. `count` is at most 511. */

@@ -5,10 +5,9 @@
 #include "tt_math.h"
 
 #define TT_TANH_BITS 18 /* tt_tanh takes Q18 */
-#define TT_TANH_STEPS 344
-#define TT_TANH_END (((int32_t)TT_TANH_STEPS << 12) - 1)
 
 /* Entry i is tanh(i / 64) in Q15, raised by half of the sag of the chords beside it. */
+/* clang-format off */
 static const int16_t tt_tanh_table[TT_TANH_STEPS + 1] TT_FLASH = {
     0,     512,   1024,  1535,  2045,  2555,  3063,  3570,  4075,  4578,  5079,  5577,  6073,
     6566,  7056,  7543,  8026,  8505,  8981,  9452,  9919,  10382, 10841, 11294, 11743, 12187,
@@ -36,22 +35,38 @@ static const int16_t tt_tanh_table[TT_TANH_STEPS + 1] TT_FLASH = {
     32762, 32762, 32763, 32763, 32763, 32763, 32763, 32763, 32764, 32764, 32764, 32764, 32764,
     32764, 32764, 32764, 32765, 32765, 32765, 32765, 32765, 32765, 32765, 32765, 32765, 32765,
     32765, 32766, 32766, 32766, 32766, 32766, 32766, 32766, 32766, 32766, 32766, 32766, 32766,
-    32766, 32766, 32766, 32766, 32767, 32767, 32767};
+    32766, 32766, 32766, 32766, 32767, 32767, 32767,
+#if TT_TANH_STEPS == 512
+#define TT_FLAT_8 32767, 32767, 32767, 32767, 32767, 32767, 32767, 32767
+#define TT_FLAT_56 TT_FLAT_8, TT_FLAT_8, TT_FLAT_8, TT_FLAT_8, TT_FLAT_8, TT_FLAT_8, TT_FLAT_8
+    TT_FLAT_56, TT_FLAT_56, TT_FLAT_56
+#endif
+};
+/* clang-format on */
+
+/* The odd function whose values at z = 0, 2^12, ... are in a table of TT_TANH_STEPS. */
+#ifndef tt_interpolate
+TT_INLINE int16_t tt_interpolate(const int16_t *table, int32_t z) {
+    const int32_t sign = z >> 31;
+    const int32_t size = (z ^ sign) < TT_TANH_END ? z ^ sign : TT_TANH_END;
+    const int16_t *ends = &table[size >> 12];
+    const int32_t low = TT_READ_FLASH16(ends);
+    const int32_t rise = TT_READ_FLASH16(ends + 1) - low;
+    const int32_t y = low + ((rise * (size & 0xFFF) + 0x800) >> 12);
+    return tt_fit16((y ^ sign) - sign);
+}
+#endif
 
 /* Q18 in, any value; Q15 out, and never -32768. */
 TT_INLINE int16_t tt_tanh(int32_t z) {
-    const int32_t unbounded = z < 0 ? ~z : z;
-    const int32_t size = unbounded < TT_TANH_END ? unbounded : TT_TANH_END;
-    const int16_t *entry = &tt_tanh_table[size >> 12];
-    const int16_t low = TT_READ_FLASH16(entry);
-    const int16_t rise = (int16_t)(TT_READ_FLASH16(entry + 1) - low);
-    const int32_t y = low + ((tt_mul(rise, (int16_t)(size & 0xFFF)) + 0x800) >> 12);
-    return (int16_t)(z < 0 ? -y : y);
+    return tt_interpolate(tt_tanh_table, z);
 }
 
 /* 1 - y^2 in Q15: the slope of tanh where it gives y. */
+#ifndef tt_tanh_slope
 TT_INLINE int16_t tt_tanh_slope(int16_t y) {
-    return (int16_t)(32767 - (tt_mul(y, y) >> 15));
+    return tt_fit16(32767 - (tt_mul(y, y) >> 15));
 }
+#endif
 
 #endif

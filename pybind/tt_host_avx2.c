@@ -53,6 +53,22 @@ TT_INLINE tt_lanes32 top_half(tt_lanes32 lanes) {
     return (tt_lanes32)_mm256_srli_epi32((__m256i)lanes, 16);
 }
 
+TT_INLINE tt_lanes16 tt_lanes_top(const int32_t *words) {
+    return tt_lanes_load(words) >> 16;
+}
+
+TT_INLINE tt_lanes32 tt_lanes_shift_down(tt_lanes32 value, int shift) {
+    return AVX(srav_epi32, value, tt_lanes_copy(shift));
+}
+
+TT_INLINE tt_lanes32 tt_lanes_shift_up(tt_lanes32 value, int shift) {
+    return AVX(sllv_epi32, value, tt_lanes_copy(shift));
+}
+
+TT_INLINE tt_lanes16 tt_lanes_mul_q14(tt_lanes16 a, tt_lanes16 b) {
+    return (multiply(a & 0xFFFF, b) + 0x2000) >> 14;
+}
+
 TT_INLINE tt_lanes32 tt_lanes_product(tt_lanes32 sum, const int32_t *cell, const tt_value *x) {
     return sum + multiply(top_half(tt_lanes_load(cell)), tt_lanes_copy(*x));
 }
@@ -85,8 +101,9 @@ TT_INLINE tt_lanes32 tt_lanes_scale_add(tt_lanes32 sum, tt_lanes32 a, tt_lanes16
     return sum + tt_lanes_scale(a, b);
 }
 
-TT_INLINE tt_lanes32 tt_lanes_portion(tt_lanes32 a, uint16_t part) {
-    return (a >> 16) * part + AVX(mulhi_epu16, a, tt_lanes_copy(part));
+TT_INLINE tt_lanes32 tt_lanes_approach(tt_lanes32 from, tt_lanes32 to, uint16_t part) {
+    const tt_lanes32 gap = to - from;
+    return from + (gap >> 16) * part + AVX(mulhi_epu16, gap, tt_lanes_copy(part));
 }
 
 TT_INLINE tt_lanes16 tt_lanes_tanh(tt_lanes32 z) {
@@ -132,7 +149,7 @@ static int quantize(const double *values, size_t count, tt_value *q15) {
 #pragma clang attribute pop
 #endif
 
-const tt_host_kernel tt_host_avx2 = {words, save, load, predict, learn};
+const tt_host_kernel tt_host_avx2 = {words, exchange, save, load, predict, learn};
 #else
 typedef int tt_host_has_no_avx2; /* C forbids an empty file */
 #endif

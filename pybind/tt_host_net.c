@@ -18,7 +18,7 @@ static int quantize(const double *values, size_t count, tt_value *q15) {
 
 #include "tt_host_rows.h"
 
-static const tt_host_kernel portable = {words, save, load, predict, learn};
+static const tt_host_kernel portable = {words, exchange, save, load, predict, learn};
 
 #if defined(__x86_64__) && defined(__GNUC__)
 #define KERNEL(host) ((host)->vector ? &tt_host_avx2 : &portable)
@@ -34,6 +34,14 @@ int tt_host_has_vectors(void) {
 
 size_t tt_host_words(const tt_host_net *host) {
     return KERNEL(host)->words(host);
+}
+
+void tt_host_get(tt_host_net *host, int32_t *weights) {
+    KERNEL(host)->exchange(host, NULL, weights);
+}
+
+void tt_host_set(tt_host_net *host, const int32_t *weights) {
+    KERNEL(host)->exchange(host, weights, NULL);
 }
 
 void tt_host_save(const tt_host_net *host, int32_t *state) {

@@ -14,13 +14,17 @@ enum tt_host_finding { TT_SATURATED = 1, TT_NOT_FINITE = 2 };
 typedef struct {
     tt_net net;
     int vector;       /* 1 for the AVX2 build of the layers, which has a layout of its own */
-    int32_t *weights; /* tt_host_words of them; fastest on a 64-byte boundary */
+    int32_t *weights; /* tt_host_words zeros at first; fastest on a 64-byte boundary */
 } tt_host_net;
 
 int tt_host_has_vectors(void);
 size_t tt_host_words(const tt_host_net *host);
 
-/* `state` is as tt_layer_save gives it. Load into zeroed weights first. */
+/* Every weight, a unit at a time with its bias last.  */
+void tt_host_get(tt_host_net *host, int32_t *weights);
+void tt_host_set(tt_host_net *host, const int32_t *weights);
+
+/* `state` is as tt_layer_save gives it. */
 void tt_host_save(const tt_host_net *host, int32_t *state);
 void tt_host_load(tt_host_net *host, const int32_t *state);
 
@@ -34,6 +38,7 @@ int tt_host_learn(tt_host_net *host, const void *x, const void *target, int sing
 /* One build of the layers. */
 typedef struct {
     size_t (*words)(const tt_host_net *);
+    void (*exchange)(tt_host_net *, const int32_t *, int32_t *);
     void (*save)(const tt_host_net *, int32_t *);
     void (*load)(tt_host_net *, const int32_t *);
     int (*predict)(const tt_host_net *, const void *, int, size_t, double *);

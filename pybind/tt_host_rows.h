@@ -32,8 +32,27 @@ static void save(const tt_host_net *host, int32_t *state) {
 
 static void load(tt_host_net *host, const int32_t *state) {
     const tt_net net = net_of(host);
-    state = tt_layer_load(net.hidden, host->weights, state, 0);
-    tt_layer_load(net.output, host->weights + layer_words(net.hidden), state, 0);
+    state = tt_layer_load(net.hidden, host->weights, state);
+    tt_layer_load(net.output, host->weights + layer_words(net.hidden), state);
+}
+
+/* Copy every weight, in the order of the state, from `given` if there is one and else to `got`. */
+static void exchange(tt_host_net *host, const int32_t *given, int32_t *got) {
+    const tt_net net = net_of(host);
+    int32_t *w = host->weights;
+    for (int output = 0; output < 2; output++) {
+        const tt_layer layer = output ? net.output : net.hidden;
+        for (int unit = 0; unit < layer.units; unit++) {
+            for (int input = 0; input < layer.inputs + layer.bias; input++) {
+                if (given) {
+                    tt_layer_set(layer, w, unit, input, *given++);
+                } else {
+                    *got++ = tt_layer_get(layer, w, unit, input);
+                }
+            }
+        }
+        w += layer_words(layer);
+    }
 }
 
 static size_t smaller(size_t a, size_t b) {

@@ -235,7 +235,7 @@ def _checked_weights(name: str, layer: LayerSpec, values: ArrayLike) -> Floats:
             f"{name} has shape {matrix.shape}, but this net needs {layer.shape}. "
             f"Give a row for each neuron{', with its bias last' if layer.bias else ''}."
         )
-    beyond = ~(np.abs(matrix * layer.gains) <= layer.limit * (1 + 2**-15 + 1e-12))
+    beyond = ~(np.abs(matrix * layer.gains) <= layer.limit * (1 + 2**-13))
     if beyond.any():
         unit, column = np.argwhere(beyond)[0]
         raise Error(

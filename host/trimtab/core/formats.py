@@ -35,11 +35,11 @@ def factor(value: float) -> Factor:
 
 def rates(rate: tuple[float, float], limit: tuple[float, float], outputs: int) -> Rates:
     """The constants for a learning rate and a weight limit of (hidden, output) layer."""
-    # A gradient is Q30 and a step Q31 of its limit. On the way back, multiplying by a top divides
-    # by 4 * limit as well, and multiplying by a slope divides by 2.
-    back = rate[0] * 2 / limit[0] * 8 * limit[1]
-    # A gradient may fill 32 bits and a top quarters it, so this much keeps their sum in range.
-    room = min(1.0, 3.9 / outputs)
+    # A gradient is Q30 and a step Q31 of its limit. On the way back, multiplying by a weight
+    # divides by twice its limit as well.
+    back = rate[0] * 2 / limit[0] * 2 * limit[1]
+    # A gradient may fill 32 bits and a weight halves it, so this much keeps their sum in range.
+    room = min(1.0, 1.9 / outputs)
     shift = min(math.ceil(math.log2(back / room)), 30) if back > room else 0
     return Rates(factor(rate[1] * 2 / limit[1]), factor(min(back / 2**shift, room)), shift)
 

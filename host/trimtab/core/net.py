@@ -1,5 +1,6 @@
 """The fixed-point net: the C core's layers, from Python."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -71,55 +72,58 @@ class Net(BaseNet):
 
     @property
     def state(self) -> NDArray[np.int32]:
-        """The weights and momentum as the core holds them; `model_save` gives the same on a chip."""
-        state = np.empty(sum(np.prod(shape) for shape in self._state_shapes()), np.int32)
+        """Weights and momentum as the core holds them. On a chip, `model_save` gives the same."""
+        state = np.empty(self._state_size(), np.int32)
         lib.tt_host_save(self._host, ffi.from_buffer(_WORDS, state))
         return state
 
     @state.setter
     def state(self, values: ArrayLike) -> None:
-        state = np.asarray(values)
-        size = sum(np.prod(shape) for shape in self._state_shapes())
+        state, size = np.asarray(values), self._state_size()
         if (
             state.shape != (size,)
             or state.dtype.kind != "i"
-            or (state != state.astype(np.int32)).any()
+            or np.any((state < -(2**30)) | (state >= 2**30))
         ):
             raise Error(
-                f"The state of this net is {size} 32-bit integers. Take it from a net with the same arguments."
+                f"The state of this net is {size} integers of 31 bits. "
+                "Take it from a net with the same arguments."
             )
-        host = ffi.new("tt_host_net *", (formats.constants(self._spec), self.use_vectors))
-        memory = ffi.new(_WORDS, lib.tt_host_words(host) + _CACHE_LINE)
-        host.weights = memory + -int(ffi.cast("uintptr_t", memory)) // 4 % _CACHE_LINE
-        lib.tt_host_load(host, ffi.from_buffer(_WORDS, state.astype(np.int32)))
-        self._host, self._memory = host, memory
+        lib.tt_host_load(self._host, ffi.from_buffer(_WORDS, state.astype(np.int32)))
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self._spec, self.state
 
     def __setstate__(self, saved: tuple[Any, ...]) -> None:
-        self._spec, self.state = saved
+        self._spec = saved[0]
+        self._allocate()
+        self.state = saved[1]
 
-    def _state_shapes(self) -> list[tuple[int, int, int]]:
-        """For each layer: units, columns, and whether a weight comes alone or with its goal."""
-        return [
-            (layer.units, layer.inputs + layer.bias, 2 if layer.follow else 1)
-            for layer in formats.constants(self._spec)[:2]
-        ]
+    def _state_size(self) -> int:
+        layers = (self._host.net.hidden, self._host.net.output)
+        return sum(
+            each.units * (each.inputs + each.bias) * (1 + bool(each.follow)) for each in layers
+        )
+
+    def _allocate(self) -> None:
+        host = ffi.new("tt_host_net *", (formats.constants(self._spec), self.use_vectors))
+        memory = ffi.new(_WORDS, lib.tt_host_words(host) + _CACHE_LINE)
+        host.weights = memory + -int(ffi.cast("uintptr_t", memory)) // 4 % _CACHE_LINE
+        self._host, self._memory = host, memory
 
     def _start(self, matrices: list[Floats]) -> None:
-        layers = zip(self._spec.layers(), matrices, self._state_shapes(), strict=True)
-        self.state = np.concatenate(
-            [
-                np.rint(matrix * layer.gains / layer.limit * formats.WEIGHT_ONE).repeat(shape[2])
-                for layer, matrix, shape in layers
-            ]
-        ).astype(np.int32)
+        layers = zip(self._spec.layers(), matrices, strict=True)
+        parts = [(matrix * layer.gains / layer.limit).ravel() for layer, matrix in layers]
+        words = np.rint(np.concatenate(parts) * formats.WEIGHT_ONE).astype(np.int32)
+        self._allocate()
+        lib.tt_host_set(self._host, ffi.from_buffer(_WORDS, words))
 
     def _weights(self) -> list[Floats]:
-        shapes = self._state_shapes()
-        parts = np.split(self.state, [np.prod(shapes[0])])
+        layers = self._spec.layers()
+        sizes = [math.prod(layer.shape) for layer in layers]
+        words = np.empty(sum(sizes), np.int32)
+        lib.tt_host_get(self._host, ffi.from_buffer(_WORDS, words))
         return [
-            part.reshape(shape)[..., 0] / formats.WEIGHT_ONE * layer.limit / layer.gains
-            for layer, part, shape in zip(self._spec.layers(), parts, shapes, strict=True)
+            part.reshape(layer.shape) / formats.WEIGHT_ONE * layer.limit / layer.gains
+            for layer, part in zip(layers, np.split(words, sizes[:1]), strict=True)
         ]

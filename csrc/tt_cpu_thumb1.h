@@ -1,0 +1,114 @@
+/* Primitives for Cortex-M0. Each gives the same bits as the portable one of its name.
+ *
+ * A product has only 32 bits here, and few instructions reach past register r7. */
+#ifndef TT_CPU_THUMB1_H
+#define TT_CPU_THUMB1_H
+
+#define TT_UPDATE_RUN 4
+#define TT_SATURATE_BY_SHIFTS
+#define TT_FORGET(pointer) __asm__("" : "+r"(pointer))
+
+/* A private copy of a few inputs stays in registers. */
+#define TT_COPY_INPUTS(count) ((count) <= 4)
+
+TT_INLINE void tt_copy(int16_t *to, const int16_t *from, int count) {
+    to[0] = from[0];
+    to[1 % count] = from[1 % count];
+    to[2 % count] = from[2 % count];
+    to[3 % count] = from[3 % count];
+}
+
+/* clang-format off */
+#define TT_UNIFIED ".syntax unified\n"
+
+TT_INLINE int32_t tt_low_half(int32_t value) {
+    __asm__("uxth %0, %1" : "=l"(value) : "l"(value));
+    return value;
+}
+
+/* One block, so that the compiler does not move the product through a high register. */
+#define tt_mul_add tt_mul_add
+TT_INLINE int32_t tt_mul_add(int32_t sum, int16_t a, int16_t b) {
+    int32_t product = a;
+    if (TT_CONSTANT(sum)) {
+        return sum + product * b;
+    }
+    __asm__(TT_UNIFIED "muls %1, %2\n adds %0, %1" : "+l"(sum), "+l"(product) : "l"((int32_t)b) : "cc");
+    return sum;
+}
+
+#define tt_mul_q14 tt_mul_q14
+TT_INLINE int16_t tt_mul_q14(int16_t a, int16_t b) {
+    return tt_fit16((((a * b) >> 13) + 1) >> 1);
+}
+
+/* A shift leaves the rounding bit in the carry flag. */
+#define tt_scale tt_scale
+TT_INLINE int32_t tt_scale(int32_t a, int16_t b) {
+    int32_t high = (a >> 16) * b, low = tt_low_half(a) * b;
+    __asm__(TT_UNIFIED "asrs %1, %1, #16\n adcs %0, %1" : "+l"(high), "+l"(low) : : "cc");
+    return high;
+}
+
+/* A value fits in 31 bits if doubling it does not overflow. */
+#define TT_SAT31(value, spare) \
+    "cmn " value ", " value "\n bvc 1f\n" \
+    "sbcs " value ", " value "\n movs " spare ", #3\n lsls " spare ", #30\n eors " value ", " spare "\n" \
+    "1:"
+
+#define tt_sat31 tt_sat31
+TT_INLINE int32_t tt_sat31(int32_t value) {
+    int32_t spare;
+    __asm__(TT_UNIFIED TT_SAT31("%0", "%1") : "+l"(value), "=l"(spare) : : "cc");
+    return value;
+}
+
+/* The end of tt_cell_update, for a moved goal in r3 and a weight that follows it by a shift. */
+#define TT_SETTLE \
+    TT_SAT31("r3", "r2") \
+    "ldr %[x], [%[cell]]\n subs r2, r3, %[x]\n asrs r2, %[shift]\n adds r2, %[x]\n" \
+    "stm %[cell]!, {r2, r3}"
+
+#define tt_cell_step tt_cell_step
+TT_INLINE void tt_cell_step(int32_t **cell, int32_t step, int32_t x, int shift) {
+    __asm__ volatile(TT_UNIFIED
+                     "ldr r3, [%[cell], #4]\n"
+                     "movs r2, %[x]\n muls r2, %[low]\n asrs r2, #16\n adcs r3, r2\n"
+                     "muls %[x], %[high]\n adds r3, %[x]\n" TT_SETTLE
+                     : [cell] "+&l"(*cell), [x] "+&l"(x)
+                     : [high] "l"(step >> 16), [low] "l"(tt_low_half(step)), [shift] "n"(shift)
+                     : "r2", "r3", "cc", "memory");
+}
+
+TT_INLINE void tt_cell_add(int32_t **cell, int32_t change, int shift) {
+    int32_t spare;
+    __asm__ volatile(TT_UNIFIED "ldr r3, [%[cell], #4]\n add r3, %[change]\n" TT_SETTLE
+                     : [cell] "+l"(*cell), [x] "=l"(spare)
+                     : [change] "r"(change), [shift] "n"(shift)
+                     : "r2", "r3", "cc", "memory");
+}
+
+#ifdef __OPTIMIZE_SIZE__ /* GCC then leaves the high registers alone */
+#define TT_HIGH "r"
+#else
+#define TT_HIGH "h"
+#endif
+
+#define tt_interpolate tt_interpolate
+TT_INLINE int16_t tt_interpolate(const int16_t *table, int32_t z) {
+    int32_t sign, y, rise;
+    __asm__(TT_UNIFIED
+            "asrs %[sign], %[z], #31\n eors %[z], %[sign]\n"
+            "cmp %[z], %[end]\n ble 1f\n mov %[z], %[end]\n"
+            "1: lsrs %[rise], %[z], #12\n lsls %[rise], #1\n add %[rise], %[table]\n"
+            "ldrh %[y], [%[rise]]\n ldrh %[rise], [%[rise], #2]\n subs %[rise], %[y]\n"
+            "lsls %[z], #20\n lsrs %[z], #20\n muls %[z], %[rise]\n asrs %[z], #12\n adcs %[y], %[z]\n"
+            "eors %[y], %[sign]\n subs %[y], %[sign]"
+            : [sign] "=&l"(sign), [y] "=&l"(y), [rise] "=&l"(rise), [z] "+&l"(z)
+            : [end] TT_HIGH(TT_TANH_END), [table] TT_HIGH(table)
+            : "cc");
+    return tt_fit16(y);
+}
+/* clang-format on */
+
+#endif

@@ -1,0 +1,140 @@
+/* Primitives for Cortex-M3 and up. Each gives the same bits as the portable one of its name. */
+#ifndef TT_CPU_THUMB2_H
+#define TT_CPU_THUMB2_H
+
+#define TT_UPDATE_RUN 32
+
+#define tt_sat31 tt_sat31
+TT_INLINE int32_t tt_sat31(int32_t value) {
+    __asm__("ssat %0, #31, %1" : "=r"(value) : "r"(value));
+    return value;
+}
+
+#define tt_scale_add tt_scale_add
+TT_INLINE int32_t tt_scale_add(int32_t sum, int32_t a, int16_t b) {
+#ifdef __ARM_FEATURE_DSP
+    __asm__("smmlar %0, %1, %2, %3" : "=r"(sum) : "r"(a), "r"(b * 0x10000), "r"(sum));
+#else
+    uint32_t low;
+    __asm__("mov %1, #0x80000000\n smlal %1, %0, %2, %3"
+            : "+r"(sum), "=&r"(low)
+            : "r"(a), "r"(b * 0x10000));
+#endif
+    return sum;
+}
+
+#define tt_scale tt_scale
+TT_INLINE int32_t tt_scale(int32_t a, int16_t b) {
+#ifdef __ARM_FEATURE_DSP
+    __asm__("smmulr %0, %1, %2" : "=r"(a) : "r"(a), "r"(b * 0x10000));
+    return a;
+#else
+    return tt_scale_add(0, a, b);
+#endif
+}
+
+#define tt_portion tt_portion
+TT_INLINE int32_t tt_portion(int32_t a, uint16_t part) {
+    if (part < 0x8000) {
+        return (int32_t)((int64_t)a * (part * 0x10000) >> 32);
+    }
+    return (int32_t)((int64_t)a * part >> 16);
+}
+
+/* A constant in a register can be added by the multiply itself. */
+#define tt_mul_q14 tt_mul_q14
+TT_INLINE int16_t tt_mul_q14(int16_t a, int16_t b) {
+    int32_t half = 0x2000;
+    __asm__("" : "+r"(half));
+    return tt_fit16((a * b + half) >> 14);
+}
+
+#if defined(__OPTIMIZE__) && !defined(__clang__) /* Clang finds these by itself */
+#define TT_LOADS_TWO_WORDS
+#define tt_saturate_to(value, bits) ((int32_t)__builtin_arm_ssat(value, bits))
+
+#define tt_load_pair tt_load_pair
+TT_INLINE void tt_load_pair(const int32_t *words, int32_t *first, int32_t *second) {
+    __asm__("ldrd %0, %1, %2" : "=&r"(*first), "=r"(*second) : "Uv"(words[0]), "m"(words[1]));
+}
+
+TT_INLINE void tt_store_pair(int32_t *words, int32_t first, int32_t second) {
+    __asm__("strd %2, %3, %0" : "=Uv"(words[0]), "=m"(words[1]) : "r"(first), "r"(second));
+}
+#endif
+
+#ifdef __ARM_FEATURE_DSP /* Cortex-M4 and up: two 16-bit products in one instruction */
+#define TT_PACKED_TOPS
+#define TT_ALIGNED __attribute__((aligned(4)))
+
+typedef int32_t __attribute__((may_alias)) tt_aligned_pair;
+
+TT_INLINE int32_t tt_pair(const int16_t *values) {
+    typedef struct __attribute__((packed, may_alias, aligned(2))) {
+        int32_t pair;
+    } unaligned;
+    return ((const unaligned *)(const void *)values)->pair;
+}
+
+TT_INLINE int32_t tt_pair_add(int32_t sum, int32_t a, int32_t b) {
+    __asm__("smlad %0, %1, %2, %3" : "=r"(sum) : "r"(a), "r"(b), "r"(sum));
+    return sum;
+}
+
+/* The top halves of two weights, as one word. */
+TT_INLINE int32_t tt_pack_tops(int32_t first, int32_t second) {
+    __asm__("pkhtb %0, %1, %2, asr #16" : "=r"(first) : "r"(second), "r"(first));
+    return first;
+}
+
+/* An aligned copy of the inputs loads four at a time. */
+#define TT_COPY_INPUTS(count) ((count) > 8 && (count) <= 32)
+
+TT_INLINE void tt_copy(int16_t *to, const int16_t *from, int count) {
+#if __GNUC__ >= 8
+#pragma GCC unroll 16
+#endif
+    for (int i = 0; i < count - 1; i += 2) {
+        int32_t pair = tt_pair(&from[i]);
+        __asm__("" : "+r"(pair)); /* never a call to the C library */
+        *(tt_aligned_pair *)(void *)&to[i] = pair;
+    }
+    if (count % 2) {
+        to[count - 1] = from[count - 1];
+    }
+}
+
+/* tt_four_products of packed tops, of which there are `count` if that is less than four. */
+TT_INLINE int32_t tt_packed_products(const int32_t *tops, const int16_t *x, int count) {
+#ifdef TT_LOADS_TWO_WORDS
+    if (count >= 4 && TT_CONSTANT((uintptr_t)x % 4) && (uintptr_t)x % 4 == 0) {
+        const tt_aligned_pair *pairs = (const tt_aligned_pair *)(const void *)x;
+        int32_t sum, tops2, x1, x2;
+        __asm__("ldrd %0, %1, %4\n ldrd %2, %3, %5\n smlad %0, %0, %2, %8\n smlad %0, %1, %3, %0"
+                : "=&r"(sum), "=&r"(tops2), "=&r"(x1), "=&r"(x2)
+                : "Uv"(tops[0]), "Uv"(pairs[0]), "m"(tops[1]), "m"(pairs[1]), "r"(-1));
+        return sum;
+    }
+#endif
+    const int32_t two = tt_pair_add(-1, tops[0], count > 1 ? tt_pair(x) : (uint16_t)x[0]);
+    return count > 2 ? tt_pair_add(two, tops[1], count > 3 ? tt_pair(&x[2]) : (uint16_t)x[2]) : two;
+}
+#endif
+
+#define tt_interpolate tt_interpolate
+TT_INLINE int16_t tt_interpolate(const int16_t *table, int32_t z) {
+    const int32_t sign = z >> 31;
+    uint32_t size;
+    __asm__("usat %0, #21, %1" : "=r"(size) : "r"(z ^ sign));
+    __asm__("" : "+r"(table)); /* or it is reached from another array, at one instruction more */
+    const int16_t *ends = &table[size >> 12];
+    const int32_t part = (int32_t)(size & 0xFFF);
+#ifdef __ARM_FEATURE_DSP
+    const int32_t y = tt_pair_add(0x800, tt_pair(ends), (part << 16) - part + 0x1000) >> 12;
+#else
+    const int32_t y = ends[0] + (((ends[1] - ends[0]) * part + 0x800) >> 12);
+#endif
+    return (int16_t)((y ^ sign) - sign);
+}
+
+#endif
