@@ -88,6 +88,16 @@ TT_INLINE int32_t tt_mul_add(int32_t sum, int16_t a, int16_t b) {
     return sum;
 }
 
+#define tt_umul tt_umul
+TT_INLINE uint32_t tt_umul(uint16_t a, uint16_t b) {
+    uint32_t product;
+    __asm__("mul %A1, %A2\n movw %A0, r0\n mul %B1, %B2\n movw %C0, r0\n"
+            "mul %B1, %A2\n add %B0, r0\n adc %C0, r1\n clr r1\n adc %D0, r1\n"
+            "mul %A1, %B2\n add %B0, r0\n adc %C0, r1\n clr r1\n adc %D0, r1"
+            : "=&r"(product) : "r"(a), "r"(b));
+    return product;
+}
+
 #define TT_FETCH(cell) \
     "ldd .La, Z+" #cell "*%[stride]+2\n ldd .La+1, Z+" #cell "*%[stride]+3\n ld .Lb, X+\n ld .Lb+1, X+\n"
 
@@ -161,7 +171,7 @@ TT_INLINE int32_t tt_scale(int32_t a, int16_t b) {
     return product;
 }
 
-/* w += tt_portion(v, b). It borrows .Ltop. */
+/* w += tt_portion(v, b). .Ltop is scratch. */
 #define TT_CARRY_ON "adc .Lw+2, .L0\n adc .Lw+3, .L0\n"
 #define TT_ADD_PORTION \
     "mul .Lv, .Lb\n mov .Ltop, r1\n" \
@@ -172,8 +182,17 @@ TT_INLINE int32_t tt_scale(int32_t a, int16_t b) {
     "mul .Lv+3, .Lb\n add .Lw+1, r0\n adc .Lw+2, r1\n adc .Lw+3, .L0\n" \
     "mul .Lv+2, .Lb+1\n add .Lw+1, r0\n adc .Lw+2, r1\n adc .Lw+3, .L0\n" \
     "mul .Lv+3, .Lb+1\n add .Lw+2, r0\n adc .Lw+3, r1\n" \
-    "sbrc .Lv+3, 7\n sub .Lw+2, .Lb\n sbrc .Lv+3, 7\n sbc .Lw+3, .Lb+1\n" \
-    "mov .Ltop, .La+3\n"
+    "sbrc .Lv+3, 7\n sub .Lw+2, .Lb\n sbrc .Lv+3, 7\n sbc .Lw+3, .Lb+1\n"
+
+#define tt_portion tt_portion
+TT_INLINE int32_t tt_portion(int32_t a, uint16_t part) {
+    int32_t sum = 0;
+    uint8_t low;
+    __asm__(TT_NAME(w, %r0) TT_NAME(top, %r1) TT_NAME(v, %r2) TT_NAME(b, %r3) TT_NAME(0, %r[zero])
+            TT_ADD_PORTION "clr r1"
+            : "+&r"(sum), "=&r"(low) : "r"(a), "r"(part), TT_ZERO);
+    return sum;
+}
 
 #define TT_LOAD_BACK "ld .Lw+3, -Z\n ld .Lw+2, -Z\n ld .Lw+1, -Z\n ld .Lw, -Z\n"
 #define TT_STORE(word) "st Z, " word "\n std Z+1, " word "+1\n std Z+2, " word "+2\n std Z+3, " word "+3\n"
@@ -207,6 +226,7 @@ TT_INLINE void tt_row_step(int32_t *end, int32_t step, const int16_t *x, int cou
         "   .else\n"
         "       rjmp 6f\n" TT_HOLD
         "       6: ldi .Lb, lo8(%[follow])\n ldi .Lb+1, hi8(%[follow])\n" TT_ADD_PORTION
+        "       mov .Ltop, .La+3\n"
         "   .endif\n"
             TT_STORE(".Lw")
         ".endif\n"

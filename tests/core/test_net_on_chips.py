@@ -32,6 +32,8 @@ PRIMITIVES = {
     "tt_scale_add(c, a, b)": lambda a, b, c: c + (a * b + 0x8000 >> 16),
     "tt_portion(a, (uint16_t)b)": lambda a, b, c: a * (b & 0xFFFF) >> 16,
     "tt_mul_q14(b >> 1, c & 0x7FFF)": lambda a, b, c: (b >> 1) * (c & 0x7FFF) + 0x2000 >> 14,
+    "tt_dot(&b, &c, 1)": lambda a, b, c: b * c >> 8,
+    "tt_umul((uint16_t)b, (uint16_t)c) >> 1": lambda a, b, c: (b & 0xFFFF) * (c & 0xFFFF) >> 1,
     "tt_mul_q15(b, c)": lambda a, b, c: held(b * c + 0x4000 >> 15, 16),
     "tt_tanh_slope(b)": lambda a, b, c: 32767 - (b * b >> 15),
     "tt_sat16(a)": lambda a, b, c: held(a, 16),
@@ -56,7 +58,8 @@ def built_by(compiler):
 @pytest.mark.parametrize(("core", "compiler"), BUILDS)
 def test_primitives_match_exact_arithmetic(core, compiler):
     lines = "".join(f"out[{i}] = {text};\n" for i, text in enumerate(PRIMITIVES))
-    source = f"""#include "tt_tanh.h"
+    source = f"""#include "tt_gain.h"
+        #include "tt_tanh.h"
         void run(const int32_t *in, int32_t *out) {{
             const int32_t a = in[0];
             const int16_t b = (int16_t)in[1], c = (int16_t)in[2];
