@@ -12,58 +12,9 @@ from trimtab.hw import elf
 from trimtab.hw.emulators import machine
 from trimtab.hw.emulators.server import Line
 
-OPTIBOOT = Path("/usr/share/arduino/hardware/arduino/avr/bootloaders/optiboot/optiboot.c")
-
 
 def bare(board, flash):
     return elf.Program(Path(), board.flash.origin, bytes(flash), (), {})
-
-
-def build_optiboot(folder):
-    """Debian's ready-made hex file overruns the flash."""
-    flags = (
-        "-mmcu=atmega328p -Os -fno-inline-small-functions -fno-split-wide-types -DF_CPU=16000000L "
-        "-DLED_START_FLASHES=0 -DBAUD_RATE=115200 -Wl,--section-start=.text=0x7e00 -Wl,--relax "
-        "-Wl,--section-start=.version=0x7ffe -Wl,--gc-sections -nostartfiles -nostdlib -w"
-    )
-    subprocess.run(["avr-gcc", *flags.split(), OPTIBOOT, "-o", folder / "boot.elf"], check=True)
-    return elf.read(folder / "boot.elf")
-
-
-class UnoWithOptiboot:
-    """A new client resets it, as DTR does."""
-
-    def __init__(self, board, optiboot):
-        self.line = Line(0)
-        self.chip = machine.start(board, bare(board, b"\0\0\xff\xcf"))  # nop, and an endless loop
-        self.chip.flash[optiboot.origin : optiboot.origin + len(optiboot.flash)] = optiboot.flash
-        self.boot = optiboot.origin
-
-    def url(self):
-        return self.line.url
-
-    def read_flash(self, size):
-        return bytes(self.chip.flash[:size])
-
-    def serve(self):
-        line, chip = self.line, self.chip
-        was_connected = line.connected
-        data = line.read(0.01)
-        if line.connected and not was_connected:
-            chip.press_reset(self.boot)
-        chip.queue(data)
-        # Slower than the wall while idle, so that a busy host does not outlast Optiboot's second.
-        chip.run(chip.time + 0.001 + len(data) * 0.0001)
-        sent = chip.take_sent()
-        if data and not sent:  # Optiboot did not understand, and waits for its watchdog
-            chip.run(chip.time + 0.25)
-        while sent := sent + chip.take_sent():
-            line.write(sent)
-            sent = b""
-            chip.run(chip.time + 0.001)
-
-    def close(self):
-        pass
 
 
 class Stm32WithRomLoader:

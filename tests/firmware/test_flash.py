@@ -10,9 +10,11 @@ import time
 import pytest
 
 import loaders
-from firmware_support import ASSIST, loop_file, usable
+import trimtab as tt
+from firmware_support import ASSIST, POLICY, loop_file, usable
 from support import need, need_tools
-from trimtab.hw import flashing, image
+from trimtab.hw import emulators, flashing, image
+from trimtab.hw.emulators import optiboot
 from trimtab.hw.emulators.child import Child
 from trimtab.loop import from_dict
 
@@ -28,20 +30,23 @@ def holds(board, name):
     return board.call("read_flash", len(flash)) == flash
 
 
-def test_avrdude_flashes_through_optiboot_after_an_interruption(cli, tmp_path):
-    uno = usable("uno")
+def test_avrdude_flashes_through_optiboot_after_an_interruption(cli):
+    usable("uno")
     need_tools("avrdude")
-    need(loaders.OPTIBOOT.exists(), "arduino-core-avr is not installed")
-    with blank(loaders.UnoWithOptiboot, uno, loaders.build_optiboot(tmp_path)) as (board, url):
-        arguments = ("flash", loop_file(ASSIST), "--board", "uno", "--port", url, "--json")
+    need(optiboot.SOURCE.is_dir(), "arduino-core-avr is not installed")
+    with emulators.launch("emu:uno", from_dict(POLICY)) as uno:
+        arguments = ("flash", loop_file(ASSIST), "--board", "uno", "--port", uno.url, "--json")
+        old = uno.ask("read_flash")
         command = [sys.executable, "-m", "trimtab", *arguments]
         with subprocess.Popen(command, start_new_session=True) as first:
-            while first.poll() is None and board.call("read_flash", 2000)[-16:] == b"\xff" * 16:
+            while first.poll() is None and uno.ask("read_flash")[2000:2100] == old[2000:2100]:
                 time.sleep(0.01)
             os.killpg(first.pid, signal.SIGKILL)
-        assert not holds(board, "uno")
+        half = uno.ask("read_flash")
         assert cli(*arguments).json["confirmed"]
-        assert holds(board, "uno")
+        assert old != half != uno.ask("read_flash")
+        with tt.connect(uno.url, from_dict(ASSIST)) as board:
+            assert max(board.step(60, 40) for _ in range(20)) > 0 == board.mismatches
 
 
 def test_stm32flash_flashes_after_an_interruption_and_spares_the_store(cli):
@@ -75,6 +80,7 @@ def test_nothing_is_flashed_without_a_named_port_or_past_a_refusal(cli, tmp_path
     path = loop_file(ASSIST)
     assert "--port" in cli("flash", path, "--board", "uno").err
     assert "no USB drive" in cli("flash", path, "--board", "uno", "--drive", ".").err
+    assert "already on it" in cli("flash", path, "--board", "uno", "--port", "emu:uno").err
     (tmp_path / "drive").mkdir()
     path = loop_file(ASSIST | {"period": 1e-4, "move_time": 0.01})
     outcome = cli("flash", path, "--board", "microbit", "--drive", "drive", "--port", "loop://")

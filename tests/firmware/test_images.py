@@ -34,6 +34,11 @@ def test_images_are_cached_by_content(tmp_path, monkeypatch):
     monkeypatch.setenv("TRIMTAB_CACHE", str(tmp_path))
     board, loop = usable("stm32f4"), from_dict(ASSIST)
     first = image.build(loop, board)
+    monkeypatch.setattr(toolchain, "IMAGES_KEPT", 1)
+    for seed in (1, 2):
+        image.build(loop.replace(net={"seed": seed}), board)
+    assert len(list(tmp_path.glob("images/*"))) == 2 and not first.program.path.exists()
+    image.build(loop, board)
     monkeypatch.setattr(subprocess, "run", lambda *_, **__: pytest.fail("compiled again"))
     assert image.build(loop, board).program.path == first.program.path
     with pytest.raises(pytest.fail.Exception):

@@ -12,6 +12,7 @@ from serial.tools.list_ports import comports
 from trimtab.errors import Error
 from trimtab.hw import toolchain
 from trimtab.hw.boards import Board
+from trimtab.hw.emulators import is_emulator
 from trimtab.hw.image import Image
 from trimtab.hw.link import open_link
 
@@ -42,6 +43,11 @@ def route(board: Board, port: str | None, drive: Path | None, baud: int = 115200
     loader = next((method for method in board.flashing if method != "drive"), None)
     if drive and "drive" not in board.flashing:
         raise Error(f"{board.name} has no USB drive. Give --port alone.")
+    if port and (is_emulator(port) or (loader == "stm32flash" and "://" in port and not drive)):
+        raise Error(
+            f"{port} cannot be flashed. An emulator starts with the loop's image already on it, "
+            "and `trimtab emulate --board uno` gives a URL that takes another."
+        )
     if loader and port and not drive:
         toolchain.find_program(loader)
         return Route(loader, port, baud=baud)

@@ -2,10 +2,12 @@
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,6 +15,8 @@ from pathlib import Path
 from trimtab import files
 from trimtab.errors import Error
 from trimtab.sources import CSRC, FIRMWARE
+
+IMAGES_KEPT = 500
 
 # What to install for each program: on Debian and Ubuntu, then with Homebrew.
 PACKAGES = {
@@ -77,6 +81,8 @@ def compile_image(
     key = hashlib.sha256(sources_digest() + repr(recipe).encode()).hexdigest()[:32]
     result = cache_folder() / "images" / f"{key}{suffix}"
     if result.exists():
+        with suppress(OSError):
+            os.utime(result)
         return result
     try:
         result.parent.mkdir(parents=True, exist_ok=True)
@@ -103,4 +109,13 @@ def compile_image(
         )
         if done.returncode:
             raise CompileError(f"{compiler} failed:\n{done.stderr.strip()}")
+        _prune(result.parent)
         return files.write(result, Path(folder, f"out{suffix}").read_bytes())
+
+
+def _prune(folder: Path) -> None:
+    """Remove the files that have gone unused longest. Another process may be doing the same."""
+    with suppress(OSError):
+        ours = [path for path in folder.iterdir() if re.fullmatch("[0-9a-f]{32}", path.stem)]
+        for path in sorted(ours, key=os.path.getmtime)[:-IMAGES_KEPT]:
+            path.unlink()

@@ -96,6 +96,10 @@ class AvrMachine(Machine):
             self.patience = SKETCH_PATIENCE
         self._origin, self.time = c.bridge_cycle(chip), 0.0
 
+    def read_flash(self) -> bytes:
+        """All but the bootloader's part."""
+        return bytes(self.flash[: self.board.flash.size])
+
     def press_reset(self, address: int) -> None:
         """Restart at `address`, as the reset pin does with a bootloader there."""
         self._c.bridge_reset(self._chip, address)

@@ -12,6 +12,8 @@ from trimtab.errors import Error
 from trimtab.hw.boards import Board
 from trimtab.hw.elf import Program
 from trimtab.hw.emulators import machine
+from trimtab.hw.emulators.avr import AvrMachine
+from trimtab.hw.emulators.optiboot import GET_SYNC, Optiboot
 
 if TYPE_CHECKING:
     from trimtab.hw.emulators.simulator import Rig, Simulator
@@ -35,11 +37,8 @@ class Line:
                 f"Cannot listen on port {port}: {error.strerror}. Choose another."
             ) from None
         self._client: socket.socket | None = None
+        self.reads = 0  # that have brought bytes from this client
         self.url = f"socket://{LOOPBACK}:{self._listener.getsockname()[1]}"
-
-    @property
-    def connected(self) -> bool:
-        return self._client is not None
 
     def read(self, timeout: float) -> bytes:
         if not select.select([self._client or self._listener], [], [], timeout)[0]:
@@ -48,6 +47,7 @@ class Line:
             self._client = self._listener.accept()[0]
             self._client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._client.setblocking(False)
+            self.reads = 0
             return b""
         try:
             data = self._client.recv(1024)
@@ -56,6 +56,7 @@ class Line:
         if not data:
             self._client.close()
             self._client = None
+        self.reads += 1
         return data
 
     def write(self, data: bytes) -> None:
@@ -82,6 +83,7 @@ class Server:
         self._file = storage
         self._kept = _read_storage(storage, board) if storage and storage.exists() else None
         self._machine = machine.start(board, program, self._kept)
+        self._loader: Optiboot | None = None
         self._simulator: Simulator | None = None
         if rig:
             from trimtab.hw.emulators import simulator
@@ -97,7 +99,13 @@ class Server:
 
     def serve(self) -> None:
         chip = self._machine
-        if data := self._line.read(STEP if chip.time >= self._due else 0):
+        data = self._line.read(STEP if self._loader or chip.time >= self._due else 0)
+        if self._line.reads == 1 and data.startswith(GET_SYNC) and isinstance(chip, AvrMachine):
+            self._loader = Optiboot(chip)  # a socket has no DTR line to reset the chip with
+        if self._loader:
+            self._load(self._loader, data)
+            return
+        if data:
             (self._simulator or chip).receive(data)
             self._line.write(chip.take_sent())
         now = time.monotonic()
@@ -118,7 +126,8 @@ class Server:
 
     def power_cycle(self) -> None:
         old = self._machine
-        self._machine = machine.start(old.board, old.program, old.storage)
+        program = self._loader.program() if self._loader else old.program
+        self._machine, self._loader = machine.start(old.board, program, old.storage), None
         self._due = 0.0
         if self._simulator:
             self._simulator.attach(self._machine)
@@ -134,6 +143,12 @@ class Server:
 
     def close(self) -> None:
         self._keep()
+
+    def _load(self, loader: Optiboot, data: bytes) -> None:
+        if data:
+            self._line.write(loader.answer(data))
+        if loader.finished:
+            self.power_cycle()
 
     def _run(self, until: float) -> None:
         (self._simulator or self._machine).run(until)
