@@ -17,7 +17,7 @@ void tt_device_init(tt_device *device, const tt_device_setup *setup) {
         bytes[i] = 0;
     }
     device->setup = setup;
-    device->link.timeout_ms = TT_DEFAULT_TIMEOUT_MS;
+    device->link.timeout = TT_DEFAULT_TIMEOUT;
     tt_control_init(&device->control, setup->config);
     tt_memory_mount(device);
     rest_output(device);
@@ -112,7 +112,7 @@ bool tt_device_poll(tt_device *device, uint32_t now) {
         tt_link_serve(device);
         return true;
     }
-    if (now - link->heard_at > link->timeout_ms * UINT32_C(1000)) {
+    if (now - link->heard_at > link->timeout) {
         tt_device_lose_host(device, TT_STOP_SILENCE);
     }
     return tt_memory_work(device) || tt_link_waiting(link);

@@ -52,7 +52,7 @@ typedef struct {
     uint32_t arrived_at; /* when the request for a real-time tick came */
     uint32_t ran_at;     /* when that tick ran, */
     uint32_t ran_on;     /* and on which tick of the timer */
-    uint16_t timeout_ms; /* the silence after which the host counts as gone */
+    uint32_t timeout;    /* the silence after which the host counts as gone */
     uint16_t every;      /* ticks from one sample to the next; 0 for none */
     uint16_t countdown;
     uint16_t cursor; /* the weight being read or written */
@@ -93,7 +93,7 @@ typedef struct {
  * it points to must outlive the device. */
 void tt_device_init(tt_device *device, const tt_device_setup *setup);
 
-/* Take one received byte. Call tt_device_poll before passing the next. */
+/* Take one received byte. After a TT_FRAME_FLAG, call tt_device_poll before passing the next. */
 void tt_device_receive(tt_device *device, uint8_t byte);
 
 /* The next byte to send, if there is one. Call it only when the UART has room. */

@@ -21,7 +21,7 @@ static uint8_t hello(tt_device *device) {
     if (tt_device_testing(device)) {
         tt_device_stop(device, TT_STOP_ASKED);
     }
-    device->link.timeout_ms = TT_DEFAULT_TIMEOUT_MS;
+    device->link.timeout = TT_DEFAULT_TIMEOUT;
     return TT_STATUS_OK;
 }
 
@@ -57,7 +57,7 @@ static uint8_t take_pins(tt_device *device, uint8_t state) {
     uint8_t status = tt_device_take_pins(device, state);
     if (status == TT_STATUS_OK) {
         device->leased = timeout_ms != 0;
-        device->link.timeout_ms = timeout_ms ? timeout_ms : TT_DEFAULT_TIMEOUT_MS;
+        device->link.timeout = timeout_ms ? timeout_ms * UINT32_C(1000) : TT_DEFAULT_TIMEOUT;
         device->low = low;
         device->high = high;
     }

@@ -6,7 +6,7 @@
 
 #include "tt_device.h"
 
-#define TT_DEFAULT_TIMEOUT_MS 2000
+#define TT_DEFAULT_TIMEOUT UINT32_C(2000000) /* microseconds */
 
 TT_INLINE const tt_config *tt_device_config(const tt_device *device) {
     return tt_control_config(&device->control);

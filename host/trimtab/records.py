@@ -24,6 +24,11 @@ SIZE_LIMIT = 2 << 30  # bytes, unpacked: over 20 million ticks of a plain loop
 RESULT_FIELDS = ("reference", "share", "authority", "fault")
 
 
+def seconds(ticks: np.ndarray, loop: Loop) -> Row:
+    """Rounded to a picosecond, so that three ticks of 0.1 s read as 0.3."""
+    return np.round(np.asarray(ticks, float) * loop.period, 12)
+
+
 class Action(BaseModel):
     """Something done to the controller just before a tick."""
 
@@ -125,7 +130,7 @@ class Record:
 
     @property
     def time(self) -> Row:
-        return (self.first_tick + np.arange(len(self), dtype=float)) * self.loop.period
+        return seconds(self.first_tick + np.arange(len(self)), self.loop)
 
     @property
     def columns(self) -> dict[str, Row]:
@@ -212,8 +217,7 @@ def write_csv(path: files.PathLike, columns: Mapping[str, Row]) -> Path:
     writer.writerow(
         f"'{name}" if name.lstrip().startswith(tuple("=+-@")) else name for name in columns
     )
-    # Times are multiples of the period, and read better without the error of that product.
-    table = np.column_stack([v.round(9) if name == "time" else v for name, v in columns.items()])
+    table = np.column_stack(list(columns.values()))
     for start in range(0, len(table), 4096):
         writer.writerows(table[start : start + 4096].tolist())
     return files.write(path, text.getvalue())

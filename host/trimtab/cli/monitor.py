@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from trimtab.cli.common import ForceOption, JsonOption, LoopArgument, emit
-from trimtab.cli.port_options import RigOption, TimeoutOption, attach, require_writable
+from trimtab.cli.port_options import (
+    RigOption,
+    TimeoutOption,
+    attach,
+    ending_gently,
+    require_writable,
+)
 from trimtab.errors import Error
 
 if TYPE_CHECKING:
@@ -51,7 +57,7 @@ def command(
     span = 6 * getattr(loop, "move_time", 100 * loop.period) if window is None else window
     if not loop.period < span < math.inf:
         raise Error(f"--window is {span:g}. Give more seconds than one period, {loop.period:g}.")
-    with attach(port, loop) as device:
+    with ending_gently(), attach(port, loop) as device:
         live = Live(device, loop, span, output is not None, timeout)
         try:
             with Screen(silent=as_json) as screen, closing(live), suppress(KeyboardInterrupt):

@@ -1,5 +1,6 @@
 """Options that `monitor`, `record` and `device` share."""
 
+import signal
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -29,6 +30,20 @@ RigOption = Annotated[
 TimeoutOption = Annotated[
     float, typer.Option(help="Seconds of silence from this command until the board goes safe.")
 ]
+
+
+@contextmanager
+def ending_gently() -> Iterator[None]:
+    """Treat a closed terminal or a kill as Ctrl-C, so that a long log is still written."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    usual = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in usual:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in usual:
+            signal.signal(number, signal.SIG_DFL)
 
 
 @contextmanager

@@ -7,7 +7,13 @@ from typing import Annotated
 import typer
 
 from trimtab.cli.common import ForceOption, JsonOption, LoopArgument, SeedOption, emit, progress
-from trimtab.cli.port_options import RigOption, TimeoutOption, attach, require_writable
+from trimtab.cli.port_options import (
+    RigOption,
+    TimeoutOption,
+    attach,
+    ending_gently,
+    require_writable,
+)
 
 Pair = tuple[float, float] | None
 
@@ -59,7 +65,11 @@ def command(
     )
     readings = experiment.readings
     try:
-        with attach(port, loop) as device, progress(f"Recording {experiment.seconds:g} s") as bar:
+        with (
+            ending_gently(),
+            attach(port, loop) as device,
+            progress(f"Recording {experiment.seconds:g} s") as bar,
+        ):
             experiment.run(device, timeout, bar)
     except BaseException:
         if readings:

@@ -13,6 +13,7 @@ from trimtab.hw.device import Device, loop_as_built
 from trimtab.hw.ports import BYTE_TIME
 from trimtab.hw.protocol import Sample
 from trimtab.loop import AssistLoop, Loop
+from trimtab.records import seconds
 
 FULL_SCALE: int = 1 << lib.TT_SIGNAL_BITS
 HEADROOM = 1.3  # of the line, for calls and their answers
@@ -94,7 +95,7 @@ class Telemetry:
 def columns(loop: Loop, readings: list[Reading], control: bool) -> dict[str, rows.Row]:
     """Readings as the columns of a log. `control` adds the controller's own signals."""
     ticks = np.array([reading.tick for reading in readings], dtype=np.int64)
-    table = {"time": np.cumsum(np.diff(ticks, prepend=ticks[:1]) % 2**32) * loop.period}
+    table = {"time (s)": seconds(np.cumsum(np.diff(ticks, prepend=ticks[:1]) % 2**32), loop)}
 
     def add(name: str, unit: str, values: list[float]) -> None:
         while name in (known.partition(" (")[0] for known in table):
