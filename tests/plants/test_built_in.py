@@ -1,4 +1,5 @@
 import math
+import re
 
 import numpy as np
 import pytest
@@ -98,3 +99,8 @@ def test_a_mistake_under_plant_is_named(tmp_path, line, message):
     path.write_text(loop_text(example("arm")).replace("noise =", f"{line}\nnoise ="))
     with pytest.raises(tt.Error, match=message):
         tt.load(path)
+
+
+def test_the_commented_tables_work_once_uncommented():
+    loop = parse(re.sub(r"(?m)^# ", "", loop_text(example("heater"))))
+    assert (loop.net.hidden, loop.inputs[0].name, loop.board.name) == (16, "supply", "uno")

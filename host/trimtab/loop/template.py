@@ -37,17 +37,26 @@ COMMENTS = {
 FIRST = ("format", "period", "move_time", "delay")
 TABLES = ("sensor", "actuator", "states", "commands", "pid", "inputs", "net", "policy")
 COMMENT_COLUMN = 26
-ASSIST_EXTRAS = """
+OPTIONAL = {  # shown as comments in an assist loop that lacks them
+    "net": """
 # [net]                   # optional
 # hidden = 16
 # replay = 256            # slots in the replay buffer; 8 and 64 suit an Uno
 # mode = "learn"          # or frozen, shadow (learns but does not act), off
-
+""",
+    "inputs": """
 # [[inputs]]              # optional: something else that you measure
 # name = "supply"
 # range = [20.0, 28.0]
 # kind = "level"          # or "phase": an angle that wraps over its range
-"""
+""",
+    "board": """
+# [board]                 # needed only for a board that runs by itself
+# name = "uno"
+# sensor = { analog = "A0", scale = [0.0, 500.0] }  # the readings at 0 V and at full scale
+# actuator = { pwm = "D9" }
+""",
+}
 
 
 def loop_text(loop: Loop, heading: str = "") -> str:
@@ -56,8 +65,8 @@ def loop_text(loop: Loop, heading: str = "") -> str:
     ordered = {key: values[key] for key in (*FIRST, *TABLES, *values) if key in values}
     printable = ("".join(filter(str.isprintable, line)) for line in heading.splitlines())
     text = "\n".join([*(f"# {line}".rstrip() for line in printable), *_table(ordered, "")]) + "\n"
-    bare = isinstance(loop, AssistLoop) and not {"net", "inputs"} & set(values)
-    return text + ASSIST_EXTRAS * bare
+    absent = [hint for table, hint in OPTIONAL.items() if table not in values]
+    return text + "".join(absent) * isinstance(loop, AssistLoop)
 
 
 def _table(values: Mapping[str, Any], prefix: str) -> Iterator[str]:
