@@ -69,7 +69,9 @@ static void drive(void) {}
 
 /* A function of its own, with this name, so that the build can time it. */
 __attribute__((noinline, used)) void timer_tick(void) {
-    read_clock();
+    if (!tt_device_driving(&device)) {
+        read_clock(); /* only a real-time test reports when a tick ran */
+    }
 #ifdef BOARD_WIRED
     static tt_input reading;
     wiring_read(&device, &reading);

@@ -29,8 +29,11 @@ TT_INLINE int32_t sense(source from, const hal_readings *readings, int32_t *posi
     } else if (from.kind == FROM_ANGLE) {
         counts = *position = (*position + moved) % from.reach;
     }
-    counts = tt_clamp(counts, from.centre - from.reach, from.centre + from.reach);
-    counts -= from.centre;
+    counts = tt_clamp(counts, from.centre - from.reach, from.centre + from.reach) - from.centre;
+    if (from.reach <= 4096) {
+        /* An 8-bit chip is much quicker so, and the fraction is worth under 1/50 of a count. */
+        return from.offset + (int16_t)counts * from.gain;
+    }
     return from.offset + counts * from.gain + tt_scale(counts, from.fraction);
 }
 

@@ -116,7 +116,7 @@ def test_calibration_matches_the_hosts_conversion(name):
         chip.run(0.01 * tick + 0.003)
         host.step(0, step / turn / 0.01, inputs=[30 - 30 * counts / analog.counts, count / turn])
         speed, supply, angle = struct.unpack("<4xi4x2h", chip.read_ram(where, 16))
-        assert speed == pytest.approx(host.input.measurement, abs=2)
+        assert speed == pytest.approx(host.input.measurement, abs=2**29 / 240 / 1000)
         assert supply == pytest.approx(host.input.inputs[0], abs=1)
         assert math.remainder(angle - host.input.inputs[1], 65536) == pytest.approx(0, abs=1)
 

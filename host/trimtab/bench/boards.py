@@ -19,6 +19,7 @@ SILENCE = 0.5  # seconds; a board stops its telemetry if the host says nothing f
 @dataclass(frozen=True)
 class Standalone:
     rms_error: float  # of the sensor's reading against the chip's own reference
+    samples: int
     ticks: int
     overruns: int
     fault: str | None
@@ -44,7 +45,7 @@ def standalone(loop: AssistLoop, board: str, learn: int, score: int, seed: int =
                 status = device.status()
             errors += [one.output.reference - one.measurement for one in device.samples()]
     rms = float(np.sqrt(np.mean(np.square(np.array(errors, float))))) / wiring.UNIT
-    return Standalone(rms * loop.sensor.half, status.ticks, status.overruns, status.fault)
+    return Standalone(rms * loop.sensor.half, len(errors), status.ticks, status.overruns, status.fault)
 
 
 def costs() -> dict[str, cost.Cost | None]:
