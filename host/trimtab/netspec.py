@@ -46,7 +46,7 @@ class LayerSpec:
     @property
     def gains(self) -> Floats:
         """For each column, the factor between a weight and the number that `limit` bounds."""
-        return self.gain * np.array([self.input_amplitude] * self.inputs + [1.0] * self.bias)
+        return np.array([self.gain * self.input_amplitude] * self.inputs + [self.gain] * self.bias)
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,8 @@ class BaseNet:
         )
         _choice("init", init, ("uniform", "normal"))
         random = np.random.default_rng(_whole("seed", seed, 0, 2**64 - 1))
-        self._start([_first_weights(layer, init, random) for layer in self._spec.layers()])
+        layers = zip(self._spec.layers(), (np.sqrt(3), 1), strict=True)
+        self._start([_first_weights(layer, spread, init, random) for layer, spread in layers])
 
     @property
     def spec(self) -> NetSpec:
@@ -208,7 +209,7 @@ def _choice(name: str, value: Any, choices: Sequence[object]) -> Any:
 def _pair(
     name: str, value: object, rule: str, holds: Callable[[float], bool]
 ) -> tuple[float, float]:
-    both = (
+    both: list[Any] = (
         list(value)
         if isinstance(value, list | tuple | np.ndarray) and np.iterable(value)
         else [value, value]
@@ -218,9 +219,11 @@ def _pair(
     return float(both[0]), float(both[1])
 
 
-def _first_weights(layer: LayerSpec, init: str, random: np.random.Generator) -> Floats:
+def _first_weights(
+    layer: LayerSpec, spread: float, init: str, random: np.random.Generator
+) -> Floats:
     """Spread so that a unit starts in the steep part of its activation, whatever its fan-in."""
-    reach = 1 / np.sqrt(layer.shape[1]) / layer.gains
+    reach = spread / np.sqrt(layer.shape[1]) / layer.gains
     if init == "normal":
         weights = random.normal(0.5, reach / np.sqrt(3), layer.shape)
     else:

@@ -17,14 +17,12 @@ from trimtab.weights import Column, TableWeights
 
 def scaled(values: ArrayLike, columns: Sequence[Column]) -> Floats:
     """From the columns' units to the net's."""
-    return (np.asarray(values, np.float64) - [c.centre for c in columns]) / np.array(
-        [c.scale for c in columns]
-    )
+    return np.divide(np.subtract(values, [c.centre for c in columns]), [c.scale for c in columns])
 
 
 def unscaled(values: Floats, columns: Sequence[Column]) -> Floats:
     """From the net's units to the columns'."""
-    return values * np.array([c.scale for c in columns]) + [c.centre for c in columns]
+    return np.add(np.multiply(values, [c.scale for c in columns]), [c.centre for c in columns])
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """The equations of the two-layer net in float64, as plain loops that Numba compiles."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, ParamSpec
 
 import numpy as np
 from numba import njit
@@ -9,6 +10,14 @@ from numba import njit
 from trimtab.netspec import ACTIVATIONS, Floats
 
 _TANH, _LOGISTIC = ACTIVATIONS.index("tanh"), ACTIVATIONS.index("logistic")
+
+
+_P = ParamSpec("_P")
+
+
+def _compiled(function: Callable[_P, None]) -> Callable[_P, None]:
+    compiled: Callable[_P, None] = njit(cache=True)(function)
+    return compiled
 
 
 class Layer(NamedTuple):
@@ -22,7 +31,7 @@ class Layer(NamedTuple):
     momentum: float
 
 
-@njit(cache=True)
+@_compiled
 def _forward(layer: Layer, x: Floats, y: Floats, derivative: Floats) -> None:
     """Fill in the outputs, and their derivatives by the weighted sums."""
     for j in range(len(y)):
@@ -42,7 +51,7 @@ def _forward(layer: Layer, x: Floats, y: Floats, derivative: Floats) -> None:
         derivative[j] = layer.amplitude * layer.slope * df
 
 
-@njit(cache=True)
+@_compiled
 def _update(layer: Layer, x: Floats, delta: Floats) -> None:
     """Δw(k) = rate·δ·x + momentum·Δw(k−1), cut so that coasting would stop at the limit."""
     brake = 1 - layer.momentum
@@ -56,7 +65,7 @@ def _update(layer: Layer, x: Floats, delta: Floats) -> None:
             layer.weights[j, i] = weight + change
 
 
-@njit(cache=True)
+@_compiled
 def run(hidden: Layer, output: Layer, x: Floats, targets: Floats, y: Floats) -> None:
     """Fill in y for each row of x, and learn from each row that has a row of targets."""
     units, outputs = len(hidden.weights), len(output.weights)
