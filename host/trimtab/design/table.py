@@ -43,10 +43,10 @@ def read_table(path: PathLike, inputs: Sequence[str] = (), outputs: Sequence[str
         name for name in list(log)[: -declared if declared > 1 else None] if name not in results
     ]
     if not causes:
-        raise Error(f"{path} has no column left to be an input. Add one, or check --output.")
+        raise Error(f"{path} has no column left to be an input. Add one, or check --predict.")
     names = causes + results
     if twice := next((name for name in names if names.count(name) > 1), None):
-        raise Error(f"Column {twice!r} is used twice. Check --input and --output.")
+        raise Error(f"Column {twice!r} is used twice. Check --input and --predict.")
     values = np.column_stack([log[name] for name in names])
     whole = values[np.isfinite(values).all(axis=1)]
     if not len(whole):

@@ -1,0 +1,39 @@
+"""`trimtab bench`."""
+
+from typing import Annotated
+
+import typer
+
+from trimtab.cli.common import JsonOption, emit, progress
+
+USUAL = ["chips", "tick", "host"]
+
+
+def command(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[SUITE]...", help=f"Default: {', '.join(USUAL)}. `all` runs every one."
+        ),
+    ] = None,
+    listing: Annotated[bool, typer.Option("--list", help="Name the suites, and run none.")] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Take fewer samples.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure the figures in the docs, beside the peers that are installed."""
+    from trimtab import bench
+
+    if listing:
+        known = bench.suites()
+        emit(as_json, known, "\n".join(f"{name:12}{text}" for name, text in known.items()))
+        return
+    chosen = list(bench.suites()) if names == ["all"] else names or USUAL
+    result = {}
+    for name, suite in {name: bench.find(name) for name in chosen}.items():
+        with progress(f"Measuring {name}") as advance:
+            tables = suite(quick, advance)
+        result[name] = [table.as_json() for table in tables]
+        if not as_json:
+            print(*(f"{table.markdown()}\n" for table in tables), sep="\n", flush=True)
+    if as_json:
+        emit(True, result, "")
