@@ -42,8 +42,8 @@ static void tt_assist_follow(tt_control *control, const tt_input *in) {
     tt_shaper *shaper = &run->shaper;
     const int32_t setpoint = tt_within(in->setpoint, TT_UNIT);
     const bool track = (in->flags & TT_TRAJECTORY) != 0;
-    const bool plan = !track && setpoint != shaper->setpoint && !run->busy;
-    run->busy = plan && config->spread;
+    const bool plan = !track && setpoint != shaper->setpoint && !run->planned;
+    run->planned = plan && config->spread;
     if (plan) {
         tt_shaper_plan(shaper, config, setpoint);
     }
@@ -105,34 +105,42 @@ static void tt_assist_judge(tt_control *control, int32_t error) {
     }
 }
 
-static void tt_assist_learn(tt_control *control, bool acting) {
+/* Applies the lesson to one layer, and hands what that adds to the present output over. */
+static void tt_assist_learn(tt_control *control, bool hidden, bool acting) {
     const tt_config *config = tt_control_config(control);
     tt_running *run = &control->run;
     const int16_t before = run->now.y[0];
-    tt_lesson_apply(&run->lesson, &control->model, config);
-    tt_model_forward(&control->model, config, &run->now);
+    if (hidden) {
+        tt_lesson_apply_hidden(&run->lesson, &control->model, config);
+        tt_model_forward(&control->model, config, &run->now);
+    } else {
+        tt_lesson_apply_output(&run->lesson, &control->model, config);
+        tt_model_finish(&control->model, config, &run->now);
+    }
     const int16_t gained = tt_sat16((int32_t)run->now.y[0] - before);
     run->guard.held = tt_within(run->guard.held + tt_widen(gained), TT_UNIT);
     tt_assist_hand_over(run, acting ? tt_mul(run->authority, gained) : 0);
 }
 
-enum tt_turn { TT_TURN_PREPARE, TT_TURN_APPLY, TT_TURN_JUDGE, TT_TURNS };
+enum tt_turn { TT_TURN_PREPARE, TT_TURN_HIDDEN, TT_TURN_OUTPUT, TT_TURNS };
 
-/* What follows the command. Where the work is spread, a tick takes only one of the three turns. */
+/* What follows the command. Where the work is spread, a tick takes one of the three turns, and none
+ * if it has planned a move or stored a sample. */
 static void tt_assist_adapt(tt_control *control, int32_t error, uint8_t mode) {
     const tt_config *config = tt_control_config(control);
     tt_running *run = &control->run;
     tt_replay *replay = &control->replay;
     tt_guard_follow(&run->guard, config, &control->tuning, run->now.y[0]);
+    bool stored = false;
     if (run->pause > 0) {
         replay->phase = 0;
     } else {
-        tt_replay_observe(replay, config, run->now.x, run->share, run->command[0]);
-    }
-    if (run->busy) {
-        return;
+        stored = tt_replay_observe(replay, config, run->now.x, run->share, run->command[0]);
     }
     const bool all = !config->spread;
+    if (!all && (run->planned || stored)) {
+        return;
+    }
     const uint8_t turn = run->turn;
     run->turn = (uint8_t)(turn < TT_TURNS - 1 ? turn + 1 : 0);
     const bool learning = tt_mode_learns(mode) && run->pause == 0 && replay->filled > 0 &&
@@ -144,12 +152,18 @@ static void tt_assist_adapt(tt_control *control, int32_t error, uint8_t mode) {
             tt_lesson_prepare(&run->lesson, &control->model, config, sample);
         }
     }
-    if ((all || turn == TT_TURN_APPLY) && learning && run->prepared) {
-        tt_assist_learn(control, mode >= TT_MODE_FROZEN);
+    const bool acting = mode >= TT_MODE_FROZEN;
+    run->prepared &= learning;
+    if ((all || turn == TT_TURN_HIDDEN) && run->prepared) {
+        tt_assist_learn(control, true, acting);
     }
-    if ((all || turn == TT_TURN_JUDGE) && mode >= TT_MODE_FROZEN &&
-        tt_limit_reached(control, 0) == 0) {
-        tt_assist_judge(control, error);
+    if (all || turn == TT_TURN_OUTPUT) {
+        if (run->prepared) {
+            tt_assist_learn(control, false, acting);
+        }
+        if (acting && tt_limit_reached(control, 0) == 0) {
+            tt_assist_judge(control, error);
+        }
     }
 }
 

@@ -20,7 +20,7 @@ typedef struct {
     uint8_t fault;
     bool started;
     bool rebase;   /* the net's share is about to jump, and the integral must take up the jump */
-    bool busy;     /* the shaper has taken this tick's turn */
+    bool planned;  /* the shaper has taken this tick's turn */
     bool prepared; /* there is a lesson to apply */
     uint8_t turn;
     uint16_t invalid; /* invalid readings, less valid ones */

@@ -6,15 +6,8 @@
 
 #include "tt_math.h"
 
-/* Without this a Cortex-M0 calls memcpy for every gain that it passes. */
-#ifdef __ARM_ARCH_6M__
-#define TT_WORD_ALIGNED __attribute__((aligned(4)))
-#else
-#define TT_WORD_ALIGNED
-#endif
-
 /* cffi: begin */
-typedef struct TT_WORD_ALIGNED {
+typedef struct {
     uint16_t mantissa; /* the gain is mantissa / 2^16 * 2^shift */
     int16_t shift;
 } tt_gain;

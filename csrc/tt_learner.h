@@ -1,6 +1,6 @@
 /* One normalised gradient step of the assist net on a sample from the replay buffer. Normalising
  * makes each step take the same part of the miss, so one pair of rates serves every plant. A step
- * has two halves, which may fall on different ticks. */
+ * has three parts, which may fall on different ticks. */
 #ifndef TT_LEARNER_H
 #define TT_LEARNER_H
 
@@ -48,8 +48,13 @@ TT_INLINE void tt_lesson_prepare(tt_lesson *lesson, const tt_model *model, const
     lesson->hidden_step = tt_within(step, TT_LARGEST_STEP);
 }
 
-TT_INLINE void tt_lesson_apply(const tt_lesson *lesson, tt_model *model, const tt_config *config) {
+TT_INLINE void tt_lesson_apply_output(const tt_lesson *lesson, tt_model *model,
+                                      const tt_config *config) {
     tt_unit_update(tt_model_output(config), model->w2, 0, lesson->output_step, lesson->pass.h);
+}
+
+TT_INLINE void tt_lesson_apply_hidden(const tt_lesson *lesson, tt_model *model,
+                                      const tt_config *config) {
     for (uint8_t j = 0; j < config->hidden; j++) {
         const int32_t step = tt_scale(lesson->hidden_step, lesson->g[j]);
         tt_unit_update(tt_model_hidden(config), model->w1, j, step, lesson->pass.x);

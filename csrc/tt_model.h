@@ -36,10 +36,14 @@ TT_SHARED int16_t tt_model_squash(int32_t z) {
     return tt_tanh(z);
 }
 
+/* The second half of a pass: from pass->h to pass->y. */
+TT_SHARED void tt_model_finish(const tt_model *model, const tt_config *config, tt_pass *pass) {
+    tt_layer_forward(tt_model_output(TT_FOLDED(config)), model->w2, pass->h, pass->y);
+}
+
 TT_SHARED void tt_model_forward(const tt_model *model, const tt_config *config, tt_pass *pass) {
-    config = TT_FOLDED(config);
-    tt_layer_forward(tt_model_hidden(config), model->w1, pass->x, pass->h);
-    tt_layer_forward(tt_model_output(config), model->w2, pass->h, pass->y);
+    tt_layer_forward(tt_model_hidden(TT_FOLDED(config)), model->w1, pass->x, pass->h);
+    tt_model_finish(model, config, pass);
 }
 
 /* Weights by one index: the hidden layer first, and a neuron at a time with its bias last. */

@@ -50,15 +50,17 @@ static inline void tt_replay_store(tt_replay *replay, const tt_config *config) {
     if (!tt_replay_idle(replay)) {
         uint16_t slots = config->replay.slots;
         uint16_t slot = replay->filled < slots ? replay->filled++ : tt_replay_draw(replay, slots);
-        replay->samples[slot] = *next;
+        for (uint8_t i = 0; i < config->features; i++) {
+            replay->samples[slot].x[i] = next->x[i];
+        }
         const int32_t added = tt_within(tt_amplify(replay->total, config->replay.mean), 65535);
         replay->samples[slot].target = tt_sat16(next->target + added);
     }
 }
 
 /* One tick of a cycle. The target is the net's share when the inputs were `x`, plus the mean of
- * what the PID had to add around then. */
-static inline void tt_replay_observe(tt_replay *replay, const tt_config *config, const int16_t *x,
+ * what the PID had to add around then. True on the tick that stores it. */
+static inline bool tt_replay_observe(tt_replay *replay, const tt_config *config, const int16_t *x,
                                      int16_t share, int16_t command) {
     config = TT_FOLDED(config);
     const tt_replay_config *cycle = &config->replay;
@@ -72,10 +74,12 @@ static inline void tt_replay_observe(tt_replay *replay, const tt_config *config,
         replay->total = 0;
     }
     replay->total = tt_within(replay->total + command - share, TT_UNIT);
-    if (replay->phase == cycle->store_at) {
+    const bool store = replay->phase == cycle->store_at;
+    if (store) {
         tt_replay_store(replay, config);
     }
     replay->phase = replay->phase < cycle->every - 1 ? replay->phase + 1 : 0;
+    return store;
 }
 
 #endif

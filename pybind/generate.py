@@ -31,7 +31,7 @@ def main(output: str) -> None:
     headers = shared_headers([*ROOT.glob("csrc/*.h"), *ROOT.glob("pybind/*.h")])
     ffi = FFI()
     regions = (region for text in headers.values() for region in REGION.findall(text))
-    ffi.cdef(MACRO_LENGTH.sub("[...]", "\n".join(regions).replace("TT_WORD_ALIGNED", "")))
+    ffi.cdef(MACRO_LENGTH.sub("[...]", "\n".join(regions)))
     ffi.set_source("trimtab._native", "\n".join(f'#include "{name}"' for name in headers))
     ffi.emit_c_code(output)
 

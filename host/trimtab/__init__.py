@@ -26,6 +26,7 @@ _HOMES = {
     "load_record": "records",
     "read_log": "logs",
     "simulate": "run",
+    "train": "design.policy",
     "sweep": "sim.sweep",
 }
 

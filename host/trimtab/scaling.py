@@ -24,6 +24,7 @@ MODES = ("off", "shadow", "frozen", "learn")
 MOVE_TICKS = (8, 1 << 20)
 MOTION_FEATURES = 4  # reference, rate, acceleration, and the sign of the rate
 HURRY = 4.0  # the shaper's quickest full-range move takes move_time / HURRY
+UNTRAINED = "This policy has no weights yet, so it gives only the safe command. Train it first"
 
 AnyLoop = TypeVar("AnyLoop", bound=Loop)
 Weights = tuple[NDArray[np.float64], NDArray[np.float64]]

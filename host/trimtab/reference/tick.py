@@ -41,7 +41,7 @@ _FLOATS = """
 _INTEGERS = """
     policy supervised linear turns mode inputs commands features hidden slots patience pause
     latch_at sum_from store_at every
-    started rebase invalid fault busy turn strained poor relearning benched audit audited
+    started rebase invalid fault planned turn strained poor relearning benched audit audited
     paused phase filled unmoved random ready
 """
 STATE = np.dtype(
@@ -145,24 +145,30 @@ def prepare(s: Any) -> None:
 
 
 @compiled
-def apply(s: Any) -> None:
-    """One normalised step on that sample."""
+def learn(s: Any, hidden: bool, before: float) -> float:
+    """One layer's normalised step on that sample. Returns the new output for the present inputs."""
     n, p, h, w2 = s.features + 1, s.sample, s.h, s.w2[0]
     if s.linear:
-        step = s.miss / 8 / dot(p, p, n)
+        step = 0.0 if hidden else s.miss / 8 / dot(p, p, n)
         for i in range(n):
             s.line[i] += step * p[i]
-        return
-    gg = 1 / 64
-    for j in range(s.hidden):
-        gg += (w2[j] * (1 - h[j] ** 2)) ** 2
-    step = within(s.miss / (dot(p, p, n) * gg), 63 / 64)
-    for j in range(s.hidden):
-        for i in range(n):
-            s.w1[j, i] = within(s.w1[j, i] + step * w2[j] * (1 - h[j] ** 2) * p[i], 8.0)
-    step = s.miss / 8 / dot(h, h, s.hidden + 1)
-    for j in range(s.hidden + 1):
-        w2[j] = within(w2[j] + step * h[j], 2.0)
+    elif hidden:
+        gg = 1 / 64
+        for j in range(s.hidden):
+            gg += (w2[j] * (1 - h[j] ** 2)) ** 2
+        step = within(s.miss / (dot(p, p, n) * gg), 63 / 64)
+        for j in range(s.hidden):
+            for i in range(n):
+                s.w1[j, i] = within(s.w1[j, i] + step * w2[j] * (1 - h[j] ** 2) * p[i], 8.0)
+    else:
+        step = s.miss / 8 / dot(h, h, s.hidden + 1)
+        for j in range(s.hidden + 1):
+            w2[j] = within(w2[j] + step * h[j], 2.0)
+    after = forward(s, s.now, s.h_now)
+    s.held = within(s.held + after - before, 1.0)
+    if s.mode >= FROZEN:
+        s.integral -= s.authority * (after - before)
+    return after
 
 
 @compiled
@@ -259,11 +265,12 @@ def adapt(s: Any, error: float, output: float, share: float) -> None:
     s.held += s.reset * fresh
     s.lagged += s.lag * (fresh - s.lagged)
     s.effect += s.per_response * (s.lagged - s.effect)
+    stored = not s.paused and s.phase == s.store_at
     if s.paused:
         s.phase = 0
     else:
         remember(s, share, s.last[0])
-    if s.busy:
+    if s.turns > 1 and (s.planned or stored):
         return
     learning = s.mode in (SHADOW, LEARN) and not s.paused and s.filled > 0 and s.unmoved < IDLE
     turn, s.turn = s.turn, (s.turn + 1) % s.turns
@@ -271,12 +278,11 @@ def adapt(s: Any, error: float, output: float, share: float) -> None:
         s.ready = learning
         if learning:
             prepare(s)
-    if turn == 1 % s.turns and learning and s.ready:
-        apply(s)
-        gained = forward(s, s.now, s.h_now) - output
-        s.held = within(s.held + gained, 1.0)
-        if s.mode >= FROZEN:
-            s.integral -= s.authority * gained
+    s.ready &= learning
+    if turn == 1 % s.turns and s.ready:
+        output = learn(s, True, output)
+    if turn == 2 % s.turns and s.ready:
+        learn(s, False, output)
     if turn == 2 % s.turns and s.mode >= FROZEN and s.low[0] < s.last[0] < s.high[0]:
         judge(s, error)
 
@@ -284,8 +290,8 @@ def adapt(s: Any, error: float, output: float, share: float) -> None:
 @compiled
 def follow(s: Any, given: Row) -> None:
     setpoint = within((given[SETPOINT] - s.centre) / s.half, 1.0)
-    planning = not given[TRACK] and setpoint != s.setpoint and not s.busy
-    s.busy = planning and s.turns > 1
+    planning = not given[TRACK] and setpoint != s.setpoint and not s.planned
+    s.planned = planning and s.turns > 1
     if planning:
         plan(s, setpoint)
     if given[TRACK]:
