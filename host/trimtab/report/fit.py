@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
+from trimtab.design.fit.data import START
 from trimtab.design.fit.project import Project
 from trimtab.plants.fitted import Channel
 from trimtab.report.page import BLUE, GREEN, GREY, ORANGE, PURPLE, Page, figure, legend, thin
 from trimtab.rows import Row
 
 MOST_RUNS = 6  # that are plotted
-START = 50  # steps of the model whose readings start a free run
 
 
 def fit_page(project: Project, loop_path: Path) -> Page:

@@ -1,13 +1,13 @@
 """Several small nets whose outputs are averaged. One alone is at the mercy of its random start."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from trimtab.design.fit import net
-from trimtab.design.fit.data import FOLDS, Records, size, split, squared_error
+from trimtab.design.fit.data import FOLDS, Records, size, split, squared_error, windows
 from trimtab.design.fit.equations import Equations, from_linear
-from trimtab.design.fit.linear import Linear
+from trimtab.design.fit.linear import Linear, search
 from trimtab.design.fit.net import Net
 from trimtab.rows import Row
 
@@ -16,6 +16,14 @@ MEMBERS = 6
 LEVELS = np.linspace(0.05, 0.95, 10)  # quantiles of the command
 MANY_SAMPLES = 20_000  # above this, nets agree, and few are needed
 FEW_SAMPLES = 3000  # below this, nets are quick to train and differ more, so more are tried
+
+
+@dataclass(frozen=True)
+class Audition:
+    base: Linear
+    nets: list[Net]
+    unseen: list[Row]  # for each sample, the mean output of the nets that were kept from it
+    seen_error: float  # RMS, on the samples that they were fitted to
 
 
 def _error(one: Net, records: Records) -> float:
@@ -40,35 +48,55 @@ def _with_delay(one: Net, delay: int) -> Net:
 
 
 def _best_delay(blank: Net, records: Records) -> int:
-    """A linear model passes off some nonlinearity as dead time, so look again with a net."""
+    """Nonlinearity skews a linear model's dead time, so look again with a net.
+
+    A net can pass dead time off as a lag, which a PID would then try to cancel. So a shorter delay
+    must fit clearly better, and a longer one only a little.
+    """
     best = net.train(net.seeded(blank, 0), records, STEPS)
-    for direction in (1, -1):
+    for direction, needed in ((1, 0.99), (-1, 0.9)):
         for _ in range(8):
             delay = best.equations.delays[0]
-            moved = delay + direction * max(1, delay // 3)
+            moved = delay + direction * max(1, delay // 4)
             if min(moved, delay) < 1:
                 break
-            staying, moving = (net.train(_with_delay(best, d), records, 8) for d in (delay, moved))
-            if _error(moving, records) > 0.97 * _error(staying, records):
+            staying, moving = (net.train(_with_delay(best, d), records, 12) for d in (delay, moved))
+            if _error(moving, records) > needed * _error(staying, records):
                 break
             best = moving
     return best.equations.delays[0]
 
 
-def audition(base: Linear, records: Records, noise: float) -> tuple[list[Net], list[Row]]:
-    """Nets that were each kept from one fold, and their joint output on the samples they missed."""
-    blank = net.untrained(from_linear(base), records, noise, base.structure.integrates)
-    blank = _with_delay(blank, _best_delay(blank, records))
-    tries = 4 if size(records) < FEW_SAMPLES else 3
-    nets, unseen = [], [record.y.copy() for record in records]
+def _pieces(records: Records) -> Records:
+    return windows(records, max(40, size(records) // 30))
+
+
+def audition(base: Linear, records: Records, noise: float) -> Audition:
+    """Nets that were each kept from one fold of the samples.
+
+    Over a long run an integrator's error is all drift, so it learns from short runs first.
+    """
+    integrates = base.structure.integrates
+    lessons = _pieces(records) if integrates else records
+    if integrates:
+        base = search(base.structure, lessons, {})
+    blank = net.untrained(from_linear(base), lessons, noise, integrates)
+    blank = _with_delay(blank, _best_delay(blank, lessons))
+    tries = 2 if base.structure.order == 1 or integrates else 4 if size(records) < FEW_SAMPLES else 3
+    nets, unseen, seen = [], [record.y.copy() for record in records], []
     for fold in range(FOLDS):
         fitted, held = split(records, fold)
-        seeds = range(fold * tries, (fold + 1) * tries)
-        team = _sound([net.train(net.seeded(blank, seed), fitted, STEPS) for seed in seeds], fitted)
+        team = [net.seeded(blank, fold * tries + seed) for seed in range(tries)]
+        if integrates:
+            pieces = _pieces(fitted)
+            team = [net.train(net.restarted(one, pieces, noise), pieces, STEPS) for one in team]
+            team = [net.restarted(one, fitted, noise) for one in team]
+        team = _sound([net.train(one, fitted, STEPS) for one in team], fitted)
         for total, record, output in zip(unseen, held, _mean_outputs(team, records), strict=True):
             total += record.weight * (output - record.y)
         nets += team
-    return nets, unseen
+        seen.append(_error(team[0], fitted) / sum(record.weight.sum() for record in fitted))
+    return Audition(base, nets, unseen, float(np.sqrt(np.median(seen))))
 
 
 def _restlessness(one: Net, base: Linear, records: Records) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 
 from trimtab.rows import Row
 
+START = 50  # readings from which a free run works out its starting state
 FOLDS = 3
 BLOCKS = 12  # that the samples are cut into; a fold holds out every third
 
@@ -51,7 +52,7 @@ def split(records: Records, fold: int) -> tuple[Records, Records]:
     for record in records:
         block = (offset + np.arange(len(record))) * BLOCKS // total
         # A free run starts from its first readings, so those are never held out.
-        out = (block % FOLDS == fold) & (np.arange(len(record)) >= min(50, len(record) // 20 + 2))
+        out = (block % FOLDS == fold) & (np.arange(len(record)) >= min(START, len(record) // 20 + 2))
         fitted.append(replace(record, weight=record.weight * ~out))
         held.append(replace(record, weight=record.weight * out))
         offset += len(record)

@@ -191,9 +191,8 @@ def _longest_dead_time(records: Records) -> float:
 def refine(structure: Structure, point: Row, records: Records, steps: int = 30) -> Linear:
     """The nearest minimum of the free-run error."""
     slowest = SLOWEST * max(record.u.shape[1] for record in records)
-    limits = [(1 / math.pi, slowest), DAMPING] * structure.pair + [
-        (QUICKEST, slowest)
-    ] * structure.lag
+    limits = [(1 / math.pi, slowest), DAMPING] * structure.pair
+    limits += [(QUICKEST, slowest)] * structure.lag
     # Where the input is not held between samples, it shows in the reading of its own sample.
     soonest = -1.0 if structure.zeros else 0.0
     times = [(soonest, _longest_dead_time(records))] * (len(point) - structure.shape_size)
@@ -221,46 +220,54 @@ def _likely_delays(denominator: Row, record: Record, longest: float) -> Row:
     return np.asarray(match.argmax(axis=1), float)
 
 
-def _guesses(structure: Structure, records: Records, simpler: dict[Structure, Linear]) -> list[Row]:
-    if structure == ERROR_3:
-        shape, times = simpler[ERROR_2].shape, simpler[ERROR_2].dead_times
-        lags = shape[0] + np.array([-3.0, -1.5, 0.0, 2.0, 4.0])
-        return [
-            np.r_[shape, lag, np.maximum(times * part, -1)] for lag in lags for part in (0, 0.5, 1)
-        ]
-    if structure == ERROR_2:
-        shape, times = simpler[SECOND].shape, simpler[SECOND].dead_times
-        shapes = [shape, *(np.r_[shape[0] + shift, 0.5] for shift in (-1, 0, 1, 2))]
-        return [
-            np.r_[shape, times * part + more]
-            for shape in shapes
-            for part, more in ((0, 0), (1, 0.5), (1, -0.5))
-        ]
+def _scan(structure: Structure, shapes: list[list[float]], records: Records) -> list[Row]:
+    """Each shape with no dead time, and with its likeliest."""
     record = max(records, key=len)
-    quick, slow = math.log(0.5), math.log(len(record) / 2)
-    shapes = [np.array([lag]) for lag in np.linspace(quick, slow, 10)]
-    if structure.pair:
-        shapes = [np.r_[time, math.log(0.7)] for time in np.linspace(quick, slow, 10)]
-        shapes += [np.r_[time, math.log(0.12)] for time in np.linspace(quick, slow - 1.5, 24)]
+    longest = min(_longest_dead_time(records), len(record) / 2)
     guesses = []
-    for shape in shapes:
-        delays = _likely_delays(structure.denominator(shape), record, _longest_dead_time(records))
+    for shape in np.log(shapes):
+        delays = _likely_delays(structure.denominator(shape), record, longest)
         guesses += [np.r_[shape, delays], np.r_[shape, 0 * delays]][: 1 + delays.any()]
-    if structure.pair:  # trade some of the first-order model's dead time for a second lag
-        lag, times = math.exp(simpler[FIRST].shape[0]), simpler[FIRST].dead_times
-        for part, floor in product([0.3, 0.7], [0.2, lag / 10]):
-            short = part * times[0] + floor
-            mean = math.sqrt(lag * short)
-            guesses.append(np.r_[np.log([mean, (lag + short) / 2 / mean]), times * (1 - part)])
     return guesses
 
 
+def _guesses(structure: Structure, records: Records, simpler: dict[Structure, Linear]) -> list[Row]:
+    samples = max(map(len, records))
+    lags, swings = np.geomspace(0.5, samples / 2, 10), np.geomspace(0.5, samples / 10, 24)
+    if not structure.pair:
+        return _scan(structure, [[lag] for lag in lags], records)
+    lag, dead_times = simpler[FIRST].time_constants[0], simpler[FIRST].dead_times
+    if structure == SECOND:
+        shapes = [[time, 0.7] for time in lags] + [[time, 0.12] for time in swings]
+        guesses = _scan(structure, shapes, records)
+        # Trade some of the first-order model's dead time for a second lag.
+        for part, floor in product([0.3, 0.7], [0.2, lag / 10]):
+            short = part * dead_times[0] + floor
+            mean = math.sqrt(lag * short)
+            guesses.append(np.r_[np.log([mean, (lag + short) / 2 / mean]), dead_times * (1 - part)])
+        return guesses
+    if structure == ERROR_2:
+        shape, times = simpler[SECOND].shape, simpler[SECOND].dead_times
+        pairs = [shape, *(np.r_[shape[0] + shift, 0.5] for shift in (-1, 0, 1, 2))]
+        delays = [0 * times, times + 0.5, times - 0.5]
+        return [np.r_[pair, delay] for pair, delay in product(pairs, delays)]
+    shape, times = simpler[ERROR_2].shape, simpler[ERROR_2].dead_times
+    thirds = product(shape[0] + np.array([-3.0, -1.5, 0.0, 2.0, 4.0]), (0, 0.5, 1))
+    guesses = [np.r_[shape, third, np.maximum(times * part, -1)] for third, part in thirds]
+    resonant = product(swings[swings < 2 * lag], (0, 1))
+    return guesses + [np.r_[np.log([time, 0.12, lag]), dead_times * part] for time, part in resonant]
+
+
+def search(structure: Structure, records: Records, simpler: dict[Structure, Linear]) -> Linear:
+    """The better end of two descents, from the best of many guesses."""
+    guesses = _guesses(structure, records, simpler)
+    guesses.sort(key=lambda point: evaluate(structure, point, records).cost)
+    models = [refine(structure, point, records) for point in guesses[:2]]
+    return min(models, key=lambda model: model.cost)
+
+
 def fit_all(records: Records) -> dict[Structure, Linear]:
-    """Each structure, from the best two of many guesses, some made from the simpler models."""
     found: dict[Structure, Linear] = {}
     for structure in STRUCTURES:
-        guesses = _guesses(structure, records, found)
-        guesses.sort(key=lambda point: evaluate(structure, point, records).cost)
-        models = [refine(structure, point, records) for point in guesses[:2]]
-        found[structure] = min(models, key=lambda model: model.cost)
+        found[structure] = search(structure, records, found)
     return found

@@ -85,7 +85,7 @@ class Model:
     @property
     def dead_time(self) -> float:
         shift = self.members[0].delays[0] - self.base.delays[0]
-        return max(0.0, float(self.base.dead_times[0] + shift) * self.step)
+        return max(0.0, round(float(self.base.dead_times[0] + shift), 2) * self.step)
 
     @property
     def description(self) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from trimtab.design.fit import kernels
-from trimtab.design.fit.data import Records
+from trimtab.design.fit.data import START, Records
 from trimtab.design.fit.equations import Equations
 from trimtab.rows import Row
 
@@ -42,7 +42,7 @@ def _with_weights(equations: Equations, weights: Row) -> Equations:
 
 
 def _starts(equations: Equations, records: Records, noise: float) -> Row:
-    return np.array([equations.start(record.piece(0, 50), noise, False)[0] for record in records])
+    return np.array([equations.start(record.piece(0, START), noise, False)[0] for record in records])
 
 
 def restarted(net: Net, records: Records, noise: float) -> Net:

@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from trimtab.design.fit import committee, data, linear
-from trimtab.design.fit.data import FOLDS, Records
+from trimtab.design.fit.data import FOLDS, START, Records
 from trimtab.design.fit.equations import Equations, from_linear
 from trimtab.design.fit.linear import ERROR_2, ERROR_3, FIRST, INTEGRATING, SECOND, Linear
 from trimtab.design.fit.net import Net
 from trimtab.rows import Row
 
-CLEARLY = 0.9  # a model displaces a simpler one with at most this much of its error
+MARGIN = 1.1  # a simpler model is kept while its error is within this factor of another's
+WIDE_MARGIN = 1.5  # against free zeros and poles, which can mimic a disturbance
 NEGLIGIBLE = 1e-3  # of the output's spread: an error below this is not worth a further term
 AUDITION_SAMPLES = 16_000  # that the models are compared on
 FINAL_SAMPLES = 100_000  # that the chosen one is fitted to
@@ -27,6 +28,8 @@ KINDS = {
     "output-error": (ERROR_2, ERROR_3),
 }
 NET = "net"
+
+Fits = dict[linear.Structure, Linear]
 
 
 @dataclass(frozen=True)
@@ -73,9 +76,25 @@ def _blind_error(models: list[Linear], records: Records) -> float:
     return min(_held_out(model, blind) for model in fits)
 
 
-def _simplest(candidates: list[Candidate]) -> Candidate:
-    good_enough = max(min(one.error for one in candidates) / CLEARLY, NEGLIGIBLE)
-    return next(one for one in candidates if one.error <= good_enough)
+def _tolerable(error: float, noise: float, records: Records, margin: float = MARGIN) -> float:
+    """The largest error that is not clearly worse than `error`.
+
+    Noise is the same for every model, so the margin is on the rest, with a little for chance.
+    """
+    noise = min(noise, error)
+    chance = noise**2 * (0.005 + 20 / data.size(records))
+    return max(math.sqrt(noise**2 + margin**2 * (error**2 - noise**2) + chance), NEGLIGIBLE)
+
+
+def _simplest(candidates: list[Candidate], records: Records) -> Candidate:
+    """The first that none after it clearly beats."""
+
+    def limit(one: Candidate) -> float:
+        margin = WIDE_MARGIN if one.kind == "output-error" else MARGIN
+        return _tolerable(one.error, one.base.noise, records, margin)
+
+    limits = [limit(one) for one in candidates]
+    return next(one for i, one in enumerate(candidates) if one.error <= min(limits[i:]))
 
 
 def _shows_nonlinearity(records: Records) -> bool:
@@ -87,25 +106,35 @@ def _shows_nonlinearity(records: Records) -> bool:
     return data.size(records) >= FEWEST_FOR_NET and (len(levels) >= 4 or moves >= 5)
 
 
-def _checked_rest(records: Records) -> tuple[Records, dict[linear.Structure, Linear]]:
+def _checked_rest(records: Records) -> tuple[Records, Fits]:
     """The linear fits. A rig that seemed to begin at rest did not, if the log denies it."""
     models = linear.fit_all(records)
     if any(record.rested for record in records):
         free = [replace(record, rested=False) for record in records]
-        best = min(models.values(), key=lambda model: model.cost)
-        if linear.refine(best.structure, best.point, free).cost < best.cost / 8:
+        best = min(models[FIRST], models[SECOND], key=lambda model: model.cost)
+        freed = linear.refine(best.structure, best.point, free)
+        noise = freed.noise**2 * data.size(records)
+        if best.cost - noise > max(8 * (freed.cost - noise), 0.2 * noise):
             return free, linear.fit_all(free)
     return records, models
 
 
-def _linear_candidates(models: dict[linear.Structure, Linear], records: Records) -> list[Candidate]:
-    candidates = [
-        Candidate(
-            kind, structure.name, _held_out(models[structure], records), models[structure], []
-        )
-        for kind, structures in KINDS.items()
-        for structure in structures
-    ]
+def _diverges(model: Linear, records: Records, error: float, noise: float) -> bool:
+    """Whether the model needs hindsight: started from the first readings alone, it runs away."""
+    if not model.structure.pair:
+        return False
+    equations = from_linear(model)
+    runs = [equations.output(one, *equations.start(one.piece(0, START), noise)) for one in records]
+    return not _rms(records, runs) < max(3 * error, 1.0)
+
+
+def _linear_candidates(models: Fits, records: Records, noise: float) -> list[Candidate]:
+    candidates = []
+    for kind, structures in KINDS.items():
+        for model in (models[structure] for structure in structures):
+            error = _held_out(model, records)
+            error = math.inf if _diverges(model, records, error, noise) else error
+            candidates.append(Candidate(kind, model.structure.name, error, model, []))
     # A lag that outlasts the log cannot be told from an integrator, which is the simpler.
     if models[FIRST].time_constants[0] > 2 * max(map(len, records)):
         candidates[:2] = candidates[1::-1]
@@ -113,28 +142,33 @@ def _linear_candidates(models: dict[linear.Structure, Linear], records: Records)
 
 
 def _net_candidates(linears: list[Candidate], records: Records, noise: float) -> list[Candidate]:
-    integrating = next(one for one in linears if one.base.structure == INTEGRATING)
-    settling = _simplest([one for one in linears if one.base.structure.pair])
-    bases = (
-        {"integrating, with a net": integrating} if integrating.error < 1.5 * settling.error else {}
-    )
+    """Nets on the best linear model with two or three states, and on simpler ones that are near."""
+    richest = _simplest([one for one in linears if one.base.structure.pair], records)
+    near = 1.5 * min(one.error for one in linears)
+    simple = [one for one in linears if not one.base.structure.pair and one.error <= near]
+    if any(one.base.structure.integrates for one in simple):
+        simple = [one for one in simple if one.base.structure.integrates]
+    auditions = [committee.audition(one.base, records, noise) for one in [*simple, richest]]
+    # A net's held-out error is noisy. One with too few states shows it where it was fitted.
+    limit = _tolerable(auditions[-1].seen_error, richest.base.noise, records, 2.0)
     candidates = []
-    for name, base in (bases | {"two-layer net": settling}).items():
-        nets, unseen = committee.audition(base.base, records, noise)
-        candidates.append(Candidate(NET, name, _rms(records, unseen), base.base, nets))
+    for one in auditions:
+        structure = one.base.structure
+        if structure.order > 1 or one.seen_error <= limit:
+            name = "integrating net" if structure.integrates else f"net, order {structure.order}"
+            candidates.append(Candidate(NET, name, _rms(records, one.unseen), one.base, one.nets))
     return candidates
 
 
 def _contest(records: Records, noise: float, kind: str | None, horizon: int | None) -> Contest:
     records, models = _checked_rest(data.excerpt(records, AUDITION_SAMPLES))
-    candidates = _linear_candidates(models, records)
+    candidates = _linear_candidates(models, records, noise)
     # Where a linear model leaves only noise, a net has nothing to find.
-    room = min(one.error for one in candidates) * CLEARLY > max(
-        _simplest(candidates).base.noise, NEGLIGIBLE
-    )
+    best = min(candidates, key=lambda one: one.error)
+    room = best.error > _tolerable(1.03 * best.base.noise, best.base.noise, records)
     if kind == NET or (kind is None and room and _shows_nonlinearity(records)):
         candidates += _net_candidates(candidates, records, noise)
-    chosen = _simplest([one for one in candidates if kind in (None, one.kind)])
+    chosen = _simplest([one for one in candidates if kind in (None, one.kind)], records)
     blind = _blind_error([models[FIRST], models[SECOND], models[INTEGRATING]], records)
     return Contest(candidates, chosen, blind, horizon)
 
