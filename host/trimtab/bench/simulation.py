@@ -4,12 +4,14 @@ import inspect
 import tempfile
 import time
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from trimtab import files, rows, scaling
+from trimtab.bench import Progress, Table
 from trimtab.loop import AssistLoop
 from trimtab.plants import mechanical
 from trimtab.plants.examples import example
@@ -59,10 +61,22 @@ def peer(loop: AssistLoop) -> float:
     return _rate(lambda: len(control.input_output_response(system, times, setpoints).time))
 
 
-def speeds() -> dict[str, float]:
+def tables(quick: bool, progress: Progress) -> list[Table]:
     loop = example("arm")
     assert isinstance(loop, AssistLoop)
+    theirs = peer(loop) if find_spec("control") else None
+    progress(0.3)
     with tempfile.TemporaryDirectory() as folder:
         copy = files.write(Path(folder, "mine.py"), inspect.getsource(mechanical))
         users = ours(loop.replace(plant={"model": f"{copy}:arm"}))
-    return {"python-control": peer(loop), "built-in plant": ours(loop), "user's plant": users}
+    progress(0.7)
+    rates = {
+        "python-control: a plain PID, no noise": theirs,
+        "trimtab, learning: the built-in arm": ours(loop),
+        "trimtab, learning: the same from a user's file": users,
+    }
+    cells = [
+        (name, rate, rate / theirs if rate and theirs else None) for name, rate in rates.items()
+    ]
+    header = ["Simulator", "Ticks a second", "Times python-control"]
+    return [Table("Closed-loop simulation", header, cells, ["CPU time on one core, best of four."])]
