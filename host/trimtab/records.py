@@ -26,7 +26,7 @@ RESULT_FIELDS = ("reference", "share", "authority", "fault")
 
 def seconds(ticks: np.ndarray, loop: Loop) -> Row:
     """Rounded to a picosecond, so that three ticks of 0.1 s read as 0.3."""
-    return np.round(np.asarray(ticks, float) * loop.period, 12)
+    return np.array(np.round(ticks * loop.period, 12), dtype=float)
 
 
 class Action(BaseModel):

@@ -1,6 +1,7 @@
 """`trimtab device`."""
 
 import math
+import sys
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -182,8 +183,14 @@ def clear(port: PortOption, as_json: JsonOption = False) -> None:
 
 
 @command.command()
-def reset(port: PortOption, as_json: JsonOption = False) -> None:
+def reset(
+    port: PortOption,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    as_json: JsonOption = False,
+) -> None:
     """Factory reset: disarm, and erase all that the board has learned or been told."""
+    if sys.stdin.isatty() and not yes:
+        typer.confirm("Erase all that the board has learned?", abort=True, err=True)
     with attach(port) as device:
         device.factory_reset()
         _tell(device, as_json, "The board is as it was built.")

@@ -1,7 +1,7 @@
 """What a host can ask of a device: arming, settings, weights and memory."""
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -164,6 +164,21 @@ class Device:
         status = self.status()
         if status.unsaved and not status.fault and status.memory not in ("none", "failed"):
             self.save()
+
+    def set_aside(self) -> Callable[[], None]:
+        """Keep what was learned through a test. Call the result once the test has ended."""
+        self.keep_unsaved()
+        status = self.status()
+        if not status.unsaved or status.fault:
+            return lambda: None
+        weights, tuning = self.pull(), self.tuning()  # the board cannot remember, so the host does
+
+        def put_back() -> None:
+            self.upload(weights)
+            self.tune(tuning)
+            self.set_setpoint(status.setpoint)
+
+        return put_back
 
     def factory_reset(self) -> None:
         """Disarm, and forget all that was learned or set since the image was built."""

@@ -26,6 +26,8 @@ from trimtab.weights import LoopWeights
 SLOW_ROUND_TRIP = 0.012  # seconds; the line itself takes 3 ms at 115,200 baud
 DIAGNOSE_AT = 100  # ticks
 
+_log = logging.getLogger("trimtab")
+
 
 class Board(Stepper):
     """A target on the host. `Chip` extends it to those at the end of a link."""
@@ -156,8 +158,12 @@ class Chip(Board):
         if realtime:
             self.timing = Pacing(device.identity.period_us * 1e-6)
             self._allowance = self.timing.period
+        if device.status().state == "armed":
+            _log.warning(
+                "%s was running its loop. It is disarmed for the test, and stays so.", target
+            )
         device.disarm()
-        device.keep_unsaved()
+        self._put_back = device.set_aside()
         self._link.call(Call.BEGIN, bytes((realtime,)))
         self.resources.callback(self._end_test)
         first = self._twin_weights()
@@ -170,10 +176,10 @@ class Chip(Board):
 
     def _end_test(self) -> None:
         """The board goes back to what it had saved. If it misses this, the next greeting does."""
-        if self._ended == "was closed":
-            self._link.patience = 0.0
+        if self._ended != "was lost":
             with suppress(Error):
-                self._link.greet()
+                self.device.release()
+                self._put_back()
 
     def _twin_weights(self) -> LoopWeights:
         values = scaling.words(self.loop, self._twin.weights)
@@ -195,7 +201,7 @@ class Chip(Board):
         if output != layout.reply(twin.output, twin.input.setpoint):
             self._note_mismatch(output)
         if self.ticks == DIAGNOSE_AT and (advice := self.advice):
-            logging.getLogger("trimtab").warning(advice)
+            _log.warning(advice)
 
     def _note_mismatch(self, output: bytes) -> None:
         expected = self._result.copy()

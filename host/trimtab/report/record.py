@@ -26,6 +26,7 @@ def save_plot(record: Record, path: files.PathLike, mismatch: Mismatch | None = 
         states = zip((s.name for s in loop.measured), record.given.T[rows.INPUTS :], strict=True)
         panels = [("", dict(states)), ("", commands)]
     canvas, all_axes = figure(len(panels))
+    canvas.subplots_adjust(left=0.12)
     for axes, (unit, series) in zip(all_axes, panels, strict=True):
         for name, values in series.items():
             axes.plot(*thin(time, values), label=name, linewidth=1)

@@ -80,9 +80,9 @@ def test_a_new_host_ends_a_lease_but_not_a_loop_that_runs_by_itself():
     assert Device(Link(port)).status().state == "armed"
 
 
-@pytest.mark.parametrize("realtime", [False, True])
-def test_a_test_never_drives_the_pins_and_leaves_what_was_learned(realtime):
-    device, port, motor = boot(Memory("flash"))
+@pytest.mark.parametrize(("realtime", "kind"), [(False, "flash"), (True, "eeprom"), (False, None)])
+def test_a_test_never_drives_the_pins_and_leaves_what_was_learned(realtime, kind):
+    device, port, motor = boot(kind and Memory(kind))
     learn(device, port)
     tuning = device.tuning()
     tuning.mode = MODES.index("frozen")
