@@ -1,0 +1,55 @@
+"""Figures for the link: lock-step speed on each target, clean and with damaged frames."""
+
+import math
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from trimtab.hw import boards, emulators
+from trimtab.hw.connect import connect
+from trimtab.loop import Loop
+from trimtab.plants.examples import example
+
+DAMAGE = 0.02
+
+
+@dataclass(frozen=True)
+class Speed:
+    clean: float  # ticks a second
+    damaged: float
+    bytes_a_tick: float
+    mismatches: int
+
+
+def targets() -> list[str]:
+    found = [f"emu:{name}" for name in boards.names()]
+    return ["virtual", *found, *(f"qemu:{n}" for n in boards.names() if boards.find(n).qemu)]
+
+
+def _run(port: str, loop: Loop, ticks: int, faults: str | None) -> tuple[float, float, int]:
+    with connect(port, loop, faults=faults) as board:
+        start, angle = time.perf_counter(), 0.0
+        for tick in range(ticks):
+            phase = tick / 300
+            motion = math.sin(phase), math.cos(phase) / 1.5, -math.sin(phase) / 2.25
+            angle += 0.002 * board.step(motion[0], angle, rate=motion[1], accel=motion[2])
+        speed = ticks / (time.perf_counter() - start)
+    stats = board.stats()
+    # The virtual line keeps a clock of its own, which runs as a real line would.
+    speed = stats["ticks_a_second"] if port == "virtual" else speed
+    return speed, stats["bytes_a_tick"], board.mismatches
+
+
+def speed(target: str, ticks: int = 2000, repeats: int = 3) -> Speed:
+    """`step` from Python on the `arm` loop, twin and record included. The best of `repeats`."""
+    loop = example("arm")
+    with ExitStack() as running:
+        if emulators.is_emulator(target):
+            target = running.enter_context(emulators.launch(target, loop)).url
+        clean, damaged = [], []
+        for seed in range(repeats):
+            clean.append(_run(target, loop, ticks, None))
+            damaged.append(_run(target, loop, ticks, f"damage={DAMAGE},seed={seed}"))
+    return Speed(
+        max(clean)[0], max(damaged)[0], clean[0][1], sum(run[2] for run in clean + damaged)
+    )
