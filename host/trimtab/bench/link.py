@@ -1,14 +1,15 @@
-"""Figures for the link: lock-step speed on each target, clean and with damaged frames."""
+"""Lock-step ticks a second on each target, on a clean link and a damaged one."""
 
 import math
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+from trimtab.bench import Cell, Progress, Table
+from trimtab.errors import Error
 from trimtab.hw import boards, emulators
 from trimtab.hw.connect import connect
 from trimtab.loop import Loop
-from trimtab.plants.examples import example
 
 DAMAGE = 0.02
 
@@ -42,6 +43,8 @@ def _run(port: str, loop: Loop, ticks: int, faults: str | None) -> tuple[float, 
 
 def speed(target: str, ticks: int = 2000, repeats: int = 3) -> Speed:
     """`step` from Python on the `arm` loop, twin and record included. The best of `repeats`."""
+    from trimtab.plants.examples import example
+
     loop = example("arm")
     with ExitStack() as running:
         if emulators.is_emulator(target):
@@ -53,3 +56,27 @@ def speed(target: str, ticks: int = 2000, repeats: int = 3) -> Speed:
     return Speed(
         max(clean)[0], max(damaged)[0], clean[0][1], sum(run[2] for run in clean + damaged)
     )
+
+
+def tables(quick: bool, progress: Progress) -> list[Table]:
+    rows: list[list[Cell]] = []
+    notes = [
+        "`virtual` is timed on its simulated 115,200 baud line, and the rest by the wall clock."
+    ]
+    for done, target in enumerate(targets(), 1):
+        try:
+            one = speed(target, *((200, 1) if quick else (3000, 5)))
+            figures = one.clean, one.damaged, one.clean / one.damaged, one.bytes_a_tick
+            rows.append([target, *figures, one.mismatches])
+        except Error as error:
+            rows.append([target, *[None] * 5])
+            notes.append(f"{target}: {error}")
+        progress(done / len(targets()))
+    header = (
+        "Target",
+        "Ticks a second",
+        f"With {DAMAGE:.0%} damage",
+        "Cost of damage",
+        "Bytes a tick",
+    )
+    return [Table("Lock-step on the `arm` loop", (*header, "Mismatches"), rows, notes)]

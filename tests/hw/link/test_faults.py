@@ -123,3 +123,12 @@ def test_real_time_counts_missed_deadlines():
 def test_a_bad_fault_is_explained(text, message):
     with pytest.raises(tt.Error, match=message):
         tt.connect("virtual", PLAIN, faults=text)
+
+
+def test_the_benchmark_measures_what_it_can_and_says_what_it_cannot(cli, monkeypatch):
+    monkeypatch.setattr("trimtab.bench.link.targets", lambda: ["virtual", "emu:none"])
+    [table] = cli("bench", "link", "--quick", "--json").json["link"]
+    measured, missing = table["rows"]
+    assert 300 < measured["With 2% damage"] < measured["Ticks a second"]
+    assert (measured["Mismatches"], missing["Mismatches"]) == (0, None)
+    assert "no board called" in table["notes"][-1]
