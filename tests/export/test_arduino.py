@@ -56,14 +56,18 @@ def analog_write(chip):
     return chip.data[OCR1A] / 255 if chip.data[TCCR1A] & 0x80 else chip.data[PORTB] >> 1 & 1
 
 
-def test_the_example_sketch_closes_a_loop(tmp_path):
-    uno = usable("uno")
-    chip = machine.start(
-        uno, sketch(from_dict(ASSIST | {"board": {"setpoint": 62}}), "Loop", tmp_path)
-    )
+def test_the_example_sketch_closes_a_loop_across_the_wrap_of_micros(tmp_path):
+    wires = {
+        "sensor": {"analog": "A2", "scale": [0, 100]},
+        "actuator": {"pwm": "D9", "direction": "D8"},
+    }
+    uno, loop = usable("uno"), from_dict(ASSIST | {"board": wires | {"setpoint": 62}})
+    chip = machine.start(uno, sketch(loop, "Loop", tmp_path))
+    soon = (2**22 - 1000).to_bytes(4, "little")  # it wraps in a second
+    chip.write_ram(chip.program.address_of("timer0_overflow_count"), soon)
     y = 25.0
-    for tick in range(1, 500):
-        chip.set_analog(0, int(np.clip((y - 20) / 60 * 1024, 0, 1023)))
+    for tick in range(1, 600):
+        chip.set_analog(2, int(np.clip(y / 100 * 1024, 0, 1023)))
         chip.run(tick * 0.01)
         y += 0.03 * (20 + 80 * analog_write(chip) - y)
     assert y == pytest.approx(62, abs=0.3)

@@ -7,7 +7,7 @@ import pytest
 
 import trimtab as tt
 from firmware_support import ASSIST, POLICY, loop_file
-from support import need_tools
+from support import ROOT, need_tools
 from trimtab import export, scaling, weights
 from trimtab.loop import from_dict
 
@@ -108,3 +108,11 @@ def test_an_edited_file_is_not_replaced_without_force(cli, tmp_path):
     assert cli(*arguments, "--force").code == 0
     assert "controller.step" in sketch.read_text()
     assert json.loads((tmp_path / "Trimtab/library.json").read_text())["frameworks"] == "arduino"
+
+
+def test_the_sketch_follows_the_loops_own_pins():
+    loop = tt.load(ROOT / "examples/uno_motor.toml")
+    sketch = export.sources(loop, "arduino")["examples/Loop/Loop.ino"]
+    assert "measurement = NAN" in sketch and "drive(9, fabs(command), 0.0, 6.0)" in sketch
+    with pytest.raises(tt.Error, match="Write pins like"):
+        export.sources(loop.replace(board={"actuator": {"pwm": "9); hang("}}), "arduino")

@@ -6,7 +6,7 @@ import struct
 import pytest
 
 import trimtab as tt
-from firmware_support import ASSIST, device_on, usable
+from firmware_support import ASSIST, MachinePort, device_on, usable
 from trimtab.hw import image
 from trimtab.hw.emulators import machine
 from trimtab.hw.emulators.simulator import Simulator
@@ -148,3 +148,29 @@ def test_an_overloaded_board_counts_lost_ticks_and_still_answers():
     status, ran = device.status(), len(chip.take_calls())
     assert status.overruns > 300 and chip.resets == 0
     assert 1250 <= ran + status.overruns <= status.ticks <= chip.time / 0.0004
+
+
+@both_boards
+def test_a_lock_step_test_never_drives_the_pins(name):
+    built, chip = boot(name, heater(name))
+    seen = set()
+    chip.outputs_changed = lambda: seen.add(levels(built, chip)[0])
+    with tt.connect(MachinePort(chip), built.loop) as test:
+        assert max(test.step(80, 30) for _ in range(40)) > 0.5
+    assert seen <= {0.25} and levels(built, chip)[0] == 0.25
+
+
+@both_boards
+@pytest.mark.parametrize("edge", [2**31, 2**32])
+def test_a_silent_host_ends_in_safety_on_time_across_an_edge_of_the_clock(name, edge):
+    built, chip = boot(name, heater(name))
+    for clock in ("now", "beat_time"):
+        chip.write_ram(built.program.address_of(clock), struct.pack("<I", edge - 500_000))
+    chip.set_analog(1, built.board.pins.analog.counts * 6 // 10)
+    device = device_on(chip)
+    device.arm(timeout=1.0)
+    armed_at = chip.time
+    chip.run(armed_at + 0.95)
+    assert levels(built, chip)[0] > 0.3
+    chip.run(armed_at + 1.05)
+    assert levels(built, chip)[0] == 0.25 and device.status().stop == "silence"

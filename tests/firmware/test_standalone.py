@@ -5,7 +5,7 @@ import pytest
 import trimtab as tt
 from firmware_support import ASSIST, usable
 from support import ROOT, need_tools
-from trimtab.bench.boards import standalone
+from trimtab.bench.boards import kilohertz_arm, standalone
 from trimtab.hw import cost, emulators, image, wiring
 from trimtab.hw.device import open_device
 from trimtab.loop import from_dict
@@ -16,6 +16,7 @@ from trimtab.sim.rig import Rig
 def test_an_uno_holds_a_kilohertz_while_learning_and_beats_its_pid():
     loop = tt.load(ROOT / "examples/uno_motor.toml")
     assert loop.period == 0.001
+    assert image.build(loop, usable("uno")).id == image.build(kilohertz_arm(), usable("uno")).id
     cost.check(image.build(loop, usable("uno")))
     pid = standalone(loop.replace(net={"mode": "off"}), "uno", learn=0, score=3)
     net = standalone(loop, "uno", learn=6, score=3)

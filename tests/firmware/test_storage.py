@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-import trimtab as tt
 from firmware_support import ASSIST, device_on, usable
 from support import need_tools
 from trimtab.hw import boards, emulators, image, wiring
@@ -115,26 +114,3 @@ def test_qemus_own_flash_controller_takes_a_save():
         emulator.power_cycle()
         with open_device(emulator.url) as device:
             assert device.pull() == weights
-
-
-@pytest.mark.parametrize("name", ["uno", "stm32f4"])
-def test_a_test_never_drives_the_pins_and_a_silent_host_ends_in_safety(name):
-    """The firmware's clock wraps three seconds after boot, which is while the host is silent."""
-    board = usable(name)
-    built = image.build(
-        wiring.with_default_pins(SMALL, board).replace(board={"setpoint": 60}), board
-    )
-    chip, device = boot(built)
-    pin, duties = board.pins.numbers[built.wiring.output.pins.pwm], set()
-    chip.outputs_changed = lambda: duties.add(chip.level(pin))
-    chip.set_analog(0, board.pins.analog.counts // 2)
-    with tt.connect(device.link.port, built.loop) as test:
-        assert max(test.step(80, 30) for _ in range(40)) > 0.3
-    assert duties <= {0}
-    chip.run(2.5)
-    device.link.greet()
-    device.arm(timeout=1.0)
-    chip.run(3.4)
-    assert chip.level(pin) > 0.1
-    chip.run(3.6)
-    assert chip.level(pin) == 0 and device.status().stop == "silence"

@@ -20,8 +20,11 @@ class TrimtabTimer {
         if (now - last_ < TRIMTAB_PERIOD_MICROS) {
             return false;
         }
-        for (last_ += TRIMTAB_PERIOD_MICROS; now - last_ >= TRIMTAB_PERIOD_MICROS; overruns_++) {
-            last_ += TRIMTAB_PERIOD_MICROS;
+        last_ += TRIMTAB_PERIOD_MICROS;
+        if (now - last_ >= TRIMTAB_PERIOD_MICROS) {
+            const uint32_t missed = (now - last_) / TRIMTAB_PERIOD_MICROS;
+            last_ += missed * TRIMTAB_PERIOD_MICROS;
+            overruns_ += missed;
         }
         return true;
     }

@@ -1,14 +1,15 @@
-"""Figures for whole images: their cost, and a loop that runs by itself in the hardware simulator."""
+"""Whole images: size, worst tick, and an Uno that runs by itself at 1 kHz."""
 
 import random
 from dataclasses import dataclass
 
 import numpy as np
 
+from trimtab.bench import Cell, Progress, Table
 from trimtab.errors import Error
 from trimtab.hw import boards, cost, emulators, image, wiring
 from trimtab.hw.device import open_device
-from trimtab.loop import AssistLoop
+from trimtab.loop import AssistLoop, Loop
 from trimtab.plants.examples import example
 from trimtab.sim.rig import Rig
 
@@ -25,8 +26,9 @@ class Standalone:
     fault: str | None
 
 
-def standalone(loop: AssistLoop, board: str, learn: int, score: int, seed: int = 0) -> Standalone:
+def standalone(loop: Loop, board: str, learn: int, score: int, seed: int = 0) -> Standalone:
     """Arm the image, send it a setpoint for each move, and score the last `score` moves."""
+    assert isinstance(loop, AssistLoop)
     draw = random.Random(seed)
     scored = [draw.uniform(-0.9, 0.9) for _ in range(score + 1)]  # the first only sets the scene
     setpoints = [draw.uniform(-0.9, 0.9) for _ in range(learn)] + scored
@@ -45,16 +47,59 @@ def standalone(loop: AssistLoop, board: str, learn: int, score: int, seed: int =
                 status = device.status()
             errors += [one.output.reference - one.measurement for one in device.samples()]
     rms = float(np.sqrt(np.mean(np.square(np.array(errors, float))))) / wiring.UNIT
-    return Standalone(rms * loop.sensor.half, len(errors), status.ticks, status.overruns, status.fault)
+    return Standalone(
+        rms * loop.sensor.half, len(errors), status.ticks, status.overruns, status.fault
+    )
 
 
-def costs() -> dict[str, cost.Cost | None]:
-    """The `arm` example with each board's default net, wired where the board has pins."""
-    found: dict[str, cost.Cost | None] = {}
-    for board in map(boards.find, boards.names()):
-        loop = wiring.with_default_pins(example("arm"), board) if board.pins else example("arm")
-        try:
-            found[board.name] = cost.measure(image.build(loop, board))
-        except Error:
-            found[board.name] = None
-    return found
+def kilohertz_arm() -> Loop:
+    """The loop of examples/uno_motor.toml."""
+    per_count = 0.001534
+    return example("arm").replace(
+        period=0.001,
+        delay=0.005,
+        pid={"kp": 33.17, "ki": 513.2, "kd": 2.52, "filter": 0.008748, "crossover": 39.6},
+        plant={"noise": 0.0, "resolution": per_count},
+        board={
+            "sensor": {"encoder": ("D2", "D3"), "per_count": per_count},
+            "actuator": {"pwm": "D9", "direction": "D8"},
+        },
+    )
+
+
+def _costs(name: str) -> list[Cell]:
+    board, loop = boards.find(name), example("arm")
+    try:
+        built = image.build(wiring.with_default_pins(loop, board) if board.pins else loop, board)
+    except Error:
+        return [name, *[None] * 6]
+    found = cost.measure(built)
+    micros = found.cycles and found.cycles / board.clock * 1e6
+    method = "counted" if found.exact else "estimated"
+    return [name, found.flash, found.ram, board.ram.size - found.ram, found.cycles, micros, method]
+
+
+def _by_itself(mode: str, quick: bool) -> list[Cell]:
+    loop = kilohertz_arm().replace(net={"mode": mode})
+    learn, score = (6, 3) if quick else (60, 20)
+    try:
+        run = standalone(loop, "uno", learn, score)
+    except Error:
+        return [mode, None, None, None]
+    return [mode, run.ticks, run.overruns, 1e3 * run.rms_error]
+
+
+def tables(quick: bool, progress: Progress) -> list[Table]:
+    sizes, runs = [_costs(name) for name in boards.names()], []
+    for done, mode in enumerate(("off", "learn")):
+        progress(0.1 + 0.45 * done)
+        runs.append(_by_itself(mode, quick))
+    header = ("Board", "Flash", "RAM with stack", "RAM spare", "Worst tick, cycles", "µs", "Cycles")
+    return [
+        Table("The `arm` loop with each board's default net, in bytes", header, sizes),
+        Table(
+            "An emulated Uno at 1 kHz, on the arm through an encoder and an H-bridge",
+            ("net.mode", "Ticks", "Overruns", "RMS error, mrad"),
+            runs,
+        ),
+    ]

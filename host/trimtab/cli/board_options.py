@@ -17,7 +17,9 @@ BoardOption = Annotated[
 ]
 WeightsOption = Annotated[
     Path | None,
-    typer.Option("--weights", help="Start from these weights. Default: net.weights in the loop file."),
+    typer.Option(
+        "--weights", help="Start from these weights. Default: net.weights in the loop file."
+    ),
 ]
 
 

@@ -11,6 +11,7 @@ import jinja2
 from trimtab import files
 from trimtab.core.header import loop_header
 from trimtab.errors import Error
+from trimtab.export import sketch
 from trimtab.hw import boards, timing
 from trimtab.loop import AssistLoop, Loop
 from trimtab.loop.control import Signal
@@ -46,7 +47,7 @@ def sources(loop: Loop, format: Format) -> dict[str, str]:
     if not timing.PERIODS[0] <= loop.period <= timing.PERIODS[1]:
         raise Error("A sketch cannot keep this period. Choose one from 20 µs to an hour.")
     del library["CMakeLists.txt"]
-    arduino = _render(FIRMWARE / "arduino", values)
+    arduino = _render(FIRMWARE / "arduino", values | sketch.values(loop))
     return arduino | {f"src/{name}": text for name, text in library.items()}
 
 
@@ -60,14 +61,11 @@ def write(loop: Loop, format: Format, folder: files.PathLike, force: bool = Fals
 
 
 def _values(loop: Loop) -> dict[str, Any]:
-    sensor = loop.sensor if isinstance(loop, AssistLoop) else None
-    setpoint = loop.board.setpoint
     return {
         "version": version("trimtab"),
         "period": loop.period,
         "micros": round(loop.period * 1e6),
-        "sensor": sensor,
-        "setpoint": sensor.centre if sensor and setpoint is None else setpoint,
+        "sensor": loop.sensor if isinstance(loop, AssistLoop) else None,
         "measured": loop.measured,
         "commands": loop.commands,
     }
@@ -94,7 +92,7 @@ def _render(folder: Path, values: dict[str, Any]) -> dict[str, str]:
 
 def _comment(text: str) -> str:
     """Without anything that could end a C comment or a line."""
-    return re.sub(r"[^\w °%/().+-]", "_", text)
+    return re.sub(r"[^\w °·%/().+-]", "_", text)
 
 
 def _span(signal: Signal) -> str:

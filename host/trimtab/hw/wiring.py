@@ -257,8 +257,7 @@ def _reading(key: str, source: Source, signal: Signal, pins: Pins, period: float
 
 def _output(loop: Loop, drive: Drive, board: Board, pins: Pins) -> Output:
     (actuator,) = loop.commands
-    low, high = actuator.range
-    start, end = drive.scale or ((0.0, max(-low, high)) if drive.direction else (low, high))
+    start, end = drive.ends(actuator)
     if drive.direction and start != 0:
         raise Error(
             "With a direction pin, 0% duty is a command of 0. Start board.actuator.scale at 0."

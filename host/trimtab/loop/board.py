@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, StrictBool, model_validator
 
+from trimtab.loop.control import Actuator
 from trimtab.loop.section import Number, Positive, Section
 
 
@@ -46,6 +47,11 @@ class Drive(Section):
     enable: str | None = None  # low from reset until the PWM holds the safe command
     frequency: Positive | None = None  # Hz; None: the board's own
     scale: Scale | None = None  # the commands at 0% and 100% duty; None: the actuator's range
+
+    def ends(self, actuator: Actuator) -> tuple[float, float]:
+        """The commands at 0% and 100% duty."""
+        low, high = actuator.range
+        return self.scale or ((0.0, max(-low, high)) if self.direction else (low, high))
 
 
 class BoardSettings(Section):

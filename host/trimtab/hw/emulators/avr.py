@@ -140,6 +140,9 @@ class AvrMachine(Machine):
     def read_ram(self, address: int, size: int) -> bytes:
         return bytes(self.data[address - DATA_SPACE :][:size])
 
+    def write_ram(self, address: int, data: bytes) -> None:
+        self.data[address - DATA_SPACE :][: len(data)] = data
+
     def time_calls(self, names: Sequence[str]) -> None:
         for name in names:
             self._timed.append(name)

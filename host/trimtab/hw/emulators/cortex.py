@@ -193,6 +193,9 @@ class CortexMachine(Machine):
     def read_ram(self, address: int, size: int) -> bytes:
         return bytes(self.cpu.mem_read(address, size))
 
+    def write_ram(self, address: int, data: bytes) -> None:
+        self.cpu.mem_write(address, data)
+
     def time_calls(self, names: Sequence[str]) -> None:
         entries = {self.program.address_of(name) & ~1: name for name in names}
         lengths: dict[tuple[int, int], int] = {}

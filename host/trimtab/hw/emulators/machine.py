@@ -55,6 +55,9 @@ class Machine(ABC):
     def read_ram(self, address: int, size: int) -> bytes: ...
 
     @abstractmethod
+    def write_ram(self, address: int, data: bytes) -> None: ...
+
+    @abstractmethod
     def time_calls(self, names: Sequence[str]) -> None:
         """Start to measure each call of these functions, with any interrupts that land in it."""
 
