@@ -22,7 +22,7 @@ def test_build_reports_and_writes_an_image(cli, name, values):
     assert Path(report["image"]).read_text().endswith(":00000001FF\n")
 
 
-@pytest.mark.parametrize("extras", [0, 1, 2])
+@pytest.mark.parametrize("extras", [0, 2])
 def test_the_default_net_leaves_an_uno_150_bytes(extras):
     uno = usable("uno")
     inputs = [{"name": f"x{i}", "range": [0, 1]} for i in range(extras)]

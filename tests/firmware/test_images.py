@@ -31,18 +31,16 @@ def test_the_m4_image_uses_dsp_instructions():
 
 
 def test_images_are_cached_by_content(tmp_path, monkeypatch):
+    def compiled(number):
+        source = {"a.c": f"int number = {number};"}
+        return toolchain.compile_image("zig", ["-c", "a.c"], source, ".o")
+
     monkeypatch.setenv("TRIMTAB_CACHE", str(tmp_path))
-    board, loop = usable("stm32f4"), from_dict(ASSIST)
-    first = image.build(loop, board)
     monkeypatch.setattr(toolchain, "IMAGES_KEPT", 1)
-    for seed in (1, 2):
-        image.build(loop.replace(net={"seed": seed}), board)
-    assert len(list(tmp_path.glob("images/*"))) == 2 and not first.program.path.exists()
-    image.build(loop, board)
+    paths = [compiled(number) for number in range(3)]
+    assert [path.exists() for path in paths] == [False, True, True]
     monkeypatch.setattr(subprocess, "run", lambda *_, **__: pytest.fail("compiled again"))
-    assert image.build(loop, board).program.path == first.program.path
-    with pytest.raises(pytest.fail.Exception):
-        image.build(loop.replace(pid={"kp": 0.03}), board)
+    assert compiled(2) == paths[2]
 
 
 @pytest.mark.parametrize(

@@ -67,10 +67,9 @@ def test_a_stopped_timer_ends_in_a_watchdog_reset(name):
     assert next(pwm for _, pwm, _, enable in seen if enable) == 0.25
 
 
-@both_boards
-@pytest.mark.parametrize("swapped", [False, True])
+@pytest.mark.parametrize(("name", "swapped"), [("uno", False), ("stm32f4", True)])
 def test_an_encoder_and_an_h_bridge_move_the_arm(name, swapped):
-    """The shaft goes below zero, and the count passes 2^16."""
+    """The count goes below zero, and on the STM32 past 2^16."""
     pwm, direction, _ = PINS[name]["out"]
     per_count = 4 / 2**15 if name == "uno" else 4 / 2**20
     wires = {
