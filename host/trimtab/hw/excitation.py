@@ -1,5 +1,6 @@
 """Random steps for an experiment on a rig whose response is not yet known."""
 
+import math
 import random
 
 Span = tuple[float, float]
@@ -59,8 +60,8 @@ class CautiousSteps(Steps):
             self._furthest = 0.0
         push = 0.0
         if abs(ahead) > ALARMING:
-            self._draw = -1 if ahead > 0 else 1
-            push = self._draw * (abs(ahead) - ALARMING) / (1 - ALARMING)
+            self._draw = 0.0  # a step the other way would feed a swing
+            push = -math.copysign(abs(ahead) - ALARMING, ahead) / (1 - ALARMING)
         drift = (push - CENTRING * self._size * place) * moves * (high - low)
         self._centre = min(max(self._centre + drift, low), high)
         level = self._centre + (self._size * self._draw + push) * (high - low) / 2
