@@ -25,7 +25,7 @@ CLAIMS: list[Claim] = [
     ("Smooth moves, geometric mean", ["moves"], None, geometric_mean, 0.25),
     ("Smooth moves, worst plant", ["moves"], None, max, 0.65),
     ("Fixed point against float, widest gap", ["over float"], None, _gap, 0.1),
-    ("Over linear feedforward, worst of " + ", ".join(NONLINEAR), ["over linear"], NONLINEAR, max, 0.5),
+    ("Over linear feedforward: arm, duffing, np_2nd", ["over linear"], NONLINEAR, max, 0.5),
     ("Measured load, geometric mean", ["measured"], None, geometric_mean, 0.25),
     ("Periodic load up to crossover, geometric mean", PERIODIC, None, geometric_mean, 0.2),
     ("Steps (not np_): settling time, mean", ["settling"], PLANTS[:-2], fmean, 0.7),

@@ -127,7 +127,7 @@ def upsets(loop: AssistLoop, seed: int) -> dict[str, list[dict[str, Any]]]:
 
 def harm(loop: AssistLoop, seed: int) -> Figures:
     """The worst ten moves in a row: from power-on, and from just before each upset."""
-    figures = {}
+    figures: Figures = {}
     for name, events in upsets(loop, seed).items():
         windows = window_ratios(*_pair(loop, seed, score=AFTER, events=events))
         figures.setdefault("power-on", float(windows[: LEARN - 10].max()))
