@@ -129,7 +129,10 @@ class Tracking(Script):
     def given(self, start: int, stop: int) -> Row:
         given = super().given(start, stop)
         ticks = np.arange(start, stop)
-        move = np.searchsorted(self.starts, ticks, side="right") - 1
+        first, last = np.searchsorted(self.starts, [start + 1, max(stop, start + 1)])
+        move = np.repeat(
+            np.arange(first - 1, last), np.diff([start, *self.starts[first:last], stop])
+        )
         since = ticks - self.starts[move]
         if self.kind == "steps" or (self.shaped and self.kind in ("moves", "hold")):
             given[:, rows.SETPOINT] = self.levels[move + 1]
