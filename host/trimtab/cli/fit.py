@@ -37,7 +37,7 @@ def command(
     ] = None,
     model: Annotated[
         str | None,
-        typer.Option(help="Insist on first-order, integrating, second-order, output-error or net."),
+        typer.Option(help="first-order, integrating, second-order, output-error, linear or net."),
     ] = None,
     actuator: Annotated[
         tuple[float, float] | None,

@@ -17,6 +17,7 @@ from trimtab.rows import Row
 
 FORMAT = 1
 SIZE_LIMIT = 4 << 20
+KNOBS = ("gain", "speed")  # the parameters of every fitted plant
 MOST_EXTRAS = 8
 MOST_STEPS = 10_000  # of the model in one tick of the loop
 
@@ -178,6 +179,6 @@ def as_plant(model: FittedModel, name: str) -> Plant:
         return centre + scale * total / count
 
     state = (*(value for one in members for value in one.rest), *[resting] * (taps - 1))
-    nominal = {"gain": 1.0, "speed": 1.0} | {one.name: one.centre for one in model.inputs[1:]}
+    nominal = dict.fromkeys(KNOBS, 1.0) | {one.name: one.centre for one in model.inputs[1:]}
     # A net means little away from its equilibria, but an integrator's may hold a dead band.
     return _FittedPlant(name, fitted, state, nominal=nominal, sticks=model.integrates)

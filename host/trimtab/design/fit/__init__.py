@@ -16,7 +16,7 @@ from trimtab.rows import Row
 
 __all__ = ["KINDS", "Model", "fit"]
 
-KINDS = (*selection.KINDS, selection.NET)
+KINDS = (*selection.KINDS, selection.LINEAR, selection.NET)
 USELESS = 0.75  # a model that leaves this much of a blind model's error is refused
 
 Samples = ArrayLike | Sequence[ArrayLike]  # one log's, or a list with one entry for each log

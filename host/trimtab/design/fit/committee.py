@@ -82,7 +82,9 @@ def audition(base: Linear, records: Records, noise: float) -> Audition:
         base = search(base.structure, lessons, {})
     blank = net.untrained(from_linear(base), lessons, noise, integrates)
     blank = _with_delay(blank, _best_delay(blank, lessons))
-    tries = 2 if base.structure.order == 1 or integrates else 4 if size(records) < FEW_SAMPLES else 3
+    tries = (
+        2 if base.structure.order == 1 or integrates else 4 if size(records) < FEW_SAMPLES else 3
+    )
     nets, unseen, seen = [], [record.y.copy() for record in records], []
     for fold in range(FOLDS):
         fitted, held = split(records, fold)

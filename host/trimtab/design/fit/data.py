@@ -52,7 +52,9 @@ def split(records: Records, fold: int) -> tuple[Records, Records]:
     for record in records:
         block = (offset + np.arange(len(record))) * BLOCKS // total
         # A free run starts from its first readings, so those are never held out.
-        out = (block % FOLDS == fold) & (np.arange(len(record)) >= min(START, len(record) // 20 + 2))
+        out = (block % FOLDS == fold) & (
+            np.arange(len(record)) >= min(START, len(record) // 20 + 2)
+        )
         fitted.append(replace(record, weight=record.weight * ~out))
         held.append(replace(record, weight=record.weight * out))
         offset += len(record)

@@ -255,7 +255,9 @@ def _guesses(structure: Structure, records: Records, simpler: dict[Structure, Li
     thirds = product(shape[0] + np.array([-3.0, -1.5, 0.0, 2.0, 4.0]), (0, 0.5, 1))
     guesses = [np.r_[shape, third, np.maximum(times * part, -1)] for third, part in thirds]
     resonant = product(swings[swings < 2 * lag], (0, 1))
-    return guesses + [np.r_[np.log([time, 0.12, lag]), dead_times * part] for time, part in resonant]
+    return guesses + [
+        np.r_[np.log([time, 0.12, lag]), dead_times * part] for time, part in resonant
+    ]
 
 
 def search(structure: Structure, records: Records, simpler: dict[Structure, Linear]) -> Linear:

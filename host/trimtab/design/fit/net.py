@@ -42,7 +42,9 @@ def _with_weights(equations: Equations, weights: Row) -> Equations:
 
 
 def _starts(equations: Equations, records: Records, noise: float) -> Row:
-    return np.array([equations.start(record.piece(0, START), noise, False)[0] for record in records])
+    return np.array(
+        [equations.start(record.piece(0, START), noise, False)[0] for record in records]
+    )
 
 
 def restarted(net: Net, records: Records, noise: float) -> Net:

@@ -65,20 +65,21 @@ def steady_curve(model: Model, commands: Span) -> Curve:
     outputs, swings, states = map(np.array, zip(*(settled(model, u) for u in levels), strict=True))
     rises = np.diff(outputs) * np.sign(outputs[-1] - outputs[0])
     calm = swings < 0.05 * np.ptp(outputs)
-    # Near a stop or in a dead band the command does little. An integrator must cross its band.
-    answers = model.integrates | ((rises > 0.2 * rises.mean()) & calm[1:] & calm[:-1])
-    edges = np.flatnonzero(np.diff(np.r_[0, answers, 0])).reshape(-1, 2)
-    if not len(edges) or not rises.any():
+    sound = model.integrates | ((rises > -0.2 * rises.mean()) & calm[1:] & calm[:-1])
+    edges = np.flatnonzero(np.diff(np.r_[0, sound, 0])).reshape(-1, 2)
+    first, last = max(edges, key=lambda pair: rises[pair[0] : pair[1]].sum(), default=(0, 0))
+    # A dead band in the middle can be crossed, but at either end it is a stop.
+    answers = first + np.flatnonzero(rises[first:last] > 0.2 * rises.mean())
+    if not len(answers):
         raise Error(
             "The fitted model settles nowhere, so no loop can be tuned on it. Record longer holds "
-            "at several levels (`trimtab record`), or pass --model second-order."
+            "at several levels (`trimtab record`), or pass --model linear."
         )
-    first, last = max(edges, key=lambda pair: rises[pair[0] : pair[1]].sum())
     scale = model.output.scale
     outputs = (
         outputs * scale / model.step if model.integrates else model.output.centre + scale * outputs
     )
-    return Curve(levels, outputs, states, slice(first, last + 1))
+    return Curve(levels, outputs, states, slice(answers[0], answers[-1] + 2))
 
 
 def setpoints(model: Model, curve: Curve) -> Span:
@@ -103,6 +104,11 @@ def setpoints(model: Model, curve: Curve) -> Span:
             "longer holds, until the output nearly settles (`trimtab record`)."
         )
     return tidy(low, high)
+
+
+def resting_command(model: Model, curve: Curve, span: Span) -> float:
+    """What holds the output in the middle of `span`."""
+    return float(curve.command_for(0.0 if model.integrates else sum(span) / 2))
 
 
 def move_time(model: Model, curve: Curve, span: Span) -> float:

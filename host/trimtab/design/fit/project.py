@@ -1,6 +1,5 @@
 """From logs to a tuned loop and the model that it names."""
 
-import math
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,18 +9,19 @@ from typing import Any
 import numpy as np
 
 from trimtab import files
-from trimtab.design.fit import fit, operating, signals
+from trimtab.core.controller import Controller
+from trimtab.design.fit import fit, operating, settings, signals
 from trimtab.design.fit.experiment import Experiment
-from trimtab.design.fit.model import Model
+from trimtab.design.fit.model import LARGEST, Model
 from trimtab.design.fit.operating import Curve, Span, tidy
 from trimtab.design.tune import Tuning, tune
 from trimtab.errors import Error
-from trimtab.loop import FORMAT, AssistLoop, from_dict
+from trimtab.loop import AssistLoop, from_dict
 from trimtab.loop.template import loop_text
-from trimtab.plants.fitted import FittedModel
+from trimtab.plants.fitted import KNOBS, FittedModel
+from trimtab.sim.closed_loop import Trace, play, script_for
 
-MOST_TICKS = 1000  # in a move; a log that is sampled faster gets a slower loop
-DISTURBANCE = 0.06  # of the actuator's reach, that the extras may use up in the scenario
+TRIALS = 5
 
 
 @dataclass(frozen=True)
@@ -97,15 +97,11 @@ def design(
     progress: Callable[[float], None] = lambda fraction: None,
 ) -> Project:
     """Fit a model and tune a loop on it. `actuator` and `safe` default to what the log shows."""
-    if actuator and not -1e30 < actuator[0] < actuator[1] < 1e30:
+    low, high = actuator or (-LARGEST, LARGEST)
+    if not -LARGEST <= low < high <= LARGEST:
         raise Error("Give the actuator's range as two numbers, the lower first.")
-    if (
-        safe is not None
-        and not (actuator or (-1e30, 1e30))[0] <= safe <= (actuator or (0, 1e30))[1]
-    ):
-        raise Error(
-            f"The safe command, {safe:g}, is outside the actuator's range. Choose one in it."
-        )
+    if safe is not None and not low <= safe <= high:
+        raise Error(f"The safe command, {safe:g}, is outside the actuator's range. Change one.")
     model = _fitted(experiment, kind, progress)
     try:
         return _around(model, experiment, actuator, safe)
@@ -113,67 +109,48 @@ def design(
         if kind or model.kind != "net":
             raise
     # A net can fit a log well, and yet settle nowhere or defeat every PID.
-    model = _fitted(experiment, "integrating" if model.integrates else "second-order", progress)
+    model = _fitted(experiment, "linear", progress)
     model.notes.append("a net fitted better, but no loop could be tuned on it")
     return _around(model, experiment, actuator, safe)
-
-
-def _around(
-    model: Model, experiment: Experiment, actuator: Span | None, safe: float | None
-) -> Project:
-    logged = tidy(*model.inputs[0].range)
-    commands = (max(logged[0], actuator[0]), min(logged[1], actuator[1])) if actuator else logged
-    if commands[0] >= commands[1]:
-        raise Error(
-            f"The log's commands, {logged[0]:g} to {logged[1]:g}, are outside --range. Check it."
-        )
-    curve = operating.steady_curve(model, commands)
-    span = operating.setpoints(model, curve)
-    why = "you chose it"
-    if safe is None:
-        safe, why = operating.safe_command(model, curve, _idle_command(experiment, model))
-        if actuator and not actuator[0] <= safe <= actuator[1]:
-            safe, why = (
-                min(max(safe, actuator[0]), actuator[1]),
-                "the end of the range nearest zero",
-            )
-    stored = _at_rest(model, curve, span)
-    values = _loop_values(experiment, model, curve, span)
-
-    # The gains are tuned where the model is trusted; the ranges then widen to what the rig needs.
-    sensor, drive = {"unit": model.output.unit}, {"unit": model.inputs[0].unit}
-    trusted = {"sensor": {"range": span}, "actuator": {"range": commands, "safe": stored.resting}}
-    with tempfile.TemporaryDirectory() as folder:
-        files.write(Path(folder, values["plant"]["model"]), stored.text())
-        tuning = tune(from_dict(values | trusted, Path(folder, "loop.toml")))
-    values["pid"] = tuning.pid
-    values["sensor"] = {"range": _sensor_range(model, curve, span, safe)} | _given(sensor)
-    values["actuator"] = _actuator_range(actuator, logged, safe) | {"safe": safe} | _given(drive)
-    loop = from_dict(values)
-    assert isinstance(loop, AssistLoop)
-    return Project(experiment, model, stored, curve, loop, tuning, span, why)
-
-
-def _given(values: dict[str, str]) -> dict[str, str]:
-    return {key: value for key, value in values.items() if value}
 
 
 def _fitted(experiment: Experiment, kind: str | None, progress: Callable[[float], None]) -> Model:
     """The model, with the log's names and units."""
     y, u, *extras = ([run[i] for run in experiment.runs] for i in range(len(experiment.names)))
-    names = [
-        f"column {name}"
-        if name.isdigit()
-        else f"measured {name}"
-        if name in ("gain", "speed") and i > 1
-        else name
-        for i, name in enumerate(experiment.names)
-    ]
+    names = [f"column {name}" if name.isdigit() else name for name in experiment.names]
+    names[2:] = [f"measured {name}" if name in KNOBS else name for name in names[2:]]
     inputs = dict(zip(names[2:], extras, strict=True))
     model = fit(u, y, experiment.period, inputs=inputs, kind=kind, progress=progress)
     channels = zip((model.output, *model.inputs), names, experiment.units, strict=True)
     output, *drivers = (one.replace(name=name, unit=unit) for one, name, unit in channels)
     return replace(model, output=output, inputs=tuple(drivers))
+
+
+def _around(
+    model: Model, experiment: Experiment, stated: Span | None, safe: float | None
+) -> Project:
+    logged = tidy(*model.inputs[0].range)
+    low, high = stated or logged
+    commands = max(logged[0], low), min(logged[1], high)
+    if commands[0] >= commands[1]:
+        raise Error(f"The log's commands, {logged[0]:g} to {logged[1]:g}, are outside --range.")
+    curve = operating.steady_curve(model, commands)
+    span = operating.setpoints(model, curve)
+    why = "you chose it"
+    if safe is None:
+        safe, why = operating.safe_command(model, curve, _idle_command(experiment, model))
+        if stated and not low <= safe <= high:
+            safe, why = min(max(safe, low), high), "the end of the range that is nearest to off"
+
+    # The gains are tuned where the model is trusted; the ranges then widen to what the rig needs.
+    stored = _at_rest(model, curve, span)
+    loop, tuning = _tuned(settings.trusted_loop(experiment, model, curve, span), stored)
+    loop = loop.replace(
+        sensor={"range": settings.sensor_range(model, curve, span, safe)},
+        actuator=settings.actuator_range(stated, logged, safe) | {"safe": safe},
+    )
+    Controller(loop)  # refuses gains that a chip cannot hold
+    return Project(experiment, model, stored, curve, loop, tuning, span, why)
 
 
 def _idle_command(experiment: Experiment, model: Model) -> float | None:
@@ -185,59 +162,41 @@ def _idle_command(experiment: Experiment, model: Model) -> float | None:
 
 def _at_rest(model: Model, curve: Curve, span: Span) -> FittedModel:
     """The model, starting in the middle of the setpoints."""
-    middle = sum(span) / 2
-    command = float(curve.command_for(0.0 if model.integrates else middle))
+    command = operating.resting_command(model, curve, span)
     states = operating.settled(model, command)[2]
     if model.integrates:
-        states[:, 0] = (middle - model.output.centre) / model.output.scale
+        states[:, 0] = (sum(span) / 2 - model.output.centre) / model.output.scale
     return model.stored(command, states)
 
 
-def _loop_values(experiment: Experiment, model: Model, curve: Curve, span: Span) -> dict[str, Any]:
-    move = operating.move_time(model, curve, span)
-    multiples = (digit * 10**power for power in range(9) for digit in (1, 2, 5))
-    period = model.step * next(n for n in multiples if move / (n * model.step) <= MOST_TICKS)
-    delay = period * max(1, round(model.members[0].delays[0] * model.step / period))
-    noise = math.sqrt(max(model.noise**2 - experiment.resolution**2 / 12, 0.0))
-    sensor = {"noise": float(f"{noise:.2g}"), "resolution": float(f"{experiment.resolution:.3g}")}
-    values: dict[str, Any] = {
-        "format": FORMAT,
-        "period": float(f"{period:.6g}"),
-        "move_time": move,
-        "delay": float(f"{delay:.6g}"),
-        "plant": {"model": "model.json"} | {key: value for key, value in sensor.items() if value},
-        "scenario": {"kind": "moves", "range": span},
-    }
-    extras = model.inputs[1:]
-    for extra, gain in zip(extras, model.gains[1:], strict=True):
-        low, high = extra.range
-        allowed = DISTURBANCE * float(np.ptp(curve.reach)) / len(extras) / (abs(gain) + 1e-30)
-        size = float(f"{0.9 * min(allowed, extra.centre - low, high - extra.centre):.2g}")
-        signal = {"name": extra.name, "range": tidy(low, high)} | _given({"unit": extra.unit})
-        values.setdefault("inputs", []).append(signal)
-        values["scenario"].setdefault("drives", []).append({"name": extra.name, "size": size})
-    return values
+def _tuned(values: dict[str, Any], stored: FittedModel) -> tuple[AssistLoop, Tuning]:
+    """The tuner sees a net only near rest, so its gains are eased until they pass a trial run."""
+    with tempfile.TemporaryDirectory() as folder:
+        files.write(Path(folder, values["plant"]["model"]), stored.text())
+        loop = from_dict(values, Path(folder, "loop.toml"))
+        assert isinstance(loop, AssistLoop)
+        tuning = tune(loop)
+        for _ in range(TRIALS):
+            loop = loop.replace(pid=tuning.pid)
+            if not stored.members[0].inner or _behaves(loop):
+                return loop, tuning
+            loop = loop.replace(move_time=float(f"{1.3 * loop.move_time:.2g}"))
+            tuning = tune(loop, noise=max(tuning.noise / 4, 1e-9))
+    raise Error("No PID that was tried controls the fitted net. Pass --model linear.")
 
 
-def _sensor_range(model: Model, curve: Curve, span: Span, safe: float) -> Span:
-    """The setpoints, widened until no logged reading, nor the rig switched off, would trip."""
-    low, high = span
-    seen = list(model.output.range)
-    if not model.integrates:
-        slope = (curve.outputs[-1] - curve.outputs[0]) / (curve.commands[-1] - curve.commands[0])
-        beyond = safe - np.clip(safe, curve.commands[0], curve.commands[-1])
-        seen.append(float(np.interp(safe, curve.commands, curve.outputs) + slope * beyond))
-    # Readings may overshoot by half the span. Use no more than 0.3 of it.
-    low = min(low, (min(seen) + 0.3 * high) / 1.3)
-    high = max(high, (max(seen) + 0.3 * low) / 1.3)
-    rounded = tidy(low, high)
-    return min(rounded[0], span[0]), max(rounded[1], span[1])
-
-
-def _actuator_range(stated: Span | None, logged: Span, safe: float) -> dict[str, Any]:
-    """A safe command far from the logged ones widens the range, but not what the loop may use."""
-    if stated:
-        return {"range": stated}
-    whole = min(logged[0], safe), max(logged[1], safe)
-    near = whole[1] - whole[0] <= 1.25 * (logged[1] - logged[0])
-    return {"range": whole} if near else {"range": whole, "limits": logged}
+def _behaves(loop: AssistLoop) -> bool:
+    """Whether the loop never trips, and settles after each step, with and without learning."""
+    traces = []
+    for kind, learn in (("moves", True), ("steps", True), ("steps", False)):
+        trial = loop.replace(scenario={"kind": kind, "learn": 0, "score": 30})
+        trace = Trace(trial, Controller(trial, learn=learn))
+        stopped = play({kind: trace}, script_for(trace.rig, 0))
+        if isinstance(stopped, KeyboardInterrupt):
+            raise stopped
+        if stopped or trace.fault:
+            return False
+        traces.append(trace)
+    limit = 0.15 * loop.sensor.half + 3 * sum(loop.plant.noise if loop.plant else ())
+    holds = (hold for one in traces[1:] for hold in np.split(one.error, one.script.starts[1:-1]))
+    return all(np.abs(hold[-len(hold) // 6 :]).max() < limit for hold in holds)

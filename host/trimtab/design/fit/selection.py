@@ -14,7 +14,7 @@ from trimtab.design.fit.net import Net
 from trimtab.rows import Row
 
 MARGIN = 1.1  # a simpler model is kept while its error is within this factor of another's
-WIDE_MARGIN = 1.5  # against free zeros and poles, which can mimic a disturbance
+WIDE_MARGIN = 1.5  # against free zeros, or a net on a short log: both can mimic a disturbance
 NEGLIGIBLE = 1e-3  # of the output's spread: an error below this is not worth a further term
 AUDITION_SAMPLES = 16_000  # that the models are compared on
 FINAL_SAMPLES = 100_000  # that the chosen one is fitted to
@@ -27,7 +27,7 @@ KINDS = {
     "second-order": (SECOND,),
     "output-error": (ERROR_2, ERROR_3),
 }
-NET = "net"
+LINEAR, NET = "linear", "net"  # LINEAR asks for the best of KINDS
 
 Fits = dict[linear.Structure, Linear]
 
@@ -90,20 +90,25 @@ def _simplest(candidates: list[Candidate], records: Records) -> Candidate:
     """The first that none after it clearly beats."""
 
     def limit(one: Candidate) -> float:
-        margin = WIDE_MARGIN if one.kind == "output-error" else MARGIN
+        supple = one.kind == "output-error" or (one.nets and data.size(records) < 600)
+        margin = WIDE_MARGIN if supple else MARGIN
         return _tolerable(one.error, one.base.noise, records, margin)
 
     limits = [limit(one) for one in candidates]
     return next(one for i, one in enumerate(candidates) if one.error <= min(limits[i:]))
 
 
+def _moves(records: Records) -> float:
+    """How far the command travels, in lengths of its range."""
+    commands = np.concatenate([record.u[0] for record in records])
+    return float(np.abs(np.diff(commands)).sum() / np.ptp(commands))
+
+
 def _shows_nonlinearity(records: Records) -> bool:
     """A step or two between a few levels say too little about the levels in between."""
     commands = np.concatenate([record.u[0] for record in records])
-    dwells = np.histogram(commands, 20)[0]
-    levels = np.flatnonzero(dwells >= max(3, len(commands) / 100))
-    moves = np.abs(np.diff(commands)).sum() / np.ptp(commands)
-    return data.size(records) >= FEWEST_FOR_NET and (len(levels) >= 4 or moves >= 5)
+    levels = np.sum(np.histogram(commands, 20)[0] >= max(3, len(commands) / 100))
+    return len(commands) >= FEWEST_FOR_NET and bool(levels >= 4 or _moves(records) >= 5)
 
 
 def _checked_rest(records: Records) -> tuple[Records, Fits]:
@@ -128,12 +133,19 @@ def _diverges(model: Linear, records: Records, error: float, noise: float) -> bo
     return not _rms(records, runs) < max(3 * error, 1.0)
 
 
+def _mimics_drift(model: Linear, records: Records) -> bool:
+    """A zero beside a very slow pole fits any drift, with a gain of any size and either sign."""
+    longest = max(len(record.u[0]) for record in records)
+    return bool(model.structure.zeros and model.time_constants[0] > longest / 3)
+
+
 def _linear_candidates(models: Fits, records: Records, noise: float) -> list[Candidate]:
     candidates = []
     for kind, structures in KINDS.items():
         for model in (models[structure] for structure in structures):
             error = _held_out(model, records)
-            error = math.inf if _diverges(model, records, error, noise) else error
+            if _mimics_drift(model, records) or _diverges(model, records, error, noise):
+                error = math.inf
             candidates.append(Candidate(kind, model.structure.name, error, model, []))
     # A lag that outlasts the log cannot be told from an integrator, which is the simpler.
     if models[FIRST].time_constants[0] > 2 * max(map(len, records)):
@@ -145,9 +157,14 @@ def _net_candidates(linears: list[Candidate], records: Records, noise: float) ->
     """Nets on the best linear model with two or three states, and on simpler ones that are near."""
     richest = _simplest([one for one in linears if one.base.structure.pair], records)
     near = 1.5 * min(one.error for one in linears)
-    simple = [one for one in linears if not one.base.structure.pair and one.error <= near]
-    if any(one.base.structure.integrates for one in simple):
-        simple = [one for one in simple if one.base.structure.integrates]
+    simple = [one for one in linears if one.base.structure == FIRST and one.error <= near]
+    # With friction or a dead band, a motor's position looks like a lag that is very slow.
+    slowest = min(linears, key=lambda one: one.error).base.time_constants[0]
+    integrating = next(one for one in linears if one.base.structure == INTEGRATING)
+    if integrating.error <= near or (
+        slowest > max(map(len, records)) / 10 and _moves(records) > 10
+    ):
+        simple = [integrating, *simple]
     auditions = [committee.audition(one.base, records, noise) for one in [*simple, richest]]
     # A net's held-out error is noisy. One with too few states shows it where it was fitted.
     limit = _tolerable(auditions[-1].seen_error, richest.base.noise, records, 2.0)
@@ -168,7 +185,7 @@ def _contest(records: Records, noise: float, kind: str | None, horizon: int | No
     room = best.error > _tolerable(1.03 * best.base.noise, best.base.noise, records)
     if kind == NET or (kind is None and room and _shows_nonlinearity(records)):
         candidates += _net_candidates(candidates, records, noise)
-    chosen = _simplest([one for one in candidates if kind in (None, one.kind)], records)
+    chosen = _simplest([one for one in candidates if kind in (None, LINEAR, one.kind)], records)
     blind = _blind_error([models[FIRST], models[SECOND], models[INTEGRATING]], records)
     return Contest(candidates, chosen, blind, horizon)
 
