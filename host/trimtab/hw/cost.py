@@ -116,7 +116,7 @@ def _work_hard(chip: Board) -> None:
 
 
 def _follow_a_knob(chip: Board, loop: AssistLoop) -> None:
-    """A new setpoint on every tick, with the command off its limits, so that the net learns too."""
+    """A new setpoint every few ticks, with the command off its limits, so that the net learns too."""
     draw = random.Random(0)
     twin, scout = (Controller(loop.replace(net={"mode": "learn"})) for _ in range(2))
     given, result = np.zeros(rows.INPUTS + len(loop.inputs)), np.zeros(rows.COMMANDS + 1)
@@ -125,9 +125,10 @@ def _follow_a_knob(chip: Board, loop: AssistLoop) -> None:
     low, high = loop.actuator.bounds
     command, every = loop.actuator.safe, scaling.cycle(loop).every
     given[rows.MEASUREMENT] = sensor.centre
-    for tick in range(min(max(4 * every, 300), 3000)):
-        swing = math.sin(tick / every) * draw.choice([1, 1e-3])
-        given[rows.SETPOINT] = sensor.centre + 0.9 * sensor.half * swing
+    for tick in range(min(max(4 * every, 600), 3000)):
+        if tick == 0 or draw.random() < 0.2:
+            swing = math.sin(tick / every) * draw.choice([1, 1e-3])
+            given[rows.SETPOINT] = sensor.centre + 0.9 * sensor.half * swing
         given[rows.INPUTS :] = [draw.uniform(*signal.range) for signal in loop.inputs]
         if tick:
             ffi.memmove(scout.control, twin.control, ffi.sizeof(twin.control[0]))
