@@ -28,7 +28,10 @@ def load(path: Path, weights: Path | None) -> "Loop":
     from trimtab.loop import read
 
     if weights is None:
-        return loading.load(path)
+        loop = loading.load(path)
+        if advice := loading.untrained(loop):  # no refusal, since a chip can be taught
+            typer.echo(f"warning: {advice}", err=True)
+        return loop
     return loading.complete(read(path).replace(net={"weights": str(weights.absolute())}))
 
 

@@ -14,7 +14,7 @@ POLICY_EXAMPLES: dict[str, dict[str, Any]] = {
         "commands": [{"name": "torque", "range": (-2, 2), "unit": "N·m", "safe": 0}],
         "net": {"hidden": 8},
         "policy": {
-            "episode": 10,
+            "episode": 5,
             "spread": (3.141593, 1),
             "cost": {"angle": 1, "speed": 0.1, "torque": 0.001},
         },

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 
 __all__ = ["Training", "train"]
 
-EPISODES, MOST_TICKS = 250_000, 150e6  # a training with effort = 1 runs the less of these
-SLOW_TICKS = 1.5e6  # or these, of a plant that cannot be compiled
-THROUGH_TIME_SHARE = 0.25
+EPISODES, TICKS = 100_000, (36e6, 150e6)  # with effort = 1: these episodes, within these bounds
+SLOW_TICKS = 3e6  # or these, of a plant that cannot be compiled
+THROUGH_TIME_SHARE, MODEL_SHARE = 0.25, 0.8  # of the ticks: for backprop, and for each model
 
 
 def train(
@@ -62,7 +62,7 @@ def _on_plant(loop: PolicyLoop, seed: int, progress: Progress) -> Training:
 
     found = Found(Course(loop.replace(net={"mode": "frozen"}), seed))
     course, interrupted = found.course, False
-    idle = course.idle_costs(course.validation) @ course.shares(course.validation)
+    idle = course.idle_score()
     try:
         _search(found, progress)
     except KeyboardInterrupt:
@@ -71,7 +71,7 @@ def _on_plant(loop: PolicyLoop, seed: int, progress: Progress) -> Training:
         interrupted = True
     gains: Row = found.laws.gains(found.law.held)
     linear = [[float(f"{gain:.6g}") for gain in row] for row in gains]
-    figures = {"policy": found.net.score, "linear": found.law.score, "none": float(idle)}
+    figures = {"policy": found.net.score, "linear": found.law.score, "none": idle}
     weights = found.nets.target(found.net.held).weights
     loop = loop.replace(policy={"linear": linear})
     return Training(loop, weights, loop.policy.method, figures, interrupted)
@@ -81,7 +81,7 @@ def _search(found: "Found", progress: Progress) -> None:
     from trimtab.design.policy.search import search
 
     course, policy = found.course, found.course.loop.policy
-    ticks = policy.effort * min(EPISODES * course.length, MOST_TICKS)
+    ticks = policy.effort * min(max(EPISODES * course.length, TICKS[0]), TICKS[1])
     method: Any = {}
     if policy.method == "bptt":
         if not course.batch.compiled:
@@ -92,9 +92,8 @@ def _search(found: "Found", progress: Progress) -> None:
     elif not course.batch.compiled:
         from trimtab.design.policy.black_box import search_by_model
 
-        if search_by_model(found, 2 * ticks, progress):
+        if search_by_model(found, MODEL_SHARE * ticks, progress):
             return
         ticks = policy.effort * SLOW_TICKS
-    start = course.ticks
-    course.on_run = lambda: progress(min((course.ticks - start) / ticks, 1.0))
+    course.watch(ticks, progress)
     search(found, ticks, **method)

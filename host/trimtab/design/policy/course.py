@@ -17,7 +17,7 @@ from trimtab.sim.episodes import TRAINING_SEEDS, episode_ticks
 LONGEST_EPISODE = 50_000  # ticks
 DRAWN_TICKS = 200_000  # about this many are drawn ahead, for practice and again for validation
 FEWEST_DRAWN, MOST_DRAWN = 32, 512
-SLOW_VALIDATION = 6000  # ticks, where the plant runs as Python
+SLOW_VALIDATION = 20_000  # ticks, where the plant runs as Python
 
 
 class Course:
@@ -41,7 +41,8 @@ class Course:
         self.batch = Batch(loop, seeds.tolist(), plant)
         checks = count if self.batch.compiled else min(count, max(5, SLOW_VALIDATION // length))
         self.validation = np.arange(count, count + checks)
-        self.on_run: Callable[[], None] = lambda: None
+        self.few, self.many = (5, 16) if self.batch.compiled else (2, 4)  # episodes in a score
+        self._tell: Callable[[], None] = lambda: None
         self._idle = Controller(loop.replace(net={"mode": "off"}, supervisor={"enabled": False}))
         self._idle_costs = np.full(2 * count, np.nan)
         self.calm = self._is_calm()
@@ -59,6 +60,17 @@ class Course:
     def ticks(self) -> int:
         return self.batch.ticks
 
+    def watch(
+        self, ticks: float, progress: Callable[[float], None], done: float = 0, share: float = 1
+    ) -> None:
+        """Report the next `ticks` as this share of the work."""
+        start = self.ticks
+        self._tell = lambda: progress(done + share * min((self.ticks - start) / ticks, 1.0))
+
+    def idle_score(self) -> float:
+        """That of no control, in validation."""
+        return float(self.idle_costs(self.validation) @ self.shares(self.validation))
+
     def idle_costs(self, chosen: Indices) -> Row:
         if len(missing := chosen[np.isnan(self._idle_costs[chosen])]):
             self._idle_costs[missing] = self.batch.costs(self._idle, missing)
@@ -75,7 +87,7 @@ class Course:
 
     def score(self, target: Ticker, chosen: Indices) -> float:
         costs = self.batch.costs(target, chosen)
-        self.on_run()
+        self._tell()
         return math.inf if np.isinf(costs).any() else float(costs @ self.shares(chosen))
 
 
@@ -85,6 +97,7 @@ class Best:
     def __init__(self, course: Course, family: Family) -> None:
         self.course, self.family = course, family
         self.offers = 0
+        self.ticks = 0  # that the last offer took
         self._held = math.inf, np.zeros(family.size)  # one name, so that Ctrl-C cannot split it
 
     @property
@@ -97,7 +110,9 @@ class Best:
 
     def offer(self, vector: Row) -> float:
         vector = vector.clip(-self.family.limit, self.family.limit)
+        before = self.course.ticks
         score = self.course.score(self.family.target(vector), self.course.validation)
+        self.ticks = self.course.ticks - before
         if not self.offers or score < self.score:
             self._held = score, vector
         self.offers += 1

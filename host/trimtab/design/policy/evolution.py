@@ -12,48 +12,45 @@ with warnings.catch_warnings():
     warnings.simplefilter("ignore")
     import cma
 
-VALIDATION_SHARE = 0.12  # of the ticks
-WORST = 1e100
-POP = None
+VALIDATION_SHARE = 0.08  # of the ticks
+CROWD = 40  # members of a thorough generation; a hasty one has CMA-ES's own number
+SETTLED, WORST = 1e-4, 1e100
 
 
 class Evolution:
     """One start. It can be run on in stages."""
 
-    def __init__(self, best: Best, start: Row, sigma: float, population: int | None = None) -> None:
-        self.best = best
-        self.score = math.inf  # the best that this start has had in validation
-        rng = best.course.rng
+    def __init__(self, best: Best, start: Row, step: float, thorough: bool) -> None:
+        course = best.course
+        self.best, self.vector, self.step, self.score = best, start, step, math.inf
+        self._episodes = course.many if thorough else course.few
         options = {
-            "randn": lambda *shape: rng.standard_normal(shape),
+            "randn": lambda *shape: course.rng.standard_normal(shape),
             "seed": math.nan,
             "verbose": -9,
-            **({"popsize": POP} if POP else {}),
+            **({"popsize": CROWD} if thorough and course.batch.compiled else {}),
         }
-        # CMA-ES needs two dimensions at least; a spare one does no harm.
-        self._strategy = cma.CMAEvolutionStrategy(
-            np.resize(start, max(len(start), 2)), sigma, options
-        )
+        padded = np.resize(start, max(len(start), 2))  # CMA-ES needs two dimensions at least
+        self._strategy = cma.CMAEvolutionStrategy(padded, step, options)
 
-    def run(self, ticks: float, episodes: int) -> None:
-        """Practise for about this many ticks, with each member meeting this many episodes."""
-        course = self.best.course
-        end = course.ticks + ticks
-        between = len(course.validation) * course.length / VALIDATION_SHARE
-        checked = course.ticks
-        while True:
-            self._generation(episodes)
-            settled = self._strategy.sigma * self._strategy.D.max() < 1e-4
-            if (over := settled or course.ticks >= end) or course.ticks - checked >= between:
-                mean = self._strategy.mean[: self.best.family.size]
-                self.score, checked = min(self.score, self.best.offer(mean)), course.ticks
-            if over:
-                return
+    def run(self, ticks: float) -> None:
+        course, strategy = self.best.course, self._strategy
+        end, checked = course.ticks + ticks, course.ticks
+        between = self.best.ticks / VALIDATION_SHARE
+        over = False
+        while not over:
+            self._generation()
+            over = course.ticks >= end or strategy.stds.max() < SETTLED
+            if over or course.ticks - checked >= between:
+                mean = strategy.mean[: len(self.vector)].copy()
+                if (score := self.best.offer(mean)) < self.score:
+                    self.score, self.vector = score, mean
+                checked = course.ticks
 
-    def _generation(self, episodes: int) -> None:
+    def _generation(self) -> None:
         course, family = self.best.course, self.best.family
         members = self._strategy.ask()
-        chosen = course.draw(episodes)
+        chosen = course.draw(self._episodes)
         vectors = np.array(members)[:, : family.size]
         held = vectors.clip(-family.limit, family.limit)
         scores = np.minimum([course.score(family.target(one), chosen) for one in held], WORST)

@@ -24,9 +24,8 @@ class Family(Protocol):
 
 
 def scaled_states(loop: PolicyLoop, states: Row) -> Row:
-    return (states - np.array([s.centre for s in loop.states])) / np.array(
-        [s.half for s in loop.states]
-    )
+    centres, halves = np.transpose([(state.centre, state.half) for state in loop.states])
+    return np.divide(states - centres, halves, dtype=float)
 
 
 def features(loop: PolicyLoop, states: Row) -> Row:
@@ -46,7 +45,8 @@ def feature_slopes(loop: PolicyLoop, states: Row) -> Row:
 
 def scaled_commands(loop: PolicyLoop, commands: Row) -> Row:
     scales = [scaling.command_scale(command) for command in loop.commands]
-    return (commands - np.array([s.centre for s in scales])) / np.array([s.half for s in scales])
+    centres, halves = np.transpose([(scale.centre, scale.half) for scale in scales])
+    return np.divide(commands - centres, halves, dtype=float)
 
 
 class Laws:

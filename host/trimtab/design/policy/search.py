@@ -12,20 +12,22 @@ from trimtab.design.policy.families import Laws, Nets
 from trimtab.design.policy.lqr import regulator
 from trimtab.rows import Row
 
-RANDOM_STARTS = 3  # and one from the linear law
-LINEAR_SHARE, START_SHARE = 0.06, 0.11  # of the ticks; the polish has the rest
+RANDOM_STARTS, FINALISTS = 4, 2  # there is also a start from the linear law
+LINEAR_SHARE, START_SHARE, FINAL_SHARE = 0.04, 0.035, 0.18  # of the ticks; the polish has the rest
 THRIFTS = (1.0, 10.0, 100.0, 1000.0)  # LQRs to start from; dearer commands keep clear of limits
-FEW, MANY, SIZE, SIGMA = 8, 24, 1.0, 1.0
 GUESSES = 16  # a random start is the best of these
+NEAR, FAR = 0.25, 1.0  # first steps: from the linear law, and from a random start
 
 
 class Start(Protocol):
-    score: float
+    score: float  # the best that it has had in validation
+    vector: Row  # and what had it
+    step: float
 
-    def run(self, ticks: float, episodes: int) -> None: ...
+    def run(self, ticks: float) -> None: ...
 
 
-Method = Callable[[Best, Row, float], Start]  # from a vector, with a step of some size
+Method = Callable[[Best, Row, float, bool], Start]  # from a vector, by a step, thorough or hasty
 
 
 @dataclass
@@ -41,33 +43,39 @@ class Found:
 
 
 def search(found: Found, ticks: float, method: Method = Evolution) -> None:
-    course = found.course
+    course, best = found.course, found.net
     end = course.ticks + ticks
-    few, many = (FEW, MANY) if course.batch.compiled else (2, 4)
-    gains = search_linear(found, LINEAR_SHARE * ticks, few)
-    linear = found.nets.imitating(gains, course.rng)
-    found.net.offer(linear)
-    starts = [method(found.net, linear, 0.2)]
-    starts[0].run(START_SHARE * ticks, few)
-    for _ in range(RANDOM_STARTS):
-        starts.append(method(found.net, _guess(found.net, SIZE, few), SIGMA))
-        starts[-1].run(START_SHARE * ticks, few)
-    min(starts, key=lambda start: start.score).run(end - course.ticks, many)
+    linear = found.nets.imitating(search_linear(found, LINEAR_SHARE * ticks), course.rng)
+    best.offer(linear)
+    starts = [method(best, linear, NEAR, False)]
+    starts += [method(best, _guess(best, FAR), FAR, False) for _ in range(RANDOM_STARTS)]
+    starts = _race(starts, START_SHARE * ticks)
+    finalists = [method(best, one.vector, one.step, True) for one in starts[:FINALISTS]]
+    winner = _race(finalists, FINAL_SHARE * ticks)[0]
+    winner.run(end - course.ticks)
 
 
-def search_linear(found: Found, ticks: float, episodes: int) -> Row:
+def _race(starts: list[Start], ticks: float) -> list[Start]:
+    for start in starts:
+        start.run(ticks)
+    return sorted(starts, key=lambda start: start.score)
+
+
+def search_linear(found: Found, ticks: float) -> Row:
+    """The gains of the best linear law, sought from LQRs and from a random guess."""
     laws, best = found.laws, found.law
-    best.offer(_guess(best, 4.0, episodes))
+    best.offer(_guess(best, 4.0))
     if lqr := regulator(found.course.loop):
         for thrift in THRIFTS:
             best.offer(laws.vector(lqr.gains(thrift)))
-    Evolution(best, best.held, 0.3 * max(1.0, float(np.abs(best.held).mean()))).run(ticks, episodes)
+    step = 0.3 * max(1.0, float(np.abs(best.held).mean()))
+    Evolution(best, best.held, step, False).run(ticks)
     return laws.gains(best.held)
 
 
-def _guess(best: Best, size: float, episodes: int) -> Row:
+def _guess(best: Best, size: float) -> Row:
     course, family = best.course, best.family
-    chosen = course.draw(episodes // 2)
+    chosen = course.draw(course.few)
     guesses = course.rng.normal(0, size, (GUESSES, family.size))
     scores = [course.score(family.target(guess), chosen) for guess in guesses]
     return np.array(guesses[np.argmin(scores)])

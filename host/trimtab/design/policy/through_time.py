@@ -13,7 +13,7 @@ from trimtab.plants.plant import Step
 from trimtab.rows import Row
 from trimtab.sim.batch import Indices, Rollouts
 
-RATE, CHECK_EVERY = 0.05, 10  # Adam's first step; steps between validations
+RATE, CHECKS = 0.2, 4  # Adam's first step; validations in a run
 MEMORY, CLIP = 0.97, 5.0  # the adjoint fades a tick, and is held to this many times its median
 NUDGE = 1e-6
 PRICE = 4  # a tick with its gradient takes about as long as this many without
@@ -71,23 +71,23 @@ def _adjoint(plant: Row, policy: Row, by_y: Row, by_u: Row, delay: int, bound: f
 class Descent:
     """One start: Adam on the gradient of a few episodes at a time."""
 
-    def __init__(self, best: Best, start: Row, size: float) -> None:
+    def __init__(self, best: Best, start: Row, step: float, thorough: bool) -> None:
         assert isinstance(best.family, Nets)
-        self.best, self.nets, self.vector, self.rate = best, best.family, start, RATE * size
-        self.score = math.inf
+        self.best, self.nets = best, best.family
+        self.vector, self.step, self.score = start, step, math.inf
+        self._now, self._steps = start, 0
+        self._episodes = best.course.many if thorough else best.course.few
         self._mean, self._square = np.zeros_like(start), np.zeros_like(start)
-        self._steps = 0
 
-    def run(self, ticks: float, episodes: int) -> None:
+    def run(self, ticks: float) -> None:
         course = self.best.course
-        end = course.ticks + ticks
-        while True:
-            left = max(end - course.ticks, 0) / max(ticks, 1)
-            for _ in range(CHECK_EVERY):
-                self._step(self.gradient(course.draw(episodes)), self.rate * (0.05 + left))
-            self.score = min(self.score, self.best.offer(self.vector))
-            if course.ticks >= end:
-                return
+        start = course.ticks
+        for check in range(1, CHECKS + 1):
+            while (done := (course.ticks - start) / max(ticks, 1)) < check / CHECKS:
+                gradient = self.gradient(self._now, course.draw(self._episodes))
+                self._step(gradient, RATE * self.step * (1.05 - done))
+            if (score := self.best.offer(self._now)) < self.score:
+                self.score, self.vector = score, self._now
 
     def _step(self, gradient: Row, rate: float) -> None:
         if not np.isfinite(gradient).all():
@@ -97,15 +97,15 @@ class Descent:
         self._square += 0.01 * (gradient**2 - self._square)
         size = np.sqrt(self._square / (1 - 0.99**self._steps)) + 1e-30
         step = rate * self._mean / (1 - 0.9**self._steps) / size
-        self.vector = (self.vector - step).clip(-LIMIT, LIMIT)
+        self._now = (self._now - step).clip(-LIMIT, LIMIT)
 
-    def gradient(self, chosen: Indices) -> Row:
+    def gradient(self, vector: Row, chosen: Indices) -> Row:
         """Of the score on these episodes."""
         course = self.best.course
         loop, batch = course.loop, course.batch
-        out = batch.run(self.nets.target(self.vector), chosen)
+        out = batch.run(self.nets.target(vector), chosen)
         batch.ticks += (PRICE - 1) * int(out.lengths.sum())
-        first, second = self.nets.weights(self.vector)
+        first, second = self.nets.weights(vector)
         readings, commands = out.given[..., rows.INPUTS :], out.result[..., rows.COMMANDS :]
         inputs = _with_one(features(loop, readings))
         hidden = _with_one(np.tanh(inputs @ first.T))
@@ -120,7 +120,7 @@ class Descent:
         layers = (
             np.tensordot(d, x, ((0, 1), (0, 1))) for d, x in ((inner, inputs), (outer, hidden))
         )
-        return self.nets.slopes(self.vector, (next(layers), next(layers)))
+        return self.nets.slopes(vector, (next(layers), next(layers)))
 
     def _by_command(self, out: Rollouts, chosen: Indices, policy: Row) -> Row:
         """The score's derivative by each command, with all that follows from it."""
