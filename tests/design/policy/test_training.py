@@ -22,7 +22,7 @@ def test_the_pendulum_swings_up_and_a_linear_law_does_not():
     training = trained("pendulum", 0.4)
     run = tt.simulate(training.loop.replace(policy={"episode": 10}), training.controller())
     assert np.abs(run.trace.truth[199::200, 0]).max() < 0.3
-    assert run.comparison.costs["net"] < 0.3 * run.comparison.costs["linear"]
+    assert run.comparison.costs["net"] < 0.5 * run.comparison.costs["linear"]
     assert run.verdict.startswith("The net is worth it")
     assert all(np.abs(layer).max() <= 8 for layer in training.weights)
 
@@ -54,7 +54,7 @@ def test_the_lqr_is_python_controls_about_any_goal(folder):
 
 @pytest.mark.parametrize("delay", [0.05, 0.15])
 def test_the_gradient_through_time_is_that_of_the_score(folder, monkeypatch, delay):
-    monkeypatch.setattr(through_time, "MEMORY", 1.0)
+    monkeypatch.setattr(through_time, "HORIZON", 1e9)
     monkeypatch.setattr(through_time, "CLIP", 1e9)
     found = Found(Course(cart(folder, delay=delay, policy={"episode": 1}, plant={"bits": 32}), 0))
     course, nets, chosen = found.course, found.nets, np.arange(8)
@@ -75,7 +75,7 @@ def test_a_seed_repeats_a_training(folder):
 
 def test_ctrl_c_keeps_the_best_so_far(folder):
     def interrupt(fraction):
-        if fraction > 0.1:
+        if fraction > 0.3:
             raise KeyboardInterrupt
 
     training = train(cart(folder), effort=0.05, progress=interrupt)

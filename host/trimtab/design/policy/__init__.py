@@ -17,7 +17,7 @@ __all__ = ["Training", "train"]
 
 EPISODES, TICKS = 100_000, (36e6, 150e6)  # with effort = 1: these episodes, within these bounds
 SLOW_TICKS = 3e6  # or these, of a plant that cannot be compiled
-THROUGH_TIME_SHARE, MODEL_SHARE = 0.25, 0.8  # of the ticks: for backprop, and for each model
+THROUGH_TIME_SHARE = 0.4  # of the ticks
 
 
 def train(
@@ -82,18 +82,19 @@ def _search(found: "Found", progress: Progress) -> None:
 
     course, policy = found.course, found.course.loop.policy
     ticks = policy.effort * min(max(EPISODES * course.length, TICKS[0]), TICKS[1])
-    method: Any = {}
     if policy.method == "bptt":
         if not course.batch.compiled:
             raise Error("Backprop through time needs a plant that compiles. Use the cma method.")
-        from trimtab.design.policy.through_time import Descent
+        from trimtab.design.policy.through_time import STARTS, Descent
 
-        ticks, method = THROUGH_TIME_SHARE * ticks, {"method": Descent}
-    elif not course.batch.compiled:
+        course.watch(THROUGH_TIME_SHARE * ticks, progress)
+        search(found, THROUGH_TIME_SHARE * ticks, Descent, STARTS)
+        return
+    if not course.batch.compiled:
         from trimtab.design.policy.black_box import search_by_model
 
-        if search_by_model(found, MODEL_SHARE * ticks, progress):
+        if search_by_model(found, policy.effort * TICKS[0], progress):
             return
         ticks = policy.effort * SLOW_TICKS
     course.watch(ticks, progress)
-    search(found, ticks, **method)
+    search(found, ticks)

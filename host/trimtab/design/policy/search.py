@@ -42,13 +42,13 @@ class Found:
         self.law, self.net = Best(course, self.laws), Best(course, self.nets)
 
 
-def search(found: Found, ticks: float, method: Method = Evolution) -> None:
+def search(found: Found, ticks: float, method: Method = Evolution, count: int = RANDOM_STARTS) -> None:
     course, best = found.course, found.net
     end = course.ticks + ticks
     linear = found.nets.imitating(search_linear(found, LINEAR_SHARE * ticks), course.rng)
     best.offer(linear)
     starts = [method(best, linear, NEAR, False)]
-    starts += [method(best, _guess(best, FAR), FAR, False) for _ in range(RANDOM_STARTS)]
+    starts += [method(best, _guess(best, FAR), FAR, False) for _ in range(count)]
     starts = _race(starts, START_SHARE * ticks)
     finalists = [method(best, one.vector, one.step, True) for one in starts[:FINALISTS]]
     winner = _race(finalists, FINAL_SHARE * ticks)[0]

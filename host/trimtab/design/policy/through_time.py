@@ -1,7 +1,6 @@
 """Backpropagation through time. The chip's arithmetic runs forward; floats carry the gradient."""
 
 import math
-from typing import Any
 
 import numba
 import numpy as np
@@ -13,8 +12,10 @@ from trimtab.plants.plant import Step
 from trimtab.rows import Row
 from trimtab.sim.batch import Indices, Rollouts
 
-RATE, CHECKS = 0.2, 4  # Adam's first step; validations in a run
-MEMORY, CLIP = 0.97, 5.0  # the adjoint fades a tick, and is held to this many times its median
+RATE, CHECKS = 0.1, 3  # Adam's first step; validations in a run
+HORIZON = 0.2  # the adjoint fades over this share of an episode
+CLIP = 30.0  # and is held to this many times the usual slope of a tick's cost
+STARTS = 12  # they are cheap, and half of them stick
 NUDGE = 1e-6
 PRICE = 4  # a tick with its gradient takes about as long as this many without
 
@@ -46,10 +47,10 @@ def _plant_slopes(step: Step, starts: Row, commands: Row, series: Row, dt: float
 
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
-def _adjoint(plant: Row, policy: Row, by_y: Row, by_u: Row, delay: int, bound: float) -> None:
+def _adjoint(plant: Row, policy: Row, by_y: Row, by_u: Row, delay: int, horizon: float, bound: float) -> None:
     """Add to `by_u` what each command costs later. `by_y` is by the outputs after each tick."""
     ticks, commands, outputs = by_u.shape[1], by_u.shape[2], by_y.shape[2]
-    size = plant.shape[2] - outputs
+    size, fade = plant.shape[2] - outputs, math.exp(-1 / horizon)
     for e in range(len(by_u)):
         later, now = np.zeros(size + outputs), np.zeros(size + commands)
         for k in range(ticks - 1, -1, -1):
@@ -61,7 +62,7 @@ def _adjoint(plant: Row, policy: Row, by_y: Row, by_u: Row, delay: int, bound: f
                 now[j] = 0.0
                 for i in range(size + outputs):
                     now[j] += later[i] * plant[e, k, i, j]
-            shrink = MEMORY * min(1.0, bound / (math.sqrt((now * now).sum()) + 1e-300))
+            shrink = fade * min(1.0, bound / (math.sqrt((now * now).sum()) + 1e-300))
             for j in range(size):
                 later[j] = shrink * now[j]
             for j in range(commands if k >= delay else 0):
@@ -117,17 +118,16 @@ class Descent:
         policy = by_sum[..., None] * (passed @ first[:, :-1]) @ feature_slopes(loop, readings)
         outer = self._by_command(out, chosen, policy) * by_sum
         inner = np.einsum("ekc,ekch->ekh", outer, passed)
-        layers = (
-            np.tensordot(d, x, ((0, 1), (0, 1))) for d, x in ((inner, inputs), (outer, hidden))
-        )
-        return self.nets.slopes(vector, (next(layers), next(layers)))
+        both = (0, 1), (0, 1)
+        by_weight = np.tensordot(inner, inputs, both), np.tensordot(outer, hidden, both)
+        return self.nets.slopes(vector, by_weight)
 
     def _by_command(self, out: Rollouts, chosen: Indices, policy: Row) -> Row:
         """The score's derivative by each command, with all that follows from it."""
         course = self.best.course
         batch, judge, rig = course.batch, course.batch.judge, course.batch.rig
         process, delay = rig.process, len(rig.parts.queue) - 1
-        seen: Any = rig.parts.sources[:, None] == np.arange(len(process.y))  # state by output
+        seen = rig.parts.sources[:, None] == np.arange(len(process.y))  # state by output
         commands, series = out.result[..., rows.COMMANDS :], batch.drawn.series[chosen]
         waiting = np.full((len(chosen), delay, len(process.u)), [c.safe for c in rig.loop.commands])
         applied = np.concatenate([waiting, commands], axis=1)[:, : batch.length].copy()
@@ -142,8 +142,8 @@ class Descent:
         by_u = 2 * judge.prices * judge.efforts(out.result)
         shares = (course.shares(chosen)[:, None] * out.ran)[..., None]
         by_y, by_u = by_y * shares, by_u * shares
-        bound = CLIP / (1 - MEMORY) * float(np.sqrt(np.square(by_y).sum(axis=-1).mean()))
-        _adjoint(plant, policy @ seen, by_y, by_u, delay, bound)
+        bound = CLIP * float(np.sqrt(np.square(by_y).sum(axis=-1).mean()))
+        _adjoint(plant, policy @ seen, by_y, by_u, delay, HORIZON * batch.length, bound)
         return np.array(by_u * out.ran[..., None])
 
 
