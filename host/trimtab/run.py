@@ -201,7 +201,9 @@ class Run:
             return kept
         actions = [Action(tick=tick, name="retune", value=value) for tick, value in trace.retunes]
         signals = self.given, self.result
-        return Record(self.loop, self.target, *signals, True, actions, trace.first)
+        # A run does not change a policy's weights, which may have been assigned.
+        fixed = getattr(trace.target, "weights", None) if isinstance(trace, EpisodeTrace) else None
+        return Record(self.loop, self.target, *signals, True, actions, trace.first, fixed)
 
 
 @contextmanager
@@ -254,7 +256,8 @@ def simulate(
         raise Error(advice)
     script_for(Rig(loop), seed)  # any mistake shows before a board is built or disturbed
     with _opened(target, loop, faults=link_faults, realtime=realtime) as ticker:
-        loop = getattr(ticker, "loop", loop).replace(plant=loop.plant, scenario=loop.scenario)
+        asked = {key: value for key, value in loop if key in ("plant", "scenario", "policy")}
+        loop = getattr(ticker, "loop", loop).replace(**asked)
         trace, pid = (
             trace_of(loop, ticker, seed, keep=keep),
             baselines.plain_pid(loop, seed, keep=min(keep, KEEP)),

@@ -22,7 +22,7 @@ def test_the_pendulum_swings_up_and_a_linear_law_does_not():
     training = trained("pendulum", 0.4)
     run = tt.simulate(training.loop.replace(policy={"episode": 10}), training.controller())
     assert np.abs(run.trace.truth[199::200, 0]).max() < 0.3
-    assert run.comparison.costs["net"] < 0.5 * run.comparison.costs["linear"]
+    assert run.comparison.costs["net"] < 0.3 * run.comparison.costs["linear"]
     assert run.verdict.startswith("The net is worth it")
     assert all(np.abs(layer).max() <= 8 for layer in training.weights)
 
@@ -84,7 +84,7 @@ def test_ctrl_c_keeps_the_best_so_far(folder):
 
 def test_training_scores_what_a_run_does_and_never_its_episodes():
     training = trained("ship", 0.02)
-    loop = training.loop.replace(delay=0.3, scenario={"score": 3})
+    loop = training.loop.replace(plant={"delay": 0.3}, scenario={"score": 3})
     run = tt.simulate(loop, training.controller(), seed=2)
     batch = Batch(loop, Episodes(loop, 2).seeds)
     assert batch.costs(training.controller(), np.arange(3)) == pytest.approx(run.costs, rel=1e-12)

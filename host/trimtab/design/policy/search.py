@@ -42,7 +42,9 @@ class Found:
         self.law, self.net = Best(course, self.laws), Best(course, self.nets)
 
 
-def search(found: Found, ticks: float, method: Method = Evolution, count: int = RANDOM_STARTS) -> None:
+def search(
+    found: Found, ticks: float, method: Method = Evolution, count: int = RANDOM_STARTS
+) -> None:
     course, best = found.course, found.net
     end = course.ticks + ticks
     linear = found.nets.imitating(search_linear(found, LINEAR_SHARE * ticks), course.rng)

@@ -47,7 +47,9 @@ def _plant_slopes(step: Step, starts: Row, commands: Row, series: Row, dt: float
 
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
-def _adjoint(plant: Row, policy: Row, by_y: Row, by_u: Row, delay: int, horizon: float, bound: float) -> None:
+def _adjoint(
+    plant: Row, policy: Row, by_y: Row, by_u: Row, delay: int, horizon: float, bound: float
+) -> None:
     """Add to `by_u` what each command costs later. `by_y` is by the outputs after each tick."""
     ticks, commands, outputs = by_u.shape[1], by_u.shape[2], by_y.shape[2]
     size, fade = plant.shape[2] - outputs, math.exp(-1 / horizon)
