@@ -58,7 +58,6 @@ class Pins:
 @dataclass(frozen=True)
 class Board:
     name: str
-    title: str
     clock: int  # Hz
     compiler: str
     flags: list[str]

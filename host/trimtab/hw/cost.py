@@ -116,7 +116,7 @@ def _work_hard(chip: Board) -> None:
 
 
 def _follow_a_knob(chip: Board, loop: AssistLoop) -> None:
-    """A new setpoint every few ticks, with the command off its limits, so that the net learns too."""
+    """A new setpoint every few ticks, with the command off its limits so that the net learns."""
     draw = random.Random(0)
     twin, scout = (Controller(loop.replace(net={"mode": "learn"})) for _ in range(2))
     given, result = np.zeros(rows.INPUTS + len(loop.inputs)), np.zeros(rows.COMMANDS + 1)

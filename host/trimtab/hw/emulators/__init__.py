@@ -22,11 +22,6 @@ def is_emulator(target: str) -> bool:
     return target.startswith(KINDS)
 
 
-def adapt(target: str, loop: "Loop") -> "Loop":
-    """The loop as this target runs it."""
-    return boards.find(target.partition(":")[2]).adapt(loop) if is_emulator(target) else loop
-
-
 class Emulator:
     """A running virtual board. It takes one client at a time, and keeps its state between them."""
 
