@@ -8,6 +8,17 @@ from numpy.typing import NDArray
 
 from trimtab.hw import probe
 from trimtab.hw.probe import Call, Core, Result
+from trimtab.netspec import Floats
+
+SHAPES = ((4, 8, 1), (8, 16, 1), (16, 32, 4))
+
+
+def samples(shape: tuple[int, int, int], rows: int) -> tuple[Floats, Floats]:
+    """Varied rows of a smooth function, in values that Q15 holds exactly."""
+    random = np.random.default_rng(0)
+    x = random.integers(-32768, 32768, (rows, shape[0])) / 32768
+    y = 0.6 * np.sin(x @ random.normal(0, 2 / np.sqrt(shape[0]), (shape[0], shape[2])))
+    return x, np.rint(y * 32768) / 32768
 
 
 @dataclass(frozen=True)

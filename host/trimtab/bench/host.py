@@ -1,0 +1,130 @@
+"""The speed of the net and of the controller from Python, beside libfann and NumPy."""
+
+import ctypes
+import ctypes.util
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trimtab.bench import Cell, Progress, Table
+from trimtab.bench.exported import SHAPES, samples
+from trimtab.core.controller import Controller
+from trimtab.core.net import Net
+from trimtab.netspec import Floats
+from trimtab.plants.examples import example
+
+LEARN_ROWS = 20_000
+BATCHES = (1_000, 10_000, 100_000)
+_FANN_INCREMENTAL, _FANN_LINEAR, _FANN_TANH = 0, 0, 5
+
+
+def tables(quick: bool, progress: Progress) -> list[Table]:
+    repeats = 3 if quick else 25
+    learn: list[list[Cell]] = []
+    predict: list[list[Cell]] = []
+    for done, shape in enumerate(SHAPES):
+        progress(done / (len(SHAPES) + 1))
+        name, net = "-".join(map(str, shape)), Net(*shape)
+        x, y = samples(shape, LEARN_ROWS)
+        learn.append([name, *_race(partial(net.learn, x, y), _libfann(net, x, y), len(x), repeats)])
+        for rows in BATCHES:
+            single = samples(shape, rows)[0].astype(np.float32)
+            race = _race(partial(net.predict, single), partial(_numpy(net), single), rows, repeats)
+            predict.append([name, rows, *race])
+    missing = [] if learn[0][2] else ["libfann is not installed: `sudo apt install libfann-dev`."]
+    kind = "AVX2" if Net.use_vectors else "portable C"
+    return [
+        Table(
+            f"Net.learn ({kind}), ns a row",
+            ["net", "trimtab", "libfann", "times as fast"],
+            learn,
+            missing,
+        ),
+        Table(
+            f"Net.predict ({kind}), ns a row",
+            ["net", "rows", "trimtab", "NumPy float32", "times as fast"],
+            predict,
+        ),
+        Table("One call from Python", ["call", "time", "unit"], _calls(repeats)),
+    ]
+
+
+def _seconds(work: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
+    start = clock()
+    work()
+    return clock() - start
+
+
+def _race(
+    ours: Callable[[], object], peer: Callable[[], object] | None, rows: int, repeats: int
+) -> list[Cell]:
+    """The best CPU time of each, taken in turns."""
+    runners = [ours, peer] if peer else [ours]
+    times = (
+        np.min([[_seconds(work) for work in runners] for _ in range(repeats)], axis=0) / rows * 1e9
+    )
+    return [times[0], times[1], times[1] / times[0]] if peer else [times[0], None, None]
+
+
+def _numpy(net: Net) -> Callable[[Any], Any]:
+    (w1, b1), (w2, b2) = (
+        (np.ascontiguousarray(m[:, :-1].T, np.float32), m[:, -1].astype(np.float32))
+        for m in net.weights
+    )
+    return lambda x: np.tanh(x @ w1 + b1) @ w2 + b2
+
+
+def _libfann(net: Net, x: Floats, y: Floats) -> Callable[[], object] | None:
+    """One pass of incremental training over the rows, in libfann's own loop."""
+    if not (path := ctypes.util.find_library("floatfann")):
+        return None
+    fann, spec, pointer = ctypes.CDLL(path), net.spec, ctypes.c_void_p
+    fann.fann_create_standard_array.restype = fann.fann_read_train_from_file.restype = pointer
+    sizes = (ctypes.c_uint * 3)(spec.inputs, spec.units, spec.outputs)
+    model = pointer(fann.fann_create_standard_array(3, sizes))
+    fann.fann_set_training_algorithm(model, _FANN_INCREMENTAL)
+    fann.fann_set_train_error_function(model, _FANN_LINEAR)
+    fann.fann_set_activation_function_hidden(model, _FANN_TANH)
+    fann.fann_set_activation_function_output(model, _FANN_LINEAR)
+    fann.fann_set_activation_steepness_hidden(model, ctypes.c_float(1))
+    fann.fann_set_activation_steepness_output(model, ctypes.c_float(1))
+    fann.fann_set_learning_rate(model, ctypes.c_float(spec.rate[0]))
+    fann.fann_set_learning_momentum(model, ctypes.c_float(spec.momentum[0]))
+    with tempfile.TemporaryDirectory() as folder:
+        table, counts = Path(folder, "rows"), f"{len(x)} {spec.inputs} {spec.outputs}"
+        np.savetxt(table, np.hstack([x, y]), "%.6f", header=counts, comments="")
+        data = pointer(fann.fann_read_train_from_file(bytes(table)))
+    return lambda: fann.fann_train_epoch(model, data)
+
+
+def _calls(repeats: int) -> list[list[Cell]]:
+    net, controller, count = Net(*SHAPES[0]), Controller(example("arm")), 2000
+    (x,), (y,) = samples(SHAPES[0], 1)
+    path = np.sin(np.arange(count) / 200).tolist()
+    loops = {
+        "Controller.step, learning": lambda: [controller.step(each, each) for each in path],
+        "Net.predict, one row": lambda: [net.predict(x) for _ in path],
+        "Net.learn, one row": lambda: [net.learn(x, y) for _ in path],
+    }
+    rows: list[list[Cell]] = [
+        [name, min(_seconds(work) for _ in range(repeats)) / count * 1e6, "µs"]
+        for name, work in loops.items()
+    ]
+    for name, arguments in (
+        ("import trimtab", ["-c", "import trimtab"]),
+        ("trimtab --help", ["-m", "trimtab", "--help"]),
+    ):
+        work = partial(
+            subprocess.run, [sys.executable, *arguments], capture_output=True, check=True
+        )
+        rows.append(
+            [name, min(_seconds(work, time.perf_counter) for _ in range(min(repeats, 5))), "s"]
+        )
+    return rows
