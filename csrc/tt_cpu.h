@@ -45,7 +45,8 @@
 #endif
 
 /* The tanh table is flat from step 344 on. Thumb-2 can hold a value to 512 in one instruction. */
-#ifdef __thumb2__
+#if defined(TT_TANH_STEPS)
+#elif defined(__thumb2__)
 #define TT_TANH_STEPS 512
 #else
 #define TT_TANH_STEPS 344
@@ -63,6 +64,8 @@ TT_INLINE int16_t tt_fit16(int32_t value) {
 }
 
 #if defined(TT_PORTABLE)
+#elif defined(__LP64__)
+#define TT_WIDE_PRODUCTS
 #elif defined(__thumb2__) && defined(__ARMEL__)
 #include "tt_cpu_thumb2.h"
 #elif !defined(__OPTIMIZE__) /* the others need constants to be folded */

@@ -17,8 +17,6 @@ typedef int16_t tt_value;   /* an input or an output, in memory */
 #define tt_lanes_copy(value) (value)                            /* one value in every lane */
 #define tt_lanes_get(values, lanes) (*(values))                 /* a value a lane, or one in all */
 #define tt_lanes_put(values, lanes, count, y) (*(values) = (y)) /* zero from `count` on */
-#define tt_lanes_total(lanes) (lanes)                           /* the sum of each four's value */
-#define tt_lanes_fours(cell, x) 0 /* tt_four_products of each four lanes */
 #define tt_lanes_product(sum, cell, x) tt_mul_add(sum, tt_top(cell), *(x))
 
 #define tt_lanes_top tt_top
@@ -32,19 +30,6 @@ typedef int16_t tt_value;   /* an input or an output, in memory */
 #define tt_lanes_approach tt_approach
 #define tt_lanes_tanh tt_tanh
 #define tt_lanes_tanh_slope tt_tanh_slope
-#endif
-
-/* A cell's weight and goal. */
-#ifndef tt_load_pair
-TT_INLINE void tt_load_pair(const int32_t *words, tt_lanes32 *first, tt_lanes32 *second) {
-    *first = tt_lanes_load(words);
-    *second = tt_lanes_load(&words[TT_LANES]);
-}
-
-TT_INLINE void tt_store_pair(int32_t *words, tt_lanes32 first, tt_lanes32 second) {
-    tt_lanes_store(&words[TT_LANES], second);
-    tt_lanes_store(words, first);
-}
 #endif
 
 #endif

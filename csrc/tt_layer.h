@@ -1,80 +1,21 @@
-/* One layer of neurons: its forward pass, and the update of its weights.
- *
- * Inputs and outputs are Q15. Pass a constant shape and it folds into the code. */
+/* One layer of neurons: the update of its weights, beside the forward pass that this includes. */
 #ifndef TT_LAYER_H
 #define TT_LAYER_H
 
-#include "tt_weights.h"
+#include "tt_forward.h"
 
-/* The sum of top * x over the four inputs from `first`, less one, in Q29 of the limit.
- * Tops have 15 bits, so the sum lies in (-2^31, 2^31], and taking one off makes it fit. */
-TT_INLINE tt_lanes32 tt_four_products(tt_layer layer, const int32_t *row, int first,
-                                      const tt_value *x) {
-    const int count = layer.inputs - first;
-#if defined(TT_PACKED_TOPS)
-    return tt_packed_products(&row[first / 2], &x[first], count);
-#else
-    const int32_t *cell = &row[tt_cell(layer, first)];
-    const int words = tt_cell_words(layer);
-    tt_lanes32 sum = tt_lanes_copy(-1);
-    if (TT_LANES > 1 && layer.along) {
-        return tt_lanes_fours(cell, &x[first]);
-    }
-    sum = tt_lanes_product(sum, cell, &x[first]);
-    if (count > 1) {
-        sum = tt_lanes_product(sum, &cell[words], &x[first + 1]);
-    }
-    if (count > 2) {
-        sum = tt_lanes_product(sum, &cell[2 * words], &x[first + 2]);
-    }
-    if (count > 3) {
-        sum = tt_lanes_product(sum, &cell[3 * words], &x[first + 3]);
-    }
-    return sum;
+/* A cell's weight and goal. */
+#ifndef tt_load_pair
+TT_INLINE void tt_load_pair(const int32_t *words, tt_lanes32 *first, tt_lanes32 *second) {
+    *first = tt_lanes_load(words);
+    *second = tt_lanes_load(&words[TT_LANES]);
+}
+
+TT_INLINE void tt_store_pair(int32_t *words, tt_lanes32 first, tt_lanes32 second) {
+    tt_lanes_store(&words[TT_LANES], second);
+    tt_lanes_store(words, first);
+}
 #endif
-}
-
-/* A unit's weighted sum, in Q21 of the limit: its bias, and each four products rounded up. */
-TT_INLINE tt_lanes32 tt_unit_sum(tt_layer layer, const int32_t *row, const tt_value *x) {
-    const int across_lanes = tt_input_lanes(layer) > 1;
-    const int stride = across_lanes ? TT_LANES : 4;
-    const tt_lanes32 bias = layer.bias
-                                ? tt_lanes_shift_down(tt_lanes_load(&row[tt_bias_cell(layer)]), 9)
-                                : tt_lanes_copy(tt_fours(layer));
-    tt_lanes32 sum = across_lanes ? tt_lanes_copy(0) : bias;
-    TT_UNROLL
-    for (int first = 0; first < layer.inputs; first += stride) {
-#ifdef tt_add_four
-        if (TT_CONSTANT(layer.follow) && layer.inputs - first >= 4) {
-            sum = tt_add_four(sum, &row[tt_cell(layer, first)], tt_cell_words(layer), &x[first]);
-            continue;
-        }
-#endif
-        sum += tt_four_products(layer, row, first, x) >> 8;
-    }
-    /* Eight lanes hold two fours. If the last of them is empty, it still took one off. */
-    return across_lanes ? bias + tt_lanes_total(sum) + tt_fours(layer) % 2 : sum;
-}
-
-/* A logistic unit gives (1 + tanh) / 2, so its weights are half of those in the textbooks. */
-TT_INLINE tt_lanes16 tt_activate(tt_layer layer, tt_lanes32 sum) {
-    if (layer.activation == TT_LINEAR) {
-        const int shift = 6 - layer.limit_bits;
-        return (tt_lanes16)tt_lanes_saturate(tt_lanes_shift_down(sum + (1 << (shift - 1)), shift),
-                                             16);
-    }
-    const tt_lanes16 y = tt_lanes_tanh(tt_lanes_shift_down(sum, 3 - layer.limit_bits));
-    return layer.activation == TT_LOGISTIC ? (tt_lanes16)((y >> 1) + 0x4000) : y;
-}
-
-TT_INLINE void tt_layer_forward(tt_layer layer, const int32_t *TT_RESTRICT w,
-                                const tt_value *TT_RESTRICT x, tt_value *TT_RESTRICT y) {
-    for (int unit = 0; unit < layer.units; unit += tt_unit_lanes(layer)) {
-        const tt_lanes16 output =
-            tt_activate(layer, tt_unit_sum(layer, &w[tt_row(layer, unit)], x));
-        tt_lanes_put(&y[unit], tt_unit_lanes(layer), layer.units - unit, output);
-    }
-}
 
 /* Move a cell by step * x, or by step for a bias; go on to the next cell; and give the new weight.
  *

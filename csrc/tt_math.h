@@ -95,7 +95,11 @@ TT_INLINE int32_t tt_mul_add(int32_t sum, int16_t a, int16_t b) {
 /* a * b / 2^16, rounded to nearest with halves up. The result is within 2^30 of zero. */
 #ifndef tt_scale
 TT_INLINE int32_t tt_scale(int32_t a, int16_t b) {
+#ifdef TT_WIDE_PRODUCTS
+    return (int32_t)(((int64_t)a * b + 0x8000) >> 16);
+#else
     return (a >> 16) * b + (((a & 0xFFFF) * b + 0x8000) >> 16);
+#endif
 }
 #endif
 
@@ -116,7 +120,11 @@ TT_INLINE int32_t tt_sat31(int32_t value) {
 /* a * part / 2^16, rounded down. */
 #ifndef tt_portion
 TT_INLINE int32_t tt_portion(int32_t a, uint16_t part) {
+#ifdef TT_WIDE_PRODUCTS
+    return (int32_t)((int64_t)a * part >> 16);
+#else
     return (a >> 16) * part + (int32_t)(((uint32_t)a & 0xFFFF) * part >> 16);
+#endif
 }
 #endif
 

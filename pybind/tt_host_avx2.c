@@ -58,7 +58,7 @@ TT_INLINE tt_lanes16 tt_lanes_top(const int32_t *words) {
 }
 
 TT_INLINE tt_lanes32 tt_lanes_shift_down(tt_lanes32 value, int shift) {
-    return AVX(srav_epi32, value, tt_lanes_copy(shift));
+    return TT_CONSTANT(shift) ? value >> shift : AVX(srav_epi32, value, tt_lanes_copy(shift));
 }
 
 TT_INLINE tt_lanes32 tt_lanes_shift_up(tt_lanes32 value, int shift) {
@@ -73,15 +73,15 @@ TT_INLINE tt_lanes32 tt_lanes_product(tt_lanes32 sum, const int32_t *cell, const
     return sum + multiply(top_half(tt_lanes_load(cell)), tt_lanes_copy(*x));
 }
 
-TT_INLINE tt_lanes32 tt_lanes_fours(const int32_t *cell, const tt_value *x) {
-    tt_lanes32 sum = multiply(top_half(tt_lanes_load(cell)), tt_lanes_load(x));
-    sum = AVX(add_epi32, sum, _mm256_shuffle_epi32((__m256i)sum, 0xB1));
-    sum = AVX(add_epi32, sum - 1, _mm256_shuffle_epi32((__m256i)sum, 0x4E));
-    return sum;
-}
-
-TT_INLINE tt_lanes32 tt_lanes_total(tt_lanes32 halves) {
-    return halves + (tt_lanes32)_mm256_permute2x128_si256((__m256i)halves, (__m256i)halves, 1);
+/* The total of tt_four_products >> 8 over a row whose lanes run along its inputs, in every lane. */
+TT_INLINE tt_lanes32 tt_lanes_fours(const int32_t *cell, int words, const tt_value *x, int inputs) {
+    tt_lanes32 total = {0};
+    for (int first = 0; first < inputs; first += TT_LANES, cell += words) {
+        tt_lanes32 four = multiply(top_half(tt_lanes_load(cell)), tt_lanes_load(&x[first]));
+        four += (tt_lanes32)_mm256_shuffle_epi32((__m256i)four, 0xB1);
+        total += (four - 1 + (tt_lanes32)_mm256_shuffle_epi32((__m256i)four, 0x4E)) >> 8;
+    }
+    return total + (tt_lanes32)_mm256_permute2x128_si256((__m256i)total, (__m256i)total, 1);
 }
 
 TT_INLINE tt_lanes32 tt_lanes_saturate(tt_lanes32 value, int bits) {
@@ -103,6 +103,9 @@ TT_INLINE tt_lanes32 tt_lanes_scale_add(tt_lanes32 sum, tt_lanes32 a, tt_lanes16
 
 TT_INLINE tt_lanes32 tt_lanes_approach(tt_lanes32 from, tt_lanes32 to, uint16_t part) {
     const tt_lanes32 gap = to - from;
+    if (tt_portion_shift(part)) {
+        return from + (gap >> tt_portion_shift(part));
+    }
     return from + (gap >> 16) * part + AVX(mulhi_epu16, gap, tt_lanes_copy(part));
 }
 
@@ -121,17 +124,36 @@ TT_INLINE tt_lanes16 tt_lanes_tanh_slope(tt_lanes16 y) {
 
 #include "tt_host_net.h"
 
-static int quantize(const double *values, size_t count, tt_value *q15) {
-    const __m256i lane = _mm256_set_epi64x(3, 2, 1, 0);
+/* Four values from `first` on, with zeros from `count` on. */
+TT_INLINE __m256d load_four(const void *values, int single, size_t first, size_t count) {
+    const float *floats = (const float *)values;
+    const double *doubles = (const double *)values;
+    if (count - first >= 4) {
+        return single ? _mm256_cvtps_pd(_mm_loadu_ps(&floats[first]))
+                      : _mm256_loadu_pd(&doubles[first]);
+    }
+    double rest[4] = {0};
+    for (size_t i = first; i < count; i++) {
+        rest[i - first] = single ? floats[i] : doubles[i];
+    }
+    return _mm256_loadu_pd(rest);
+}
+
+TT_INLINE int quantize(const void *values, int single, size_t count, tt_value *q15) {
     const __m256d one = _mm256_set1_pd(1), largest = _mm256_set1_pd(DBL_MAX);
     __m256d beyond = _mm256_setzero_pd(), broken = _mm256_setzero_pd();
-    for (size_t i = 0; i < count; i += 4) {
-        const __m256d value =
-            count - i >= 4
-                ? _mm256_loadu_pd(&values[i])
-                : _mm256_maskload_pd(
-                      &values[i],
-                      _mm256_cmpgt_epi64(_mm256_set1_epi64x((long long)(count - i)), lane));
+    size_t i = 0;
+    for (; single && i + 8 <= count; i += 8) { /* the common case: eight floats that are in range */
+        const __m256 value = _mm256_loadu_ps(&((const float *)values)[i]);
+        const __m256 size = _mm256_andnot_ps(_mm256_set1_ps(-0.0F), value);
+        if (_mm256_movemask_ps(_mm256_cmp_ps(size, _mm256_set1_ps(1), _CMP_NLE_UQ))) {
+            break;
+        }
+        tt_lanes_store(&q15[i],
+                       AVX(min_epi32, _mm256_cvtps_epi32(value * 32768), tt_lanes_copy(32767)));
+    }
+    for (; i < count; i += 4) {
+        const __m256d value = load_four(values, single, i, count);
         const __m256d size = _mm256_andnot_pd(_mm256_set1_pd(-0.0), value);
         const __m256d held =
             _mm256_max_pd(_mm256_min_pd(value, _mm256_set1_pd(32767 / 32768.0)), -one);

@@ -3,10 +3,10 @@
 
 #include "tt_host_net.h"
 
-static int quantize(const double *values, size_t count, tt_value *q15) {
+TT_INLINE int quantize(const void *values, int single, size_t count, tt_value *q15) {
     int findings = 0;
     for (size_t i = 0; i < count; i++) {
-        double value = values[i];
+        double value = single ? ((const float *)values)[i] : ((const double *)values)[i];
         if (!(fabs(value) <= 1)) {
             findings |= isfinite(value) ? TT_SATURATED : TT_NOT_FINITE;
             value = value < 0 ? -1 : 1;
@@ -36,7 +36,7 @@ size_t tt_host_words(const tt_host_net *host) {
     return KERNEL(host)->words(host);
 }
 
-void tt_host_get(tt_host_net *host, int32_t *weights) {
+void tt_host_get(const tt_host_net *host, int32_t *weights) {
     KERNEL(host)->exchange(host, NULL, weights);
 }
 

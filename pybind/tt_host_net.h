@@ -21,7 +21,7 @@ int tt_host_has_vectors(void);
 size_t tt_host_words(const tt_host_net *host);
 
 /* Every weight, a unit at a time with its bias last.  */
-void tt_host_get(tt_host_net *host, int32_t *weights);
+void tt_host_get(const tt_host_net *host, int32_t *weights);
 void tt_host_set(tt_host_net *host, const int32_t *weights);
 
 /* `state` is as tt_layer_save gives it. */
@@ -38,7 +38,7 @@ int tt_host_learn(tt_host_net *host, const void *x, const void *target, int sing
 /* One build of the layers. */
 typedef struct {
     size_t (*words)(const tt_host_net *);
-    void (*exchange)(tt_host_net *, const int32_t *, int32_t *);
+    void (*exchange)(const tt_host_net *, const int32_t *, int32_t *);
     void (*save)(const tt_host_net *, int32_t *);
     void (*load)(tt_host_net *, const int32_t *);
     int (*predict)(const tt_host_net *, const void *, int, size_t, double *);

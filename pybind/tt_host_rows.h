@@ -1,11 +1,15 @@
 /* The members of a tt_host_kernel, on whichever lanes the including file has chosen. That file also
- * supplies `quantize(values, count, q15)`, which returns tt_host_finding flags. */
+ * supplies `quantize(values, single, count, q15)`, which returns tt_host_finding flags. */
 #ifndef TT_HOST_ROWS_H
 #define TT_HOST_ROWS_H
 
+#include <stdlib.h>
+
+#include "tt_host_batch.h"
 #include "tt_host_net.h"
 
-#define BATCH 1024 /* values converted at a time; enough for the widest row */
+#define USUAL_FOLLOW 0x2000 /* momentum 0.875 */
+#define BATCH 1024          /* values converted at a time; enough for the widest row */
 
 /* The net, with its lanes running over the hidden units in both layers. */
 TT_INLINE tt_net net_of(const tt_host_net *host) {
@@ -37,7 +41,7 @@ static void load(tt_host_net *host, const int32_t *state) {
 }
 
 /* Copy every weight, in the order of the state, from `given` if there is one and else to `got`. */
-static void exchange(tt_host_net *host, const int32_t *given, int32_t *got) {
+static void exchange(const tt_host_net *host, const int32_t *given, int32_t *got) {
     const tt_net net = net_of(host);
     int32_t *w = host->weights;
     for (int output = 0; output < 2; output++) {
@@ -61,14 +65,8 @@ static size_t smaller(size_t a, size_t b) {
 
 /* Convert at most BATCH values of a caller's array to Q15. */
 static int take(const void *array, int single, size_t first, size_t count, tt_value *q15) {
-    double widened[BATCH];
-    if (!single) {
-        return quantize((const double *)array + first, count, q15);
-    }
-    for (size_t i = 0; i < count; i++) {
-        widened[i] = ((const float *)array)[first + i];
-    }
-    return quantize(widened, count, q15);
+    return single ? quantize((const float *)array + first, 1, count, q15)
+                  : quantize((const double *)array + first, 0, count, q15);
 }
 
 static int inspect(const void *array, int single, size_t count) {
@@ -91,30 +89,102 @@ static size_t batch_rows(tt_net net) {
            (size_t)(net.hidden.inputs > net.output.units ? net.hidden.inputs : net.output.units);
 }
 
+/* The net made ready for tt_batch_forward, if that can run it and would be faster. */
+static tt_batch *new_batch(const tt_host_net *host, size_t rows) {
+    tt_batch *batch = NULL;
+#if TT_LANES > 1
+    const tt_net net = host->net;
+    if (rows >= TT_BATCH_FEWEST && batch_rows(net) >= TT_BATCH_ROWS &&
+        __builtin_cpu_supports("avx512bw")) {
+        int32_t *weights = malloc(words(host) * sizeof *weights);
+        if (weights) {
+            exchange(host, NULL, weights);
+            batch = tt_batch_new(&net.hidden, &net.output, weights);
+        }
+        free(weights);
+    }
+#endif
+    (void)host, (void)rows;
+    return batch;
+}
+
 static int predict(const tt_host_net *host, const void *x, int single, size_t rows, double *y) {
     const tt_net net = net_of(host);
     const size_t inputs = (size_t)net.hidden.inputs, outputs = (size_t)net.output.units;
     const int32_t *w1 = host->weights, *w2 = w1 + layer_words(net.hidden);
+    tt_batch *batch = new_batch(host, rows);
+    const size_t most = batch ? batch_rows(net) / TT_BATCH_ROWS * TT_BATCH_ROWS : batch_rows(net);
     tt_value in[BATCH], h[BATCH], out[BATCH];
     int findings = 0;
-    for (size_t first = 0; first < rows; first += batch_rows(net)) {
-        const size_t count = smaller(batch_rows(net), rows - first);
+    for (size_t first = 0; first < rows; first += most) {
+        const size_t count = smaller(most, rows - first);
+        size_t row = 0;
         findings |= take(x, single, first * inputs, count * inputs, in);
-        for (size_t row = 0; row < count; row++) {
+#if TT_LANES > 1
+        if (batch) {
+            row = count / TT_BATCH_ROWS * TT_BATCH_ROWS;
+            tt_batch_forward(batch, in, row, out);
+        }
+#endif
+        for (; row < count; row++) {
             tt_net_forward(net, w1, w2, &in[row * inputs], h, &out[row * outputs]);
         }
         give(net, out, count * outputs, &y[first * outputs]);
     }
+    free(batch);
     return findings;
+}
+
+TT_INLINE void learn_rows(tt_net net, int32_t *w1, const tt_value *x, const tt_value *target,
+                          size_t rows, tt_value *y) {
+    int32_t *w2 = w1 + layer_words(net.hidden);
+    int32_t back[TT_HOST_MAX_UNITS];
+    tt_value h[BATCH];
+    for (size_t row = 0; row < rows; row++) {
+        tt_net_forward(net, w1, w2, x, h, y);
+        tt_net_learn(net, w1, w2, x, h, y, target, back);
+        x += net.hidden.inputs;
+        y += net.output.units;
+        target += net.output.units;
+    }
+}
+
+/* `layer`, if it is a default one with this activation, as a value whose constants fold. */
+TT_INLINE tt_layer usual(tt_layer layer, int activation) {
+    const tt_layer folded = {layer.inputs, layer.units, USUAL_FOLLOW, 3,
+                             activation,   1,           layer.along};
+    return folded;
+}
+
+TT_INLINE int is_usual(tt_layer layer, int activation) {
+    return layer.follow == USUAL_FOLLOW && layer.limit_bits == 3 &&
+           layer.activation == activation && layer.bias;
+}
+
+/* Each step waits on the one before. Folding in the default arguments shortens that wait. */
+static void learn_batch(const tt_host_net *host, const tt_value *x, const tt_value *target,
+                        size_t rows, tt_value *y) {
+    tt_net net = net_of(host);
+    if (!is_usual(net.hidden, TT_TANH) || !is_usual(net.output, TT_LINEAR)) {
+        learn_rows(net, host->weights, x, target, rows, y);
+        return;
+    }
+    net.hidden = usual(net.hidden, TT_TANH);
+    net.output = usual(net.output, TT_LINEAR);
+    net.amplitude = TT_UNIT_AMPLITUDE;
+    if (net.output.units == 1) {
+        net.output.units = 1;
+        learn_rows(net, host->weights, x, target, rows, y);
+    } else {
+        learn_rows(net, host->weights, x, target, rows, y);
+    }
 }
 
 static int learn(tt_host_net *host, const void *x, const void *target, int single, size_t rows,
                  double *y) {
     const tt_net net = net_of(host);
     const size_t inputs = (size_t)net.hidden.inputs, outputs = (size_t)net.output.units;
-    int32_t *w1 = host->weights, *w2 = w1 + layer_words(net.hidden);
-    tt_value in[BATCH], h[BATCH], out[BATCH], wanted[BATCH];
-    int32_t back[TT_HOST_MAX_UNITS];
+    tt_value in[BATCH], out[BATCH], wanted[BATCH];
     const int findings =
         inspect(x, single, rows * inputs) | inspect(target, single, rows * outputs);
     if (findings & TT_NOT_FINITE) {
@@ -124,11 +194,7 @@ static int learn(tt_host_net *host, const void *x, const void *target, int singl
         const size_t count = smaller(batch_rows(net), rows - first);
         take(x, single, first * inputs, count * inputs, in);
         take(target, single, first * outputs, count * outputs, wanted);
-        for (size_t row = 0; row < count; row++) {
-            tt_net_forward(net, w1, w2, &in[row * inputs], h, &out[row * outputs]);
-            tt_net_learn(net, w1, w2, &in[row * inputs], h, &out[row * outputs],
-                         &wanted[row * outputs], back);
-        }
+        learn_batch(host, in, wanted, count, out);
         give(net, out, count * outputs, &y[first * outputs]);
     }
     return findings;

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import trimtab as tt
+from net_support import random_net
 from support import need_tools
 from trimtab.bench.exported import try_model
 from trimtab.core.net_source import net_sources
@@ -79,26 +80,6 @@ def test_primitives_match_exact_arithmetic(core, compiler):
     for case, result in zip(cases, results, strict=True):
         got = dict(zip(PRIMITIVES, np.frombuffer(result.io[12:], "<i4").tolist(), strict=True))
         assert got == {text: exact(*case) for text, exact in PRIMITIVES.items()}, case
-
-
-def random_net(random, driven):
-    """Any arguments. A driven net starts at its limits, and learns fast enough to stay there."""
-    net = tt.Net(
-        int(random.integers(1, 14)),
-        int(random.integers(1, 7)),
-        int(random.integers(1, 4)),
-        hidden=random.choice(["tanh", "logistic"]).item(),
-        output=random.choice(["tanh", "logistic", "linear"]).item(),
-        rate=10 ** random.uniform(*((0, 2) if driven else (-4, 0)), 2),
-        momentum=random.choice([0, 0.3, 0.5, 0.875, 0.9, 0.96875, 0.999], 2),
-        amplitude=random.choice([1, 1, 0.7, 1.6], 2),
-        slope=random.choice([1, 0.6, 2], 2),
-        bias=bool(random.random() < 0.8),
-        limit=random.choice([1, 2, 4, 8], 2),
-    )
-    if driven:
-        net.state = random.choice([-(2**30), -(2**30), 2**30 - 1, 0], len(net.state))
-    return net
 
 
 def assert_same_bits(net, x, targets, core, compiler, level):

@@ -17,7 +17,15 @@ from trimtab.weights import Column
 
 _HEADERS = (
     *("tt_cpu.h", "tt_cpu_avr.h", "tt_cpu_riscv.h", "tt_cpu_thumb1.h", "tt_cpu_thumb2.h"),
-    *("tt_math.h", "tt_tanh.h", "tt_lanes.h", "tt_weights.h", "tt_layer.h", "tt_net.h"),
+    *(
+        "tt_math.h",
+        "tt_tanh.h",
+        "tt_lanes.h",
+        "tt_weights.h",
+        "tt_forward.h",
+        "tt_layer.h",
+        "tt_net.h",
+    ),
 )
 # The export's folder goes on the include path, where these names would hide the system's headers.
 _TAKEN = r"tt|tt_.*|std(int|def|io|lib|bool|arg)|inttypes|features|limits|math|string|time"
