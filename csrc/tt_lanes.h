@@ -1,5 +1,6 @@
 /* The layers work on TT_LANES weights at a time. On a chip that is one, and these are plain
- * integers; the host also builds the layers on vectors, by defining all of this beforehand. */
+ * integers; the host also builds the layers on vectors, by defining what it needs of this
+ * beforehand. */
 #ifndef TT_LANES_H
 #define TT_LANES_H
 

@@ -48,7 +48,8 @@ static const int16_t tt_tanh_table[TT_TANH_STEPS + 1] TT_FLASH = {
 #ifndef tt_interpolate
 TT_INLINE int16_t tt_interpolate(const int16_t *table, int32_t z) {
     const int32_t sign = z >> 31;
-    const int32_t size = (z ^ sign) < TT_TANH_END ? z ^ sign : TT_TANH_END;
+    const int32_t unbounded = z < 0 ? ~z : z;
+    const int32_t size = unbounded < TT_TANH_END ? unbounded : TT_TANH_END;
     const int16_t *ends = &table[size >> 12];
     const int32_t low = TT_READ_FLASH16(ends);
     const int32_t rise = TT_READ_FLASH16(ends + 1) - low;

@@ -48,11 +48,11 @@ TT_INLINE tt_layer tt_tanh_layer(int inputs, int units, int limit_bits) {
 }
 
 TT_INLINE int tt_unit_lanes(tt_layer layer) {
-    return layer.along ? 1 : TT_LANES;
+    return 1 + !layer.along * (TT_LANES - 1);
 }
 
 TT_INLINE int tt_input_lanes(tt_layer layer) {
-    return layer.along ? TT_LANES : 1;
+    return TT_LANES / tt_unit_lanes(layer);
 }
 
 TT_INLINE int tt_cell_words(tt_layer layer) {

@@ -50,12 +50,10 @@ TT_INLINE tt_lanes32 tt_packed_products(const int32_t *tops, const tt_value *x, 
 
 /* Values come in order, so the first of a pair clears the second. */
 TT_INLINE void tt_lanes_put(tt_value *value, int lanes, int count, tt_lanes16 y) {
+    const uintptr_t is_second = (uintptr_t)value / sizeof *value % 2;
+    tt_lanes32 *pair = (tt_lanes32 *)(value - is_second);
+    *pair = is_second ? *pair | AVX(sllv_epi32, y, tt_lanes_copy(16)) : y & 0xFFFF;
     (void)lanes, (void)count;
-    if ((uintptr_t)value % sizeof(tt_lanes32)) {
-        *(tt_lanes32 *)(value - 1) |= AVX(sllv_epi32, y, tt_lanes_copy(16));
-    } else {
-        *(tt_lanes32 *)value = y & 0xFFFF;
-    }
 }
 
 TT_INLINE tt_lanes32 tt_lanes_saturate(tt_lanes32 value, int bits) {
@@ -63,24 +61,29 @@ TT_INLINE tt_lanes32 tt_lanes_saturate(tt_lanes32 value, int bits) {
     return AVX(max_epi32, AVX(min_epi32, value, tt_lanes_copy(high)), tt_lanes_copy(-high - 1));
 }
 
-/* The table's entries at 16-bit indices, where they lie among the 64 from `first`. */
+/* For each 16-bit index, `set` if it has this bit and otherwise `clear`. */
+TT_INLINE __m512i choose(__m512i index, int16_t bit, __m512i clear, __m512i set) {
+    return _mm512_mask_blend_epi16(_mm512_test_epi16_mask(index, _mm512_set1_epi16(bit)), clear,
+                                   set);
+}
+
+/* The table's entries at 16-bit indices, where they lie among the 128 from `first`. */
 TT_INLINE __m512i look_up(int first, __m512i index) {
-    const int16_t *entries = &tt_tanh_table[first];
-    return _mm512_permutex2var_epi16(_mm512_loadu_si512(entries), index,
-                                     _mm512_loadu_si512(&entries[32]));
+    const __m512i *entries = (const __m512i *)&tt_tanh_table[first];
+    return choose(index, 64,
+                  _mm512_permutex2var_epi16(_mm512_loadu_si512(&entries[0]), index,
+                                            _mm512_loadu_si512(&entries[1])),
+                  _mm512_permutex2var_epi16(_mm512_loadu_si512(&entries[2]), index,
+                                            _mm512_loadu_si512(&entries[3])));
 }
 
 TT_INLINE tt_lanes16 tt_lanes_tanh(tt_lanes32 z) {
     const tt_lanes32 size = AVX(min_epi32, z ^ (z >> 31), tt_lanes_copy((383 << 12) - 1));
     const tt_lanes32 part = size & 0xFFF;
     const __m512i index = (__m512i)((((size << 4) & ~0xFFFF) | (size >> 12)) + 0x10000);
-    const __mmask32 odd = _mm512_test_epi16_mask(index, _mm512_set1_epi16(64));
-    __m512i ends = _mm512_mask_blend_epi16(odd, look_up(0, index), look_up(64, index));
-    for (int first = 128; first < 384; first += 128) {
-        ends = _mm512_mask_blend_epi16(
-            _mm512_test_epi16_mask(index, _mm512_set1_epi16((int16_t)first)), ends,
-            _mm512_mask_blend_epi16(odd, look_up(first, index), look_up(first + 64, index)));
-    }
+    const __m512i ends =
+        choose(index, 256, choose(index, 128, look_up(0, index), look_up(128, index)),
+               look_up(256, index));
     const __m512i y = (__m512i)(pair_add(tt_lanes_copy(0x800), (tt_lanes32)ends,
                                          (part << 16) | (0x1000 - part)) >>
                                 12);
@@ -132,8 +135,8 @@ void tt_batch_forward(const tt_batch *batch, const int32_t *x, size_t rows, int3
         for (int i = 0; i < hidden.inputs; i += 2) { /* past the last input, the top is zero */
             in[i / 2] = (tt_lanes32)_mm512_i32gather_epi32(starts, &narrow[i], 2);
         }
-        if (hidden.bias && hidden.activation == TT_TANH &&
-            hidden.limit_bits == 3) { /* constants fold */
+        /* The usual layer goes by itself, so that its constants fold. */
+        if (hidden.bias && hidden.activation == TT_TANH && hidden.limit_bits == 3) {
             tt_layer_forward(tt_tanh_layer(hidden.inputs, hidden.units, 3), batch->weights,
                              (const tt_value *)in, (tt_value *)h);
         } else {
