@@ -72,20 +72,20 @@ void tt_control_teach(tt_control *control, const int16_t *targets) {
     }
 }
 
-static bool sound_gain(tt_gain gain, int16_t highest_shift) {
-    return gain.shift >= -50 && gain.shift <= highest_shift;
+static bool sound_gain(const tt_gain *gain, int16_t highest_shift) {
+    return gain->shift >= -50 && gain->shift <= highest_shift;
 }
 
 static bool sound(const tt_config *config, const tt_tuning *tuning) {
-    bool ordered = true;
     for (uint8_t k = 0; k < config->commands; k++) {
-        ordered &= tuning->low[k] < tuning->high[k] && tuning->low[k] > INT16_MIN;
+        if (tuning->low[k] == INT16_MIN || tuning->low[k] >= tuning->high[k]) {
+            return false;
+        }
     }
-    return ordered && tuning->mode <= TT_MODE_LEARN && tuning->reverse <= 1 &&
-           tuning->boost <= 21 && sound_gain(tuning->p, 0) && sound_gain(tuning->d, 21) &&
-           sound_gain(tuning->i, 21) && tuning->grain >= 0 && tuning->grain < 2 * TT_UNIT &&
-           sound_gain(tuning->smoothing, 0) && sound_gain(tuning->reset, 0) &&
-           sound_gain(tuning->lag, 0);
+    return tuning->mode <= TT_MODE_LEARN && tuning->reverse <= 1 && tuning->boost <= 21 &&
+           sound_gain(&tuning->p, 0) && sound_gain(&tuning->d, 21) && sound_gain(&tuning->i, 21) &&
+           tuning->grain >= 0 && tuning->grain < 2 * TT_UNIT && sound_gain(&tuning->smoothing, 0) &&
+           sound_gain(&tuning->reset, 0) && sound_gain(&tuning->lag, 0);
 }
 
 bool tt_control_retune(tt_control *control, const tt_tuning *tuning) {

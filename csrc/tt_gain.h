@@ -72,7 +72,7 @@ TT_INLINE int32_t tt_up(int32_t size, uint8_t count) {
     return count > 0 ? INT32_MAX : size;
 #else
     count = count < 31 ? count : 31;
-    return size > INT32_MAX >> count ? INT32_MAX : (int32_t)((uint32_t)size << count);
+    return size > INT32_MAX >> count ? INT32_MAX : (int32_t)((uint32_t)size << count & INT32_MAX);
 #endif
 }
 

@@ -45,11 +45,12 @@ TT_INLINE void tt_guard_follow(tt_guard *guard, const tt_config *config, const t
  * net's inputs stand still, the power is remembered, so that nothing faint looks important. */
 TT_INLINE void tt_guard_judge(tt_guard *guard, const tt_config *config, int16_t push,
                               int16_t effect, bool moving) {
-    const int32_t square = tt_mul(effect, effect);
+    const uint16_t size = (uint16_t)tt_magnitude(effect);
+    const int32_t square = (int32_t)tt_umul(size, size);
     if (moving || square > guard->power) {
-        const int32_t gap = square - guard->power;
-        const int32_t step = tt_amplify(gap, tt_shifted(config->per_judgement, -1));
-        guard->power += step != 0 ? step : (gap > 0) - (gap < 0);
+        if (tt_smooth(&guard->power, square, tt_shifted(config->per_judgement, -1)) == 0) {
+            guard->power = tt_clamp(square, guard->power - 1, guard->power + 1);
+        }
     }
     const int32_t credit = tt_mul(effect, push) + tt_portion(square, TT_BENEFIT);
     const tt_gain rate = tt_product(tt_inverse(tt_gain_of((uint32_t)guard->power + TT_FAINT)),
@@ -65,7 +66,7 @@ TT_INLINE void tt_guard_judge(tt_guard *guard, const tt_config *config, int16_t 
 /* One step of taking all authority away over a move. */
 TT_INLINE void tt_guard_withdraw(tt_guard *guard, const tt_config *config) {
     const int32_t step = tt_amplify(TT_UNIT, config->per_judgement);
-    guard->authority = guard->authority > step ? guard->authority - step : 0;
+    guard->authority = tt_clamp(guard->authority - step, 0, TT_UNIT);
 }
 
 #endif

@@ -62,6 +62,7 @@ TT_INLINE int32_t tt_shift_up(int32_t value, int shift) {
 
 /* value * 2^shift, held to the multiples of 2^shift that fit; `shift` is 0 to 30. */
 TT_INLINE int32_t tt_shift_sat(int32_t value, int shift) {
+    /*@ split shift; */
     return shift == 0 ? value : tt_shift_up(tt_saturate(value, 32 - shift), shift);
 }
 

@@ -77,6 +77,7 @@ TT_INLINE tt_lanes32 tt_hidden_step(tt_net net, const int32_t *w2, int unit, tt_
         sum = k ? tt_lanes_scale_add(sum, tt_lanes_copy(back[k]), path)
                 : tt_lanes_scale(tt_lanes_copy(back[k]), path);
     }
+    /*@ split shift; */
     return shift ? tt_lanes_shift_up(tt_lanes_saturate(sum, 32 - shift), shift) : sum;
 }
 

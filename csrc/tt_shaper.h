@@ -14,7 +14,7 @@ typedef struct {
     int32_t reference;   /* Q28, within +-2 */
     int32_t rate, accel; /* Q15 */
     int32_t setpoint;    /* Q28, where the present move ends */
-    int32_t path[3];     /* c3 to c5, Q24 */
+    int32_t path[3];     /* c3 to c5, Q23 */
     int32_t rates[3];    /* the same for the rate, Q15 */
     int32_t accels[3];
     uint32_t left, step; /* s and its change a tick, Q32 */
@@ -56,11 +56,11 @@ TT_INLINE void tt_shaper_plan(tt_shaper *shaper, const tt_config *config, int32_
     tt_gain quick = tt_inverse(slow);
 
     /* The quickest move peaks at a rate of 3.75 and an acceleration of 11.547, in moves. */
-    tt_gain to_speed = tt_product(slow, TT_GAIN(3.75 / 4, 2 + 9));
-    tt_gain to_bend = tt_product(tt_product(slow, slow), TT_GAIN(11.547 / 16, 4 + 9 - 1));
-    int32_t d = tt_times(distance, 65536 / 16);
-    int32_t v = tt_within(tt_amplify(shaper->rate, to_speed), (int32_t)8 << 24);
-    int32_t half_a = tt_within(tt_amplify(shaper->accel, to_bend), (int32_t)8 << 24);
+    tt_gain to_speed = tt_product(slow, TT_GAIN(3.75 / 4, 2 + 8));
+    tt_gain to_bend = tt_product(tt_product(slow, slow), TT_GAIN(11.547 / 16, 4 + 8 - 1));
+    int32_t d = tt_times(distance, 65536 / 32);
+    int32_t v = tt_within(tt_amplify(shaper->rate, to_speed), (int32_t)8 << 23);
+    int32_t half_a = tt_within(tt_amplify(shaper->accel, to_bend), (int32_t)8 << 23);
     shaper->path[0] = 10 * d + 4 * v + half_a;
     shaper->path[1] = -15 * d - 7 * v - 2 * half_a;
     shaper->path[2] = 6 * d + 3 * v + half_a;
@@ -68,14 +68,14 @@ TT_INLINE void tt_shaper_plan(tt_shaper *shaper, const tt_config *config, int32_
     tt_gain to_rate = tt_product(quick, TT_GAIN(2 / 3.75, -1 - 4));
     tt_gain to_accel = tt_product(tt_product(quick, quick), TT_GAIN(8 / 11.547, -3 - 4));
     for (int8_t i = 0; i < 3; i++) {
-        int32_t slope = tt_times(shaper->path[i], (uint16_t)(2048 * (i + 3))); /* Q19 */
+        int32_t slope = tt_times(shaper->path[i], (uint16_t)(4096 * (i + 3))); /* Q19 */
         shaper->rates[i] = -tt_within(tt_amplify(slope, to_rate), TT_UNIT);
         shaper->accels[i] = tt_within(tt_amplify(slope * (i + 2), to_accel), TT_UNIT);
     }
     shaper->setpoint = setpoint;
     shaper->left = UINT32_MAX;
     shaper->step = (uint32_t)tt_amplify(config->shaper.step, quick);
-    shaper->tolerance = tt_magnitude(distance) > TT_UNIT / 8 ? tt_magnitude(2 * d) : 0;
+    shaper->tolerance = tt_magnitude(distance) > TT_UNIT / 8 ? tt_magnitude(4 * d) : 0;
     shaper->strained = shaper->poor = false;
 }
 
@@ -117,7 +117,7 @@ TT_INLINE void tt_shaper_advance(tt_shaper *shaper, const tt_config *config) {
     offset = tt_fraction(tt_fraction(tt_fraction(offset, s), s), s);
     /* A change of setpoint in mid-move can overshoot, but never out of the sensor's range. */
     int32_t reach = tt_magnitude(shaper->reference);
-    shaper->reference = tt_within(shaper->setpoint + tt_within(offset, (int32_t)4 << 24) * 16,
+    shaper->reference = tt_within(shaper->setpoint + tt_within(offset, (int32_t)4 << 23) * 32,
                                   reach > TT_UNIT ? reach : TT_UNIT);
     uint16_t coarse = (uint16_t)(s >> 16);
     shaper->rate = tt_times(tt_shaper_cubic(shaper->rates, coarse), coarse);

@@ -1,0 +1,206 @@
+/* One inductive step of the controller: any settings that the host can write, any state within the
+ * invariant, any call with any arguments, and the invariant again. A reset establishes it.
+ * The sizes come from the command line. */
+#include "common.h"
+
+#include "tt_control.c"
+
+static tt_config config = {.policy = POLICY,
+                           .inputs = INPUTS,
+                           .phases = PHASES,
+                           .features = FEATURES,
+                           .hidden = HIDDEN,
+                           .commands = COMMANDS,
+                           .replay = {.slots = SLOTS}};
+static tt_control control = {.config = &config};
+static int32_t first_weights[HIDDEN * (FEATURES + 1) + COMMANDS * (HIDDEN + 1)];
+
+static void gain(tt_gain *value, int lowest, int highest) {
+    RANGE(value->mantissa, 0, UINT16_MAX);
+    RANGE(value->shift, lowest, highest);
+}
+
+static void tuning(tt_tuning *t) {
+    RANGE(t->grain, 0, 2 * TT_UNIT - 1);
+    gain(&t->p, -50, 0);
+    gain(&t->d, -50, 21);
+    gain(&t->i, -50, 21);
+    gain(&t->smoothing, -50, 0);
+    gain(&t->reset, -50, 0);
+    gain(&t->lag, -50, 0);
+    EACH(k, COMMANDS) {
+        SIZE(t->low[k], INT16_MAX);
+        SIZE(t->high[k], INT16_MAX);
+    }
+    RANGE(t->boost, 0, 21);
+    RANGE(t->reverse, 0, 1);
+    RANGE(t->mode, 0, TT_MODE_LEARN);
+}
+
+static void any_settings(void) {
+    Frama_C_make_unknown((char *)first_weights, sizeof first_weights);
+    config.weights = first_weights;
+    ANY(config.pause, 0, UINT32_MAX);
+    ANY(config.audit, 1, UINT32_MAX);
+    ANY(config.audit_shift, 0, 16);
+    ANY(config.timeout, 8, TT_UNIT);
+    gain(&config.per_judgement, -24, 0);
+    gain(&config.per_response, -24, 0);
+    gain(&config.per_fade, -24, 0);
+    gain(&config.per_glance, -30, 0);
+    ANY(config.shaper.step, 1, INT32_MAX);
+    ANY(config.shaper.pace, TT_QUICKEST_PACE, TT_SLOWEST_PACE);
+    ANY(config.shaper.brief, 64, TT_SLOWEST_PACE);
+    ANY(config.replay.latch_at, 0, UINT32_MAX);
+    ANY(config.replay.sum_from, 0, UINT32_MAX);
+    ANY(config.replay.store_at, 0, UINT32_MAX);
+    ANY(config.replay.every, 1, UINT32_MAX);
+    gain(&config.replay.mean, -16, 1);
+    ANY(config.teaching.output.mantissa, 0, INT16_MAX);
+    ANY(config.teaching.output.shift, -31, 0);
+    ANY(config.teaching.hidden.mantissa, 0, INT16_MAX);
+    ANY(config.teaching.hidden.shift, -31, -1);
+    tuning(&config.tuning);
+    EACH(k, COMMANDS) {
+        ANY(config.safe[k], -INT16_MAX, INT16_MAX);
+    }
+    ANY(config.patience, 8, 60000);
+    ANY(config.supervised, 0, 1);
+    ANY(config.spread, 0, 1);
+}
+
+static void pass(tt_pass *p) {
+    EACH(i, FEATURES) {
+        RANGE(p->x[i], INT16_MIN, INT16_MAX);
+    }
+    EACH(j, HIDDEN) {
+        SIZE(p->h[j], INT16_MAX);
+    }
+    EACH(k, COMMANDS) {
+        SIZE(p->y[k], INT16_MAX);
+    }
+}
+
+static void shaper(tt_shaper *s) {
+    SIZE(s->reference, 2 * TT_UNIT);
+    SIZE(s->setpoint, 2 * TT_UNIT);
+    SIZE(s->rate, 4 * TT_UNIT);
+    SIZE(s->accel, 4 * TT_UNIT);
+    SIZE(s->path[0], 71LL << 23);
+    SIZE(s->path[1], 118LL << 23);
+    SIZE(s->path[2], 51LL << 23);
+    EACH(i, 3) {
+        SIZE(s->rates[i], TT_UNIT);
+        SIZE(s->accels[i], TT_UNIT);
+    }
+    RANGE(s->left, 0, UINT32_MAX);
+    RANGE(s->step, 0, UINT32_MAX);
+    RANGE(s->tolerance, 0, TT_UNIT);
+    RANGE(s->pace, TT_QUICKEST_PACE, TT_SLOWEST_PACE);
+    RANGE(s->strained, 0, 1);
+    RANGE(s->poor, 0, 1);
+}
+
+static void running(tt_running *run) {
+    RANGE(run->fault, 0, TT_FAULT_UNSTABLE);
+    RANGE(run->started, 0, 1);
+    RANGE(run->rebase, 0, 1);
+    RANGE(run->planned, 0, 1);
+    RANGE(run->prepared, 0, 1);
+    RANGE(run->turn, 0, TT_TURNS - 1);
+    RANGE(run->invalid, 0, UINT16_MAX);
+    RANGE(run->authority, 0, INT16_MAX);
+    SIZE(run->share, INT16_MAX);
+    EACH(k, COMMANDS) {
+        SIZE(run->command[k], INT16_MAX);
+    }
+    RANGE(run->pause, 0, UINT32_MAX);
+    SIZE(run->pid.filtered, TT_ERROR_LIMIT);
+    SIZE(run->pid.change, 2 * TT_ERROR_LIMIT);
+    SIZE(run->pid.integral, TT_INTEGRAL_LIMIT);
+    SIZE(run->pid.residue, 2 * TT_UNIT);
+    RANGE(run->guard.authority, 0, TT_UNIT);
+    SIZE(run->guard.held, TT_UNIT);
+    SIZE(run->guard.lagged, 2 * TT_UNIT);
+    SIZE(run->guard.effect, 2 * TT_UNIT);
+    RANGE(run->guard.power, 0, 1LL << 30);
+    RANGE(run->guard.relearning, 0, 1);
+    RANGE(run->audit.measured, 0, UINT32_MAX);
+    RANGE(run->audit.predicted, 0, UINT32_MAX);
+    RANGE(run->audit.alone, 0, UINT32_MAX);
+    RANGE(run->audit.count, 0, UINT32_MAX);
+    RANGE(run->audit.benched, 0, 1);
+    pass(&run->now);
+    pass(&run->lesson.pass);
+    EACH(j, HIDDEN) {
+        RANGE(run->lesson.g[j], INT16_MIN, INT16_MAX);
+    }
+    SIZE(run->lesson.hidden_step, INT32_MAX);
+    SIZE(run->lesson.output_step, INT32_MAX);
+    shaper(&run->shaper);
+}
+
+/* Its counters have no sign, and any values will do. */
+static void supervisor(tt_supervisor *s) {
+    if (!checking) {
+        Frama_C_make_unknown((char *)s, sizeof *s);
+    }
+    SIZE(s->smooth, 2 * TT_UNIT);
+    SIZE(s->mark, 2 * TT_UNIT);
+    SIZE(s->trend, 2 * TT_UNIT);
+    SIZE(s->swung_at, 2 * TT_UNIT);
+    RANGE(s->slowed, 0, 1);
+}
+
+static void replay(tt_replay *r) {
+    if (!checking) {
+        Frama_C_make_unknown((char *)r, sizeof *r);
+    }
+    SIZE(r->total, TT_UNIT);
+    RANGE(r->filled, 0, SLOTS);
+}
+
+static void invariant(void) {
+    tuning(&control.tuning);
+    running(&control.run);
+    supervisor(&control.run.supervisor);
+    replay(&control.replay);
+    weights(control.model.w1, TT_LAYER_WORDS(FEATURES, HIDDEN));
+    weights(control.model.w2, TT_LAYER_WORDS(HIDDEN, COMMANDS));
+    RANGE(control.hold, 0, 1);
+}
+
+static void any_call(int which) {
+    union {
+        tt_input input;
+        tt_tuning tuning;
+        int16_t targets[TT_MAX_COMMANDS];
+        int32_t weight;
+    } any;
+    tt_output output;
+    const uint16_t index = (uint16_t)Frama_C_long_long_interval(0, UINT16_MAX);
+    Frama_C_make_unknown((char *)&any, sizeof any);
+    if (which == 0) {
+        tt_control_step(&control, &any.input, &output);
+    } else if (which == 1) {
+        tt_control_retune(&control, &any.tuning);
+    } else if (which == 2) {
+        tt_control_teach(&control, any.targets);
+    } else if (which == 3) {
+        tt_control_weight(&control, index);
+        tt_control_set_weight(&control, index, any.weight);
+    } else if (which == 4) {
+        tt_control_restart(&control);
+    } else {
+        tt_control_reset(&control);
+    }
+}
+
+int main(void) {
+    any_settings();
+    invariant();
+    any_call(Frama_C_interval(0, 5));
+    checking = 1;
+    invariant();
+    return 0;
+}
