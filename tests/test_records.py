@@ -17,7 +17,7 @@ from trimtab.records import Action, load_record
 def record():
     with tt.connect("virtual", MOTOR) as board:
         drive(board, 150)
-        board.retune(kp=2.0, limits=(-2.0, 2.0))
+        board.retune(kp=np.float32(2), limits=np.array([-2.0, 2.0]))
         board.step(0.0, float("nan"), inputs=[24.0])
         drive(board, 150, seed=1)
     return board.record()

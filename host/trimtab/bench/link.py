@@ -65,7 +65,7 @@ def tables(quick: bool, progress: Progress) -> list[Table]:
     ]
     for done, target in enumerate(targets(), 1):
         try:
-            one = speed(target, *((200, 1) if quick else (3000, 5)))
+            one = speed(target, *((200, 1) if quick else (1000, 15)))
             figures = one.clean, one.damaged, one.clean / one.damaged, one.bytes_a_tick
             rows.append([target, *figures, one.mismatches])
         except Error as error:

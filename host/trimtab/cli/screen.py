@@ -28,7 +28,7 @@ def status_line(live: Live) -> str:
     status = live.status
     parts = [status.state + (f", FAULT: {status.fault}" if status.fault else ""), live.mode]
     if live.window and isinstance(live.loop, AssistLoop):
-        parts.append(f"{live.window[-1].measurement:.4g} → {live.setpoint:.4g}")
+        parts.append(f"at {live.window[-1].measurement:.4g}, set to {live.setpoint:.4g}")
     parts.append(" ".join(f"{name} {gain:.4g}" for name, gain in live.gains.items()))
     return " | ".join(filter(None, [*parts, f"{status.overruns:,} overruns"]))
 
@@ -120,7 +120,7 @@ class Screen:
             self._draw(live)
         elif not self._silent and (now := live.device.link.port.clock()) - self._told_at >= 1:
             self._told_at = now
-            print(status_line(live).replace("→", "->"), flush=True)
+            print(status_line(live), flush=True)
 
     def _draw(self, live: Live) -> None:
         size = shutil.get_terminal_size()

@@ -102,7 +102,7 @@ class Board(Stepper):
 
     def retune(self, **changes: Any) -> None:
         """As `Controller.retune`."""
-        self._do("retune", changes)
+        self._do("retune", {key: np.asarray(value).tolist() for key, value in changes.items()})
 
     def restart(self) -> None:
         """Clear the fault, the PID and the shaper. What the net has learned stays."""
