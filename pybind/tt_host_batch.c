@@ -17,6 +17,8 @@
 
 #define TT_LANES 1 /* of weights */
 #define TT_PACKED_TOPS
+#undef TT_UNROLL
+#define TT_UNROLL _Pragma("GCC unroll 4")
 #define MAX_UNITS 1000
 
 typedef int32_t tt_lanes32 __attribute__((vector_size(64)));

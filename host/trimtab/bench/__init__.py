@@ -1,13 +1,17 @@
 """The figures in the docs.
 
 A suite is a module of this package with a function `tables(quick, progress) -> list[Table]`. The
-first line of its docstring describes it. With `quick` it takes fewer samples.
+first line of its docstring describes it. With `quick` it takes fewer samples. If it has a
+parameter `data`, that is the folder of public data sets, or None.
 """
 
+import inspect
 import pkgutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 
 from trimtab.errors import Error
@@ -52,12 +56,12 @@ def suites() -> dict[str, str]:
     return {name: (suite.__doc__ or "").splitlines()[0] for name, suite in found.items() if suite}
 
 
-def find(name: str) -> Callable[[bool, Progress], list[Table]]:
+def find(name: str, data: Path | None = None) -> Callable[[bool, Progress], list[Table]]:
     known = {module.name for module in pkgutil.iter_modules(__path__)}
     if not (suite := name in known and _suite(name)):
         raise Error(f"There is no suite {name!r}. Choose from: {', '.join(suites())}.")
-    tables: Callable[[bool, Progress], list[Table]] = suite.tables
-    return tables
+    reads_data = "data" in inspect.signature(suite.tables).parameters
+    return partial(suite.tables, **({"data": data} if reads_data else {}))
 
 
 def _suite(name: str) -> ModuleType | None:

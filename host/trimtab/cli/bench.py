@@ -1,5 +1,6 @@
 """`trimtab bench`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -18,6 +19,9 @@ def command(
     ] = None,
     listing: Annotated[bool, typer.Option("--list", help="Name the suites, and run none.")] = False,
     quick: Annotated[bool, typer.Option("--quick", help="Take fewer samples.")] = False,
+    data: Annotated[
+        Path | None, typer.Option(help="A folder of public data sets, for suites that read them.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Measure the figures in the docs, beside the peers that are installed."""
@@ -29,7 +33,7 @@ def command(
         return
     chosen = list(bench.suites()) if names == ["all"] else names or USUAL
     result = {}
-    for name, suite in {name: bench.find(name) for name in chosen}.items():
+    for name, suite in {name: bench.find(name, data) for name in chosen}.items():
         with progress(f"Measuring {name}") as advance:
             tables = suite(quick, advance)
         result[name] = [table.as_json() for table in tables]
