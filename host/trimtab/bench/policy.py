@@ -71,7 +71,7 @@ def gymnasium(quick: bool) -> Table:
     rows = [
         gymnasium_row("Our pendulum", "pendulum", PENDULUM, five, quick),
         gymnasium_row("Our pendulum, bptt", "pendulum", PENDULUM, five, quick, method="bptt"),
-        gymnasium_row(PENDULUM, PENDULUM, PENDULUM, three, quick),
+        gymnasium_row(PENDULUM, PENDULUM, PENDULUM, five, quick),
         gymnasium_row(MOUNTAIN_CAR, MOUNTAIN_CAR, MOUNTAIN_CAR, three, quick),
     ]
     header = ["Trained on", "Trainings", "Median return", "Worst", "Fewest successes", "CPU, s"]

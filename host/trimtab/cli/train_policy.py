@@ -39,13 +39,14 @@ def train_policy(
     result["validation"] = training.figures
     if not as_json:
         print("\n".join(_told(training, loop, saved, path)), flush=True)
-    ending = f"Next: trimtab build {path} --board uno"
+    step = f"run {path} --report report.html" if loop.plant else f"build {path} --board BOARD"
+    ending = f"Next: trimtab {step}"
     if loop.plant and not training.interrupted:
         from trimtab.run import simulate
 
         run = simulate(path)
         result |= run.summary()
-        ending = "\n".join([*lines(run), f"Next: trimtab run {path} --report report.html"])
+        ending = "\n".join([*lines(run), ending])
     emit(as_json, result, ending)
 
 

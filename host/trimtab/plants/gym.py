@@ -9,7 +9,7 @@ import numpy as np
 
 from trimtab.errors import Error
 from trimtab.loop import Loop, PolicyLoop
-from trimtab.plants.plant import Plant, Process
+from trimtab.plants.plant import Plant, PlantError, Process
 from trimtab.rows import Row
 
 PREFIX = "gym:"
@@ -43,9 +43,16 @@ def make(model: str) -> Any:
 
 
 def _step(env: Any, u: Row, dt: float) -> tuple[Row, float, bool]:
-    """A Gymnasium environment: its observation, its cost, and whether the episode goes on."""
+    """A Gymnasium environment, as a black box.
+
+    A step gives the observation, the cost, and whether the episode goes on.
+    """
     space = env.action_space
-    seen, reward, ended, cut, _ = env.step(u.astype(space.dtype).reshape(space.shape))
+    try:
+        seen, reward, ended, cut, _ = env.step(u.astype(space.dtype).reshape(space.shape))
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise PlantError(f"{env.spec.id} failed on the action {u.tolist()}: {cause}") from error
     return np.ravel(seen), -reward, not (ended or cut)
 
 

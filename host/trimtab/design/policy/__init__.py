@@ -60,7 +60,7 @@ def _on_plant(loop: PolicyLoop, seed: int, progress: Progress) -> Training:
     from trimtab.design.policy.course import Course
     from trimtab.design.policy.search import Found
 
-    found = Found(Course(loop.replace(net={"mode": "frozen"}), seed))
+    found = Found(Course(loop.replace(net={"mode": "frozen"}, scenario={"events": ()}), seed))
     course, interrupted = found.course, False
     idle = course.idle_score()
     try:

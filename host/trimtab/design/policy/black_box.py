@@ -51,7 +51,8 @@ def _gather(course: Course, targets: Callable[[], Ticker], ticks: float) -> list
 def search_by_model(found: Found, ticks: float, progress: Progress) -> bool:
     """Spend `ticks` on each of several models. False if they cannot stand in for this plant."""
     course, nets, loop = found.course, found.nets, found.course.loop
-    if len(course.batch.rig.parts.queue) > 1 or loop.scenario.drives:
+    parts = course.batch.rig.parts
+    if len(parts.queue) > 1 or loop.scenario.drives or (parts.sources < 0).any():
         return False  # the next state depends on more than this state and this command
     effort = min(loop.policy.effort, 1.0)
     lot = effort * ROUND_TICKS

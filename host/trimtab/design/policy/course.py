@@ -17,7 +17,7 @@ from trimtab.sim.episodes import TRAINING_SEEDS, episode_ticks
 LONGEST_EPISODE = 50_000  # ticks
 DRAWN_TICKS = 200_000  # about this many are drawn ahead, for practice and again for validation
 FEWEST_DRAWN, MOST_DRAWN = 32, 512
-SLOW_VALIDATION, FEWEST_CHECKS = 20_000, 4  # ticks and episodes, where the plant runs as Python
+SLOW_TICKS, SLOW_CHECKS, FEWEST_CHECKS = 60_000, 100, 4  # bound validation on a plant in Python
 
 
 class Course:
@@ -39,7 +39,7 @@ class Course:
         self._count = count = min(max(DRAWN_TICKS // length, FEWEST_DRAWN), MOST_DRAWN)
         seeds = TRAINING_SEEDS + rng.choice(TRAINING_SEEDS, 2 * count, replace=False)
         self.batch = Batch(loop, seeds.tolist(), plant)
-        slow = max(round(loop.policy.effort * SLOW_VALIDATION / length), FEWEST_CHECKS)
+        slow = max(round(loop.policy.effort * min(SLOW_TICKS / length, SLOW_CHECKS)), FEWEST_CHECKS)
         checks = count if self.batch.compiled else min(count, slow)
         self.validation = np.arange(count, count + checks)
         self.few, self.many = (5, 16) if self.batch.compiled else (2, 4)  # episodes in a score

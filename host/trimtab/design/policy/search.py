@@ -15,6 +15,7 @@ from trimtab.rows import Row
 RANDOM_STARTS, FINALISTS = 4, 2  # there is also a start from the linear law
 LINEAR_SHARE, START_SHARE, FINAL_SHARE = 0.04, 0.035, 0.18  # of the ticks; the polish has the rest
 THRIFTS = (1.0, 10.0, 100.0, 1000.0)  # LQRs to start from; dearer commands keep clear of limits
+GAINS = (4.0, 1.0, 16.0)  # sizes of random laws; with an LQR, only the first is tried
 GUESSES = 16  # a random start is the best of these
 NEAR, FAR = 0.25, 1.0  # first steps: from the linear law, and from a random start
 
@@ -64,12 +65,15 @@ def _race(starts: list[Start], ticks: float) -> list[Start]:
 
 
 def search_linear(found: Found, ticks: float) -> Row:
-    """The gains of the best linear law, sought from LQRs and from a random guess."""
+    """The gains of the best linear law, sought from LQRs and from random guesses."""
     laws, best = found.laws, found.law
-    best.offer(_guess(best, 4.0))
+    best.offer(_guess(best, GAINS[0]))
     if lqr := regulator(found.course.loop):
         for thrift in THRIFTS:
             best.offer(laws.vector(lqr.gains(thrift)))
+    else:
+        for size in GAINS[1:]:
+            best.offer(_guess(best, size))
     step = 0.3 * max(1.0, float(np.abs(best.held).mean()))
     Evolution(best, best.held, step, False).run(ticks)
     return laws.gains(best.held)
