@@ -1,16 +1,26 @@
 """`trimtab.load`: a loop file, with what it leaves out worked out."""
 
+import logging
+
 from trimtab import files, scaling
+from trimtab.errors import Error
 from trimtab.loop import AssistLoop, Loop, read
 
 
-def load(path: files.PathLike) -> Loop:
+def load(path: files.PathLike, *, need_weights: bool = False) -> Loop:
     """Read and check a loop file.
 
     If it has a [plant] but no `pid.crossover`, the plant is evaluated to find one. That is the only
     case in which loading imports a plant's Python file.
+
+    A policy with no weights gets a warning, since it can still be taught, or with `need_weights`
+    an error.
     """
     loop = read(path)
+    if advice := untrained(loop):
+        if need_weights:
+            raise Error(advice)
+        logging.getLogger("trimtab").warning(advice)
     if loop.plant:
         from trimtab.plants import BUILT_IN, resolve
 

@@ -21,12 +21,16 @@ def ready(cli, name, effort):
     return f"{name}.toml"
 
 
-def test_an_untrained_policy_is_told_to_train(cli):
+def test_an_untrained_policy_is_told_to_train(cli, caplog):
     cli("new", "ship")
     for command in "run", "sweep":
         outcome = cli(command, "ship.toml")
         assert outcome.code == 1 and "trimtab train ship.toml" in outcome.err
-    assert "trimtab train ship.toml" in cli("export", "ship.toml", "--format", "c", "-o", "c").err
+    assert not caplog.text
+    assert cli("export", "ship.toml", "--format", "c", "-o", "c").code == 0
+    assert "trimtab train ship.toml" in caplog.text
+    with pytest.raises(tt.Error, match="Train it first"):
+        tt.simulate(loop := tt.load("ship.toml"), tt.Controller(loop))
 
 
 def test_training_names_its_weights_and_keeps_the_earlier_ones(cli):

@@ -28,10 +28,7 @@ def load(path: Path, weights: Path | None) -> "Loop":
     from trimtab.loop import read
 
     if weights is None:
-        loop = loading.load(path)
-        if advice := loading.untrained(loop):  # no refusal, since a chip can be taught
-            typer.echo(f"warning: {advice}", err=True)
-        return loop
+        return loading.load(path)
     return loading.complete(read(path).replace(net={"weights": str(weights.absolute())}))
 
 

@@ -56,7 +56,7 @@ def command(
     from trimtab.loading import load
     from trimtab.sim.presets import preset
 
-    loop = load(path)
+    loop = load(path, need_weights=True)
     if excite:
         loop = loop.replace(scenario={"records": [str(file.absolute()) for file in excite]})
     protect(loop, report, record)

@@ -20,7 +20,7 @@ def command(
     from trimtab.loading import load
     from trimtab.sim.sweep import sweep
 
-    loop = load(path)
+    loop = load(path, need_weights=True)
     protect(loop, report)
     with progress("Sweeping") as advance:
         found = sweep(loop, cases, seed=seed, progress=advance)

@@ -42,6 +42,13 @@ def legend(axes: Axes) -> None:
     axes.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=6, frameon=False, fontsize=9)
 
 
+def log_scale(axes: Axes) -> None:
+    """A logarithmic y axis with plain numbers, since Matplotlib's mathematics is off."""
+    axes.set_yscale("log")
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_formatter(lambda x, _: f"{x:g}" * (f"{x:e}"[0] in "25"))
+
+
 def thin(x: Row, y: Row, points: int = 3000) -> tuple[Row, Row]:
     """A long trace cut down for plotting, with its peaks kept."""
     width = 2 * len(y) // points

@@ -12,7 +12,19 @@ from trimtab.design.tune import PEAK
 from trimtab.loop import AssistLoop
 from trimtab.plants import settings_of
 from trimtab.report.pacing import add_pacing
-from trimtab.report.page import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Page, figure, legend, thin
+from trimtab.report.page import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    RED,
+    Page,
+    figure,
+    legend,
+    log_scale,
+    thin,
+)
 from trimtab.rows import Row
 from trimtab.sim.closed_loop import Trace
 from trimtab.sim.metrics import measure, usages, window_ratios
@@ -152,9 +164,7 @@ def _learning(page: Page, comparison: Comparison, loop: AssistLoop) -> None:
             style = "--" if name == "retuned" else "-"  # it often lies on top of the PID
             errors.plot(np.arange(width, done + 1), rms, style, color=colour, label=LABELS[name])
     if net.squares.any():
-        errors.set_yscale("log")
-        errors.yaxis.set_major_formatter("{x:g}")
-        errors.yaxis.set_minor_formatter(lambda x, _: f"{x:g}" * (f"{x:e}"[0] in "25"))
+        log_scale(errors)
     errors.set_ylabel(labelled("RMS error", loop.sensor.unit))
     legend(errors)
     starts = net.script.starts

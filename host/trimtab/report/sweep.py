@@ -3,7 +3,7 @@
 import numpy as np
 
 from trimtab.loop import PolicyLoop
-from trimtab.report.page import BLUE, GREY, RED, Page, figure, legend
+from trimtab.report.page import BLUE, GREY, RED, Page, figure, legend, log_scale
 from trimtab.report.policy import episode, ranked
 from trimtab.report.run import SHOWN, tracking
 from trimtab.sim.episode_trace import EpisodeTrace
@@ -62,7 +62,7 @@ def _scatter(page: Page, sweep: Sweep) -> None:
         axes.axhline(1, color=GREY, linewidth=1)
         axes.scatter(values[~faulty], ratios[~faulty], 14, BLUE, label="No fault")
         axes.scatter(values[faulty], ratios[faulty], 18, RED, marker="x", label="With a fault")
-        axes.set(xlabel=key, ylabel="Ratio", yscale="log")
-        axes.yaxis.set_major_formatter("{x:g}")
+        axes.set(xlabel=key, ylabel="Ratio")
+        log_scale(axes)
     legend(panels[0])
     page.figure(canvas, "Each case's ratio against each thing that was varied. Below 1 is a gain.")

@@ -25,7 +25,7 @@ class Family(Protocol):
 
 def scaled_states(loop: PolicyLoop, states: Row) -> Row:
     centres, halves = np.transpose([(state.centre, state.half) for state in loop.states])
-    return np.divide(states - centres, halves, dtype=float)
+    return np.array((states - centres) / halves)
 
 
 def features(loop: PolicyLoop, states: Row) -> Row:
@@ -46,7 +46,7 @@ def feature_slopes(loop: PolicyLoop, states: Row) -> Row:
 def scaled_commands(loop: PolicyLoop, commands: Row) -> Row:
     scales = [scaling.command_scale(command) for command in loop.commands]
     centres, halves = np.transpose([(scale.centre, scale.half) for scale in scales])
-    return np.divide(commands - centres, halves, dtype=float)
+    return np.array((commands - centres) / halves)
 
 
 class Laws:
