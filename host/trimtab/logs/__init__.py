@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 
 import numpy as np
 
@@ -17,6 +18,7 @@ SIZE_LIMIT = 512 << 20
 LISTED = 10  # skipped lines and missing readings named one by one; the rest are counted
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_FULL_WIDTH = re.compile("[\u3000\uff01-\uff5e]+")
 _LOOKALIKES = {"\r\n": "\n", "\r": "\n", "\u00a0": " ", "\u202f": " ", "−": "-", "\ufeff": ""}
 
 
@@ -46,6 +48,8 @@ def _split(text: str) -> list[str]:
         raise Error("this is not UTF-8 text. Save it as CSV, in UTF-8.")
     for lookalike, plain in _LOOKALIKES.items():
         text = text.replace(lookalike, plain)
+    if not text.isascii():
+        text = _FULL_WIDTH.sub(lambda wide: unicodedata.normalize("NFKC", wide[0]), text)
     return _COLOUR.sub("", text).split("\n")
 
 

@@ -73,7 +73,7 @@ def detect(lines: Lines) -> list[Form]:
 
 
 def _loose(gaps: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(gap.replace(" ", "") for gap in gaps)
+    return tuple(gap.replace(" ", "").lower() for gap in gaps)
 
 
 def _take_turns(form: Form, main: Form) -> bool:
@@ -93,7 +93,7 @@ def _pattern(form: Form, styles: list[cells.Style]) -> re.Pattern[str]:
     for style, gap in zip(styles, form.gaps[1:], strict=True):
         parts += [f"({stamps.BARE})" if style.clock else f"({_NUMBER}|{_WORDS}|)", literal(gap)]
     parts[-1] = (parts[-1] if form.gaps[-1] else "") + r"(?![\w.])[^\d\n]*"
-    return re.compile(f"^(?:{''.join(parts)}|.*)$", re.MULTILINE)
+    return re.compile(f"^(?:{''.join(parts)}|.*)$", re.MULTILINE | re.IGNORECASE)
 
 
 def _read_form(lines: Lines, form: Form, decimal: str | None) -> tuple[list[Column], Indices]:
@@ -121,7 +121,7 @@ def _read_form(lines: Lines, form: Form, decimal: str | None) -> tuple[list[Colu
             else:
                 blocks[index].append(style.convert(column))
     result = [
-        Column(name, "s", style.convert(clocks[index]), clock=True)
+        Column(name or "time", "s", style.convert(clocks[index]), clock=True)
         if style.clock
         else Column(name, unit, np.concatenate(blocks[index]))
         for index, (style, (name, unit)) in enumerate(zip(styles, form.headings, strict=True))

@@ -19,7 +19,7 @@ _PATTERN = (
 STAMP = re.compile(_PATTERN, re.ASCII)
 BARE = re.sub(r"\?P<\w+>", "?:", _PATTERN)
 _PREFIX = re.compile(
-    rf"^(?:\[?({BARE})(?:\] *| *-?> *|: +| +(?:[-|] +)?(?![ ,;\t]|[AaPp][Mm]\b)))?(.*)$",
+    rf"^(?: *\[?({BARE})(?:\] *| *-?> *|: +| +(?:[-|] +)?(?![ ,;\t]|[AaPp][Mm]\b)))?(.*)$",
     re.ASCII | re.MULTILINE,
 )
 _ZEROS = str.maketrans("123456789", "0" * 9)

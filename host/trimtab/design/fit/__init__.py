@@ -43,14 +43,6 @@ def fit(
     drives, outputs, notes = _cleaned(u, y, inputs or {})
     signals.check_excited([drive[0] for drive in drives], outputs)
     channels = _channels(["y", "u", *(inputs or {})], drives, outputs)
-    if all(
-        signals.only_feedback(drive[0], out) for drive, out in zip(drives, outputs, strict=True)
-    ):
-        raise Error(
-            "The command only reacts to the output, as under a controller at one setpoint, so the "
-            "log shows the controller and not the rig. Record again while the setpoint moves, or "
-            "in open loop with `trimtab record`."
-        )
 
     stride = signals.oversampling(outputs, selection.AUDITION_SAMPLES // 2)
     scale, records = channels[0].scale, []
@@ -73,6 +65,9 @@ def fit(
             )
         base, members = selection.finish(contest, records, noise)
     error = contest.chosen.error * scale
+    notes += [
+        "the log was recorded in closed loop, and the fit allows for that"
+    ] * contest.closed_loop
     return Model(
         *(contest.chosen.kind, contest.chosen.name, float(period), error),
         explained=1 - contest.unexplained,

@@ -18,6 +18,7 @@ class Record:
     weight: Row  # 1 where the reading counts, and 0 where it is missing or held out
     start: int = 0  # `y` begins at this sample of `u`; what comes before fills the dead time
     rested: bool = False  # the rig had settled before the first sample
+    whitener: Row | None = None  # taps of a filter on the errors, for a linear fit in closed loop
 
     def __len__(self) -> int:
         return len(self.y)

@@ -72,7 +72,7 @@ class Equations:
             return np.concatenate([errors, doubt * (values - guess)])
 
         found = (
-            guess + least_squares(lambda x: misfit(guess + x), 0 * guess, max_nfev=30, gtol=None).x
+            guess + least_squares(lambda x: misfit(guess + x), 0 * guess, max_nfev=30, gtol=1e-14).x
         )
         return found[:-1], float(found[-1])
 

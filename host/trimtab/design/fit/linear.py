@@ -105,6 +105,9 @@ class Linear:
         return roughness(self.misfit)
 
 
+Fits = dict[Structure, Linear]
+
+
 def _filtered(denominator: Row, signals: Row) -> Row:
     """Each row through 1/denominator, from rest: a banded triangular solve."""
     band = np.empty((signals.shape[1], len(denominator)))
@@ -137,6 +140,11 @@ def _solve(gram: Row, right: Row) -> Row:
     return np.asarray(np.linalg.solve(scaled, right / norms) / norms)
 
 
+def _mixture(terms: Row, targets: Row) -> Row:
+    """For each row of `targets`, the weights on the rows of `terms` that come closest to it."""
+    return _solve(terms @ terms.T, terms @ targets.T).T
+
+
 def _responses(
     record: Record, denominator: Row, bases: list[tuple[int, Row]], settles: bool
 ) -> tuple[Row, Row]:
@@ -160,18 +168,35 @@ def _responses(
     return responses[: -len(own)], responses[-len(own) :]
 
 
+def _as_scored(signals: Row, record: Record) -> Row:
+    """Rows as the error sees them: whitened if need be, and zero where no reading counts."""
+    if record.whitener is None:
+        return signals * record.weight
+    taps = len(record.whitener)
+    whole = np.convolve(record.weight, np.ones(taps))[: len(record)] > taps - 0.5
+    rows = [np.convolve(row, record.whitener)[: len(record)] for row in signals]
+    return np.reshape(rows, signals.shape) * whole
+
+
 def evaluate(structure: Structure, point: Row, records: Records) -> Linear:
     """The best model with these poles and dead times."""
     denominator = structure.denominator(point[: structure.shape_size])
     bases = [_bases(structure, denominator, time) for time in point[structure.shape_size :]]
-    rests, gram = [], np.zeros(())
+    rests, scored, gram = [], [], np.zeros(())
     for record in records:
         shared, own = _responses(record, denominator, bases, not structure.integrates)
-        both, weighted = np.vstack([shared, record.y]), own * record.weight
-        rest = both - _solve(weighted @ own.T, weighted @ both.T).T @ own
-        gram = gram + (rest * record.weight) @ rest.T
-        rests.append(rest)
+        both = np.vstack([shared, record.y])
+        seen, seen_own = _as_scored(both, record), _as_scored(own, record)
+        starts = _mixture(seen_own, seen)
+        plain = starts if record.whitener is None else _mixture(own * record.weight, both)
+        rests.append(both - plain @ own)
+        scored.append(seen - starts @ seen_own)
+        gram = gram + scored[-1] @ scored[-1].T
     gains = _solve(gram[:-1, :-1], gram[:-1, -1:])[:, 0]
+    misfit = np.concatenate([gains @ rest[:-1] - rest[-1] for rest in scored])
+    if records[0].whitener is not None:  # a whitened error is all but blind to the offset
+        whole = np.hstack([rest * one.weight for rest, one in zip(rests, records, strict=True)])
+        gains[0] -= whole[0] @ (gains @ whole[:-1] - whole[-1]) / (whole[0] @ whole[0] + 1e-30)
     errors = [gains @ rest[:-1] - rest[-1] for rest in rests]
     mixtures = gains[1:].reshape(len(bases), -1)
     return Linear(
@@ -180,7 +205,7 @@ def evaluate(structure: Structure, point: Row, records: Records) -> Linear:
         delays=[delay for delay, _ in bases],
         offset=float(gains[0]),
         outputs=[record.y + error for record, error in zip(records, errors, strict=True)],
-        misfit=np.concatenate([r.weight * error for r, error in zip(records, errors, strict=True)]),
+        misfit=misfit,
     )
 
 
@@ -190,11 +215,12 @@ def _longest_dead_time(records: Records) -> float:
 
 def refine(structure: Structure, point: Row, records: Records, steps: int = 30) -> Linear:
     """The nearest minimum of the free-run error."""
-    slowest = SLOWEST * max(record.u.shape[1] for record in records)
+    length = max(len(record.u[0]) for record in records)
+    slowest = length / 5 if structure.integrates else SLOWEST * length
     limits = [(1 / math.pi, slowest), DAMPING] * structure.pair
     limits += [(QUICKEST, slowest)] * structure.lag
     # Where the input is not held between samples, it shows in the reading of its own sample.
-    soonest = -1.0 if structure.zeros else 0.0
+    soonest = -1.0 if structure.zeros and records[0].whitener is None else 0.0
     times = [(soonest, _longest_dead_time(records))] * (len(point) - structure.shape_size)
     low, high = np.vstack([np.log(limits), times]).T
     start = np.clip(point, low + 1e-3, high - 1e-3)
@@ -204,7 +230,7 @@ def refine(structure: Structure, point: Row, records: Records, steps: int = 30) 
         lambda x: evaluate(structure, start + (x - 1) * scale, records).misfit,
         np.ones(len(start)),
         bounds=(1 + (low - start) / scale, 1 + (high - start) / scale),
-        **{"max_nfev": steps, "ftol": 1e-4, "xtol": 1e-5, "gtol": None, "diff_step": 1e-5},
+        **{"max_nfev": steps, "ftol": 1e-4, "xtol": 1e-5, "gtol": 1e-14, "diff_step": 1e-5},
     )
     return evaluate(structure, start + (found.x - 1) * scale, records)
 
@@ -231,7 +257,7 @@ def _scan(structure: Structure, shapes: list[list[float]], records: Records) -> 
     return guesses
 
 
-def _guesses(structure: Structure, records: Records, simpler: dict[Structure, Linear]) -> list[Row]:
+def _guesses(structure: Structure, records: Records, simpler: Fits) -> list[Row]:
     samples = max(map(len, records))
     lags, swings = np.geomspace(0.5, samples / 2, 10), np.geomspace(0.5, samples / 10, 24)
     if not structure.pair:
@@ -260,16 +286,19 @@ def _guesses(structure: Structure, records: Records, simpler: dict[Structure, Li
     ]
 
 
-def search(structure: Structure, records: Records, simpler: dict[Structure, Linear]) -> Linear:
+def search(structure: Structure, records: Records, simpler: Fits) -> Linear:
     """The better end of two descents, from the best of many guesses."""
     guesses = _guesses(structure, records, simpler)
+    if records[0].whitener is not None:
+        for point in guesses:
+            point[structure.shape_size :] = np.maximum(point[structure.shape_size :], 0)
     guesses.sort(key=lambda point: evaluate(structure, point, records).cost)
     models = [refine(structure, point, records) for point in guesses[:2]]
     return min(models, key=lambda model: model.cost)
 
 
-def fit_all(records: Records) -> dict[Structure, Linear]:
-    found: dict[Structure, Linear] = {}
+def fit_all(records: Records) -> Fits:
+    found: Fits = {}
     for structure in STRUCTURES:
         found[structure] = search(structure, records, found)
     return found

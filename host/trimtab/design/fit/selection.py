@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trimtab.design.fit import committee, data, linear
+from trimtab.design.fit import committee, data, feedback, linear
 from trimtab.design.fit.data import FOLDS, START, Records
 from trimtab.design.fit.equations import Equations, from_linear
-from trimtab.design.fit.linear import ERROR_2, ERROR_3, FIRST, INTEGRATING, SECOND, Linear
+from trimtab.design.fit.linear import ERROR_2, ERROR_3, FIRST, INTEGRATING, SECOND, Fits, Linear
 from trimtab.design.fit.net import Net
 from trimtab.rows import Row
 
@@ -29,8 +29,6 @@ KINDS = {
 }
 LINEAR, NET = "linear", "net"  # LINEAR asks for the best of KINDS
 
-Fits = dict[linear.Structure, Linear]
-
 
 @dataclass(frozen=True)
 class Candidate:
@@ -46,7 +44,8 @@ class Contest:
     candidates: list[Candidate]
     chosen: Candidate
     blind: float  # the held-out error of a model that is not told the input
-    horizon: int | None  # samples after which each free run restarts from the readings
+    horizon: int | None = None  # samples after which each free run restarts from the readings
+    closed_loop: bool = False
 
     @property
     def unexplained(self) -> float:
@@ -72,6 +71,8 @@ def _held_out(model: Linear, records: Records) -> float:
 def _blind_error(models: list[Linear], records: Records) -> float:
     """Drift, or a transient that dies away, can be fitted without any help from the input."""
     blind = [replace(record, u=0 * record.u) for record in records]
+    if all(record.rested for record in records):  # then nothing but the input could move it
+        models = models[:1]
     fits = (linear.refine(model.structure, model.point, blind, steps=10) for model in models)
     return min(_held_out(model, blind) for model in fits)
 
@@ -177,45 +178,83 @@ def _net_candidates(linears: list[Candidate], records: Records, noise: float) ->
     return candidates
 
 
-def _contest(records: Records, noise: float, kind: str | None, horizon: int | None) -> Contest:
-    records, models = _checked_rest(data.excerpt(records, AUDITION_SAMPLES))
+def _unbiased_candidates(records: Records) -> list[Candidate]:
+    kinds = {structure: kind for kind, structures in KINDS.items() for structure in structures}
+    candidates = []
+    for model, whitened in feedback.unbiased(records):
+        error = math.inf if _mimics_drift(model, records) else _held_out(model, whitened)
+        candidates.append(Candidate(kinds[model.structure], model.structure.name, error, model, []))
+    return candidates
+
+
+def _under_feedback(contest: Contest, records: Records, kind: str | None) -> Contest:
+    """The contest again without the bias of feedback, which a free-run error cannot show."""
+    linears = _unbiased_candidates(records)
+    allowed = [one for one in linears if kind in (None, LINEAR, NET, one.kind)]
+    allowed = [one for one in allowed if one.error < math.inf] or allowed
+    least = min(one.base.cost for one in allowed)
+    sound = next(one for one in allowed if one.base.cost <= 1.05 * least)
+    net = contest.chosen
+    if net.nets and net.base.gains[0] * sound.base.gains[0] > 0:
+        undisturbed = net.error < 1.5 * net.base.noise
+        if kind == NET or undisturbed or feedback.is_nonlinear(records, sound.base.delays[0]):
+            return replace(contest, closed_loop=True)
+    return replace(contest, candidates=linears, chosen=sound, closed_loop=True)
+
+
+def _contest(records: Records, noise: float, kind: str | None, closed: bool) -> Contest:
+    records, models = _checked_rest(records)
+    if closed:
+        feedback.check_setpoint_moves(min(models.values(), key=lambda one: one.cost), records)
     candidates = _linear_candidates(models, records, noise)
-    # Where a linear model leaves only noise, a net has nothing to find.
+    # Where a linear model leaves only noise, a net has nothing to find, and feedback no hold.
     best = min(candidates, key=lambda one: one.error)
     room = best.error > _tolerable(1.03 * best.base.noise, best.base.noise, records)
     if kind == NET or (kind is None and room and _shows_nonlinearity(records)):
         candidates += _net_candidates(candidates, records, noise)
-    chosen = _simplest([one for one in candidates if kind in (None, LINEAR, one.kind)], records)
     blind = _blind_error([models[FIRST], models[SECOND], models[INTEGRATING]], records)
-    return Contest(candidates, chosen, blind, horizon)
+    allowed = [one for one in candidates if kind in (None, LINEAR, one.kind)]
+    # A net can trace part of any wandering output, so it has to explain most of it.
+    allowed = [one for one in allowed if not one.nets or one.error < 0.4 * blind] or allowed
+    chosen = _simplest(allowed, records)
+    contest = Contest(candidates, chosen, blind)
+    # A reading that shows its own sample's command looks like feedback, but is not.
+    instant = best.base.delays[0] == 0 and best.error < 0.2
+    return _under_feedback(contest, records, kind) if closed and room and not instant else contest
 
 
 def choose(
     records: Records, noise: float, kind: str | None, progress: Callable[[float], None]
 ) -> Contest:
-    """Compare the models over whole records or, for a rig that wanders off, over shorter runs."""
-    contest = _contest(records, noise, kind, None)
-    progress(0.6)
-    longest = min(max(map(len, records)), AUDITION_SAMPLES // 4)
-    chosen = contest.chosen
-    wanders = chosen.error > 2 * chosen.base.noise and longest >= 500
-    if wanders and contest.unexplained > DRIFTING:
-        horizon = longest // 10
-        pieces = data.windows(data.excerpt(records, 40 * horizon), horizon)
-        shorter = _contest(pieces, noise, kind, horizon)
-        if shorter.unexplained < 0.7 * contest.unexplained:
-            return shorter
-    return contest
+    """Compare the models over whole records, or over short runs for an integrator that wanders."""
+    sample = data.excerpt(records, AUDITION_SAMPLES)
+    closed = feedback.is_present(sample)
+    contest = _contest(sample, noise, kind, closed)
+    progress(0.7)
+    longest, chosen = max(map(len, sample)), contest.chosen
+    if longest < 500 or contest.unexplained < DRIFTING or chosen.error < 2 * chosen.base.noise:
+        return contest
+    horizon = max(50, longest // 30)
+    pieces = _short_runs(records, horizon)
+    if linear.search(INTEGRATING, pieces, {}).cost > 2 * linear.search(FIRST, pieces, {}).cost:
+        return contest
+    shorter = replace(_contest(pieces, noise, kind, closed), horizon=horizon)
+    better = shorter.unexplained < 0.7 * contest.unexplained
+    return shorter if better and shorter.chosen.base.structure.integrates else contest
+
+
+def _short_runs(records: Records, horizon: int) -> Records:
+    return data.windows(data.excerpt(records, 40 * horizon), horizon)
 
 
 def finish(contest: Contest, records: Records, noise: float) -> tuple[Linear, list[Equations]]:
     """The chosen model, fitted to the held-out samples too."""
     base = contest.chosen.base
     if contest.horizon:
-        records = data.windows(data.excerpt(records, 40 * contest.horizon), contest.horizon)
+        records = _short_runs(records, contest.horizon)
     elif data.size(records) > AUDITION_SAMPLES:
         records = data.excerpt(records, FINAL_SAMPLES)
-        if not contest.chosen.nets:
+        if not (contest.chosen.nets or contest.closed_loop):
             base = linear.refine(base.structure, base.point, records, steps=10)
     if contest.chosen.nets:
         return base, committee.finish(contest.chosen.nets, base, records, noise)

@@ -108,28 +108,6 @@ def check_excited(commands: list[Row], outputs: list[Row]) -> None:
         )
 
 
-def only_feedback(u: Row, y: Row) -> bool:
-    """Whether the command is a fixed linear law of the readings, down to their noise.
-
-    A controller at one setpoint gives such a log. The best fit to it is that controller's inverse.
-    """
-    u, y = u[:20_000], y[:20_000]
-    if len(u) < 60 or np.count_nonzero(np.diff(u)) < len(u) / 10 or not roughness(y):
-        return False
-    own = np.column_stack([sliding_window_view(u[:-1], 3), np.ones(len(u) - 3)])
-    both = np.column_stack([own, sliding_window_view(y, 4)])
-    known = np.isfinite(both).all(axis=1)
-    alone, with_readings = (
-        (
-            np.std(u[3:][known] - terms[known] @ np.linalg.lstsq(terms[known], u[3:][known])[0])
-            for terms in (own, both)
-        )
-        if known.sum() >= 50
-        else (0.0, 0.0)
-    )
-    return bool(with_readings < 0.03 * alone)
-
-
 def averaged(values: Row, stride: int, centred: bool) -> Row:
     """Means over blocks of samples, which start at every `stride`th or are centred on it."""
     if stride == 1:
