@@ -122,3 +122,18 @@ def test_the_largest_sum_of_four_products_does_not_wrap(core):
     x = np.full((2, 12), -32768)
     assert net.predict(x / 32768).tolist() == [[-1], [-1]]
     assert_same_bits(net, x, np.zeros((2, 1)), core, CORES[core].gcc, "-O2")
+
+
+@pytest.mark.parametrize(
+    ("core", "shape", "momentum"),
+    [
+        *((core, (70, 35, 5), 0.875) for core in ("m0", "m3", "m4", "rv32")),
+        ("m4", (31, 8, 1), 0.9),
+        ("avr", (37, 2, 1), 0.875),
+        ("avr", (130, 1, 1), 0),
+    ],
+)
+def test_rows_longer_than_an_unrolled_run(core, shape, momentum):
+    rows = np.random.default_rng(0).integers(-32768, 32768, (6, shape[0] + shape[2]))
+    net = tt.Net(*shape, momentum=momentum)
+    assert_same_bits(net, *np.hsplit(rows, [shape[0]]), core, CORES[core].gcc, "-O2")

@@ -56,7 +56,7 @@ def tables(quick: bool, progress: Progress) -> list[Table]:
     ]
 
 
-def _seconds(work: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
+def _seconds(work: Callable[[], object], clock: Callable[[], float] = time.thread_time) -> float:
     start = clock()
     work()
     return clock() - start
