@@ -136,6 +136,8 @@ def _columns(names: list[str], values: Floats, unipolar: bool = False) -> list[C
 
 def _like(net: Net | FloatNet, kind: type[_AnyNet], pace: float = 1.0) -> _AnyNet:
     """A net with the same weights, and `pace` times the rate."""
-    copy = kind(**net.spec.arguments() | {"rate": [rate * pace for rate in net.spec.rate]})
+    arguments = net.spec.arguments()
+    arguments["rate"] = [rate * pace for rate in net.spec.rate]
+    copy = kind(**arguments)
     copy.weights = net.weights
     return copy
