@@ -9,10 +9,31 @@ if TYPE_CHECKING:
     from trimtab.core.controller import Controller
     from trimtab.core.net import Net
     from trimtab.core.table_net import load_net
+    from trimtab.design.fit import fit
+    from trimtab.design.policy import train
+    from trimtab.hw.connect import connect
     from trimtab.loading import load
+    from trimtab.logs import read_log
+    from trimtab.records import load_record
     from trimtab.reference.net import FloatNet
+    from trimtab.run import simulate
+    from trimtab.sim.sweep import sweep
 
-__all__ = ["Controller", "Error", "FloatNet", "Net", "load", "load_net"]
+__all__ = [
+    "Controller",
+    "Error",
+    "FloatNet",
+    "Net",
+    "connect",
+    "fit",
+    "load",
+    "load_net",
+    "load_record",
+    "read_log",
+    "simulate",
+    "sweep",
+    "train",
+]
 
 # Each name loads on first use, so that importing trimtab costs almost nothing.
 _HOMES = {

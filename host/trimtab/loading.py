@@ -33,7 +33,10 @@ def untrained(loop: Loop) -> str | None:
     """What to tell the owner of a policy that has no weights yet."""
     if isinstance(loop, AssistLoop) or loop.net.weights:
         return None
-    return f"{scaling.UNTRAINED}: trimtab train {loop.path.name if loop.path else 'LOOP'}"
+    return (
+        "This policy has no weights yet, so it gives only the safe command. "
+        f"Train it first: trimtab train {loop.path.name if loop.path else 'LOOP'}"
+    )
 
 
 def complete(loop: Loop) -> Loop:

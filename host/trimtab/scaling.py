@@ -24,7 +24,6 @@ MODES = ("off", "shadow", "frozen", "learn")
 MOVE_TICKS = (8, 1 << 20)
 MOTION_FEATURES = 4  # reference, rate, acceleration, and the sign of the rate
 HURRY = 4.0  # the shaper's quickest full-range move takes move_time / HURRY
-UNTRAINED = "This policy has no weights yet, so it gives only the safe command. Train it first"
 
 AnyLoop = TypeVar("AnyLoop", bound=Loop)
 Weights = tuple[NDArray[np.float64], NDArray[np.float64]]
@@ -108,10 +107,6 @@ def unlearning(loop: Loop) -> Loop:
     """What `learn=False` means: the plain PID, or a policy that cannot be taught."""
     policy = not isinstance(loop, AssistLoop) and loop.net.mode in ("frozen", "learn")
     return loop.replace(net={"mode": "frozen" if policy else "off"})
-
-
-def mode(loop: Loop, learn: bool) -> int:
-    return MODES.index((loop if learn else unlearning(loop)).net.mode)
 
 
 def gains(loop: AssistLoop) -> Gains:

@@ -2,7 +2,6 @@
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -24,8 +23,6 @@ def build_app() -> typer.Typer:
         """A small neural controller that keeps learning on a microcontroller."""
 
     for name in COMMANDS:
-        if not find_spec(f"trimtab.cli.{name}"):
-            continue
         command = import_module(f"trimtab.cli.{name}").command
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)

@@ -1,6 +1,5 @@
 """The fixed-point controller: the same C that runs on the chip."""
 
-import logging
 from collections.abc import Sequence
 from typing import Any, Unpack
 
@@ -27,7 +26,6 @@ class Controller(Stepper):
         self._first = ffi.new("int32_t[]", scaling.words(loop, scaling.first_weights(loop)))
         config = settings.config(loop) | {"weights": self._first}
         self._host = ffi.new("tt_host *", {"config": config, "units": settings.units(loop)})
-        self._unused = self._policy
         self._extras = -1 if self._policy else len(loop.measured)
         self._own_rows = self._doubles(self._given), self._doubles(self._result)
         # The core's own structs, for the link to a chip: the state, and the last tick's signals.
@@ -55,12 +53,6 @@ class Controller(Stepper):
         except TypeError:
             pass  # an array, or a mistake: the general path takes the one and explains the other
         return super().step(setpoint, measurement, rate=rate, accel=accel, inputs=inputs)
-
-    def act(self, state: Sequence[float]) -> list[float]:
-        if self._unused and not self.weights[1][:, :-1].any():
-            logging.getLogger("trimtab").warning("%s: trimtab train LOOP", scaling.UNTRAINED)
-        self._unused = False
-        return super().act(state)
 
     def tick(self, given: rows.Row, result: rows.Row) -> None:
         # Rows of the caller's are copied, which checks their length and type.

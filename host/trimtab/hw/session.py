@@ -170,7 +170,7 @@ class Chip(Board):
         if protocol.origin_id(first.weights_id, first.values) != device.identity.origin_id:
             device.upload(first)
         if not learn:
-            self.retune(mode=scaling.MODES[scaling.mode(loop, learn)])
+            self.retune(mode=scaling.unlearning(loop).net.mode)
         self._before = vars(self._link.counts).copy()
         self._seconds = 0.0
 
