@@ -53,6 +53,7 @@ class Grid:
     start: int = 0  # the first line of data
     headings: list[tuple[str, str]] = field(default_factory=list)  # name and unit
     header_lines: list[int] = field(default_factory=list)
+    preamble: list[list[str]] = field(default_factory=list)  # above the data, if none is a header
 
     def outweighs(self, labelled_digits: int) -> bool:
         """Whether to read the file as this table, and not as lines with labels in them."""
@@ -109,7 +110,7 @@ def _find_header(grid: Grid, head: list[str], stamped: bool) -> None:
         late = (i for i, row in enumerate(rows[:50]) if len(row) == grid.width)
         above = [(i, rows[i]) for i in late if all(map(is_text, rows[i]))][:1]
     if not above:
-        _check_unnamed(grid, rows[:first])
+        grid.preamble = rows[:first]
         return
     unit_row = [""] * grid.width
     if len(above) > 1 and _are_units(above[-1][1]):
@@ -155,9 +156,9 @@ def _are_units(cells: list[str]) -> bool:
     return 2 * known >= len(filled)
 
 
-def _check_unnamed(grid: Grid, above: list[list[str]]) -> None:
+def check_unnamed(grid: Grid) -> None:
     """Refuse decimal commas between separating commas: they would read as twice the columns."""
-    names = next((row for row in reversed(above) if any(row)), [])
+    names = next((row for row in reversed(grid.preamble) if any(row)), [])
     cells = [cell for row in grid.sample for cell in row]
     if grid.separator != "," or not 0 < len(names) < grid.width or any("." in c for c in cells):
         return

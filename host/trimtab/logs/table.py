@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 
 from trimtab.errors import Error
 from trimtab.logs import cells, units
-from trimtab.logs.grid import Grid, count_digits, split, without_remarks
+from trimtab.logs.grid import Grid, check_unnamed, count_digits, split, without_remarks
 from trimtab.logs.lines import Column, Floats, Lines, Rows
 
 
 def read(lines: Lines, grid: Grid, decimal: str | None) -> Rows:
+    check_unnamed(grid)
     styles = cells.styles(list(zip(*grid.sample, strict=True)), decimal, grid.separator)
     blocks: list[Floats] = []
     places: list[int] = []

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -91,8 +92,13 @@ def _rest(process: Process, loop: AssistLoop, level: float) -> tuple[Row, float]
         errors = np.append((after[:-1] - point[:-1]) * move, after[-1] - level) / loop.sensor.half
         return np.nan_to_num(errors, nan=1e6, posinf=1e6, neginf=-1e6)
 
-    for guess in (0.1, 0.5, -0.5, 0.9, -0.9):
+    # A search that starts in a dead band stays there, so later ones let the plant move first.
+    for ticks, guess in product((0, min(500, math.ceil(move))), (0.1, 0.5, -0.5, 0.9, -0.9)):
         start = np.append(process.x, actuator.centre + guess * actuator.half)
+        for _ in range(ticks):
+            _output(process, start[:-1], start[-1:])
+        if not np.isfinite(start).all():
+            continue
         found = least_squares(drift, start, x_scale="jac", max_nfev=60).x
         # A state that counts time never rests, so judge by the measurement alone.
         x, u = found[:-1].copy(), found[-1:]

@@ -1,0 +1,184 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import trimtab as tt
+from support import shared
+from trimtab.bench.fit import made_up
+from trimtab.plants import fitted, resolve
+
+COLUMNS = ("--input", "power", "--output", "temp")
+TIME = 2.0 * np.arange(200)
+POWER = np.repeat([0.0, 60, 20, 80, 40], 40)
+
+
+def oven(power=POWER, gain=0.5, ambient=21.0):
+    """A lag of 40 s behind 6 s of dead time, which starts at rest."""
+    temp, level = [], gain * power[0]
+    for command in np.r_[[power[0]] * 3, power][: len(power)]:
+        temp.append(ambient + level)
+        level += (gain * command - level) * (1 - np.exp(-2 / 40))
+    return np.round((temp + np.random.default_rng(0).normal(0, 0.05, len(temp))) * 16) / 16
+
+
+def save(*columns, header="time,power,temp", name="oven.csv"):
+    np.savetxt(name, np.transpose(columns), "%.10g", ",", header=header, comments="")
+    return name
+
+
+def assert_is_the_oven(result):
+    assert result["gain"] == pytest.approx(0.5, rel=0.05)
+    assert result["time_constant"] == pytest.approx(40, rel=0.05)
+    assert result["dead_time"] == pytest.approx(6, abs=2)
+
+
+def test_a_log_becomes_a_loop_that_runs(cli):
+    outcome = cli("fit", save(TIME, POWER, oven(), header="time,power (%),temp (<C>)"), *COLUMNS)
+    assert 'column 3 "temp" (<C>)' in outcome.out
+    loop = tt.load("oven.toml")
+    assert (loop.period, loop.actuator.range, loop.actuator.safe) == (2, (0, 80), 0)
+    assert loop.plant.resolution == (0.0625,)
+    assert loop.plant.noise[0] == pytest.approx(0.05, rel=0.25)
+    assert 21 < loop.scenario.range[0] < loop.scenario.range[1] < oven().max()
+    assert loop.sensor.range[0] - loop.sensor.half < 21  # a cold oven does not trip
+    run = tt.simulate(loop)
+    assert run.fault is None
+    assert run.ratio < 0.5
+    page = Path("oven.fit.html").read_text()
+    assert "data:image/png" in page and "&lt;C&gt;" in page and "<C>" not in page
+
+
+def test_the_stored_plant_is_the_fitted_model(cli):
+    u, y = made_up("Draining tank", 1, 700)
+    log = save(u + 1, y, header="power,temp")
+    assert cli("fit", log, *COLUMNS, "--period", 1, "--json").json["model"] == "net"
+    loop = tt.load("oven.toml")
+    process = resolve(loop).start(loop)
+    late = np.r_[[u[0]] * loop.delay_ticks, u][: len(u)] + 1
+    replayed = np.array([process.call(process.x, np.array([command]))[0] for command in late])
+    assert np.abs(replayed - y)[400:].max() < 0.02 * np.ptp(y)
+
+
+def test_a_stored_model_keeps_its_meaning_and_its_pace_at_any_period(tmp_path):
+    signal = {"name": "a", "centre": 10.0, "scale": 2.0, "range": [0, 20]}
+    member = {"linear": [[0.99, 0.03, 0]], "inner": [], "outer": [[]], "bounds": [[-9, 9]]}
+    stored = {
+        **{"trimtab": "model", "format": 1, "period": 1.0, "resting": 10.0, "integrates": False},
+        **{"output": signal, "inputs": [signal | {"delay": 1, "taps": 1}]},
+        "members": [member | {"rest": [0.0]}],
+    }
+    path = tmp_path / "model.json"
+    path.write_text(json.dumps(stored))
+    for period in (1.0, 0.25, 5.0):
+        plant, x = fitted.load(path), np.zeros(1)
+        outputs = [plant.function(x, 12.0, period, 1.0, 1.0) for _ in range(round(100 / period))]
+        assert outputs[-1] == pytest.approx(10 + 6 * (1 - 0.99**100), abs=0.02)
+    for change, message in [
+        ({"format": 2}, "Upgrade"),
+        ({"trimtab": "weights"}, "not a fitted model"),
+        ({"members": [member | {"rest": []}]}, "sizes do not match"),
+    ]:
+        path.write_text(json.dumps(stored | change))
+        with pytest.raises(tt.Error, match=message):
+            fitted.load(path)
+
+
+def test_nothing_is_replaced_unasked(cli):
+    log = save(TIME, POWER, oven())
+    Path("oven.toml").write_text("mine")
+    Path("oven.model.json").write_text("mine")
+    assert "already exists" in cli("fit", log, *COLUMNS).err
+    assert "named twice" in cli("fit", log, *COLUMNS, "-o", log, "--force").err
+    Path("oven.toml").unlink()
+    assert cli("fit", log, *COLUMNS, "--json").json["model_file"] == "oven-2.model.json"
+    assert Path("oven.model.json").read_text() == "mine"
+    assert tt.load("oven.toml").plant.model == "oven-2.model.json"
+
+
+def test_uneven_time_gaps_and_glitches(cli):
+    times = 1000 * TIME + np.random.default_rng(0).integers(0, 300, len(TIME))
+    temp, kept = oven(), np.r_[0:50, 56:200]
+    temp[100], times[140] = -127, 80
+    log = save(times[kept], POWER[kept], temp[kept], header="millis,power,temp")
+    result = cli("fit", log, *COLUMNS, "--json").json
+    assert_is_the_oven(result)
+    assert result["period"] == 2
+    for note in ("lone glitch in temp on line 96", "out of step on line 136", "bridged", "even"):
+        assert note in " ".join(result["notes"])
+
+
+def test_several_logs_and_an_extra_input(cli):
+    draught = np.repeat([0.0, 5, 1, 8, 2, 6, 0, 4], 25)
+    table = np.array([TIME, POWER, oven(POWER - 2 * draught), draught])
+    logs = [
+        save(*part, header="time,power,temp,speed", name=name)
+        for name, part in (("a.csv", table[:, :110]), ("b.csv", table[:, 110:]))
+    ]
+    assert_is_the_oven(cli("fit", *logs, *COLUMNS, "--extra", "speed", "--json").json)
+    loop = tt.load("a.toml")
+    assert [(one.name, one.range) for one in loop.inputs] == [("measured speed", (0, 8))]
+    assert tt.simulate(loop).fault is None
+
+
+@pytest.mark.parametrize(
+    ("power", "gain", "ambient", "safe"),
+    [
+        (40 + POWER / 4, 0.5, 21, 0),  # a heater that was never off in its log
+        (255 - POWER, -0.5, 150, 255),  # one that is off at full scale
+        (1500 + 8 * (POWER - 40), 0.5, -750, 1500),  # a two-way motor on a servo pulse
+    ],
+)
+def test_the_safe_command_switches_the_actuator_off(cli, power, gain, ambient, safe):
+    assert cli("fit", save(TIME, power, oven(power, gain, ambient)), *COLUMNS).code == 0
+    actuator = tt.load("oven.toml").actuator
+    assert actuator.safe == safe
+    assert actuator.bounds == (power.min(), power.max())
+
+
+@pytest.mark.parametrize(
+    ("times", "options", "message"),
+    [
+        (TIME % 300, (), "time runs backwards at line 152"),
+        (0 * TIME, (), "does not increase"),
+        (50 * TIME, (), "--time-unit ms"),
+        (TIME, ("--time", "temp", "--time-unit", "furlong"), "not a unit of time"),
+        (TIME, ("--extra", "tmep"), "Choose from: column 1"),
+        (TIME, ("--extra", "temp"), "two roles"),
+        (TIME, ("--model", "cubic"), "Choose from first-order"),
+        (TIME, ("--range", 0, 100, "--safe", 200), "outside the actuator's range"),
+    ],
+)
+def test_refusals_write_nothing(cli, times, options, message):
+    outcome = cli("fit", save(times, POWER, oven()), *COLUMNS, *options)
+    assert outcome.code == 1
+    assert message in outcome.err
+    assert [path.name for path in Path().iterdir()] == ["oven.csv"]
+
+
+@pytest.mark.parametrize("name", ["spreadsheet.csv", "serial_monitor.txt", "millis_with_noise.txt"])
+def test_saved_logs_give_their_plant(cli, name):
+    assert_is_the_oven(
+        cli("fit", shared(f"logs/{name}"), "--input", 2, "--output", 3, "--json").json
+    )
+
+
+def test_a_header_out_of_step_names_the_column_that_rises(cli):
+    outcome = cli("fit", shared("logs/servo_header_mismatch.csv"), "--input", 4, "--output", 3)
+    assert 'The one that increases is column 2 "enconder"' in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "ratio"),
+    [
+        ("data/heater_step.csv", "--time 1 --input 2 --output 3", 0.5),
+        ("data/cascaded_tanks.csv", "--period 4 --input uEst --output yEst", 1.0),
+        ("logs/tclab_multistep.txt", "--input 2 --output 4", 1.0),
+    ],
+)
+def test_recorded_rigs_run_with_no_edits(cli, name, options, ratio):
+    assert cli("fit", shared(name), *options.split(), "-o", "rig.toml", "--json").json["gain"] > 0
+    run = tt.simulate(tt.load("rig.toml"))
+    assert run.fault is None
+    assert run.ratio <= ratio

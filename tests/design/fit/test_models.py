@@ -1,0 +1,178 @@
+import numpy as np
+import pytest
+from scipy import signal
+
+import trimtab as tt
+from support import shared
+from trimtab.bench.fit import made_up, tables
+
+
+def steps(samples, hold, seed=0):
+    return np.repeat(np.random.default_rng(seed).uniform(-1, 1, samples), hold)[:samples]
+
+
+def respond(numerator, denominator, u, delay=0):
+    b, a, _ = signal.cont2discrete((numerator, denominator), 1)
+    return signal.lfilter(b[0], a, np.r_[np.zeros(delay), u][: len(u)])
+
+
+def noisy(y, size=0.01):
+    return y + np.random.default_rng(9).normal(0, size, len(y))
+
+
+def miss(model, u, y, **options):
+    return np.sqrt(np.mean((model.simulate(u, y[:50], **options) - y)[50:] ** 2))
+
+
+def closed_loop(denominator, setpoints, load, kp=1.0, ki=0.03):
+    """A PI controller around 2/denominator, five samples late, with a slow unmeasured load."""
+    rng = np.random.default_rng(1)
+    loads = load * respond([14], [100, 1], rng.normal(size=len(setpoints)))
+    b, a, _ = signal.cont2discrete(([2], denominator), 1)
+    u, y, total, output = [0.0] * 5, [], 0.0, 0.0
+    for setpoint, push in zip(setpoints, loads, strict=True):
+        y.append(output + rng.normal(0, 0.01))
+        total += setpoint - y[-1]
+        u.append(kp * (setpoint - y[-1]) + ki * total)
+        output = -a[1] * output + b[0][1] * (u[-6] + push)
+    return u[5:], y
+
+
+U = steps(600, 50)
+Y = noisy(20 + respond([2], [30, 1], U, delay=5))
+
+
+def assert_is_the_lag(model, period=1.0, within=0.03):
+    assert model.kind == "first-order"
+    assert model.gain == pytest.approx(2, rel=within)
+    assert model.time_constant == pytest.approx(30 * period, rel=within)
+    assert model.dead_time == pytest.approx(5 * period, abs=0.5 * period)
+
+
+def test_first_order_in_the_users_units():
+    model = tt.fit(U, Y, 0.1)
+    assert_is_the_lag(model, 0.1)
+    assert model.error == pytest.approx(0.01, rel=0.2)
+    assert model.noise == pytest.approx(0.01, rel=0.2)
+    assert miss(model, U[222:], Y[222:]) < 0.012  # from mid-move, with no history
+
+
+@pytest.mark.parametrize(
+    ("kind", "numerator", "denominator", "delay"),
+    [
+        ("first-order", [-1], [5, 1], 60),
+        ("integrating", [0.05], [10, 1, 0], 2),
+        ("second-order", [1], [100, 2, 1], 2),
+        ("second-order", [1], [800, 60, 1], 3),
+        ("output-error", [-15, 1], [200, 30, 1], 0),
+        ("output-error", [1], np.polymul([40, 1], [16, 0.8, 1]), 0),
+    ],
+)
+def test_the_simplest_right_model_is_chosen(kind, numerator, denominator, delay):
+    u, v = steps(1200, 25), steps(600, 25, seed=1)
+    model = tt.fit(u, noisy(respond(numerator, denominator, u, delay), 0.003), 1)
+    assert model.kind == kind
+    assert miss(model, v, respond(numerator, denominator, v, delay)) < 0.01
+
+
+@pytest.mark.parametrize("rig", ["Draining tank", "Pendulum", "Motor with a dead band"])
+def test_a_net_is_chosen_for_a_nonlinear_rig(rig):
+    (u, y), (v, w) = made_up(rig, 1, 1200), made_up(rig, 2, 600)
+    y = noisy(y, 0.003 * y.std())
+    model, linear = tt.fit(u, y, 1), tt.fit(u, y, 1, kind="linear")
+    assert model.kind == "net"
+    assert miss(model, v, w) < 0.5 * miss(linear, v, w)
+
+
+@pytest.mark.parametrize("at", [1, 20])
+def test_one_step_is_enough(at):
+    u = 1.0 * (np.arange(300) >= at)
+    assert_is_the_lag(tt.fit(u, noisy(respond([2], [30, 1], u, 5)), 1))
+
+
+def test_gaps_and_glitches_are_ignored():
+    u, y = U.copy(), Y.copy()
+    y[[0, 100, 400, 401]], y[200:230], u[310], u[333] = [85, -127, 0, 0], np.nan, np.nan, 999
+    model = tt.fit(u, y, 1)
+    assert_is_the_lag(model)
+    assert model.notes == ["ignored 5 lone glitches"]
+    assert y[100] == -127  # the caller's array is left alone
+
+
+def test_several_logs():
+    assert_is_the_lag(tt.fit([U[:220], U[330:]], [Y[:220], Y[330:]], 1))
+
+
+def test_an_extra_input():
+    supply = steps(600, 35, seed=3)
+    y = Y + respond([-0.5], [30, 1], supply)
+    model = tt.fit(U, y, 1, inputs={"supply": supply})
+    assert_is_the_lag(model)
+    assert model.gains[1] == pytest.approx(-0.5, rel=0.03)
+    assert miss(model, U, y, inputs={"supply": supply}) < 0.012
+    with pytest.raises(tt.Error, match="extra inputs are"):
+        model.simulate(U, y[:50])
+
+
+def test_feedback_does_not_bias_the_fit():
+    model = tt.fit(*closed_loop([30, 1], steps(2000, 150), load=0.06), 1)
+    assert_is_the_lag(model, within=0.08)
+    assert "closed loop" in model.notes[0]
+
+
+def test_a_log_sampled_far_too_fast_is_averaged():
+    u = steps(60_000, 5000)
+    y = noisy(respond([2], [3000, 1], u, 500))
+    model = tt.fit(u, y, 0.01)
+    assert_is_the_lag(model)
+    assert model.step > 0.01
+    assert miss(model, u, y) < 0.012
+
+
+@pytest.mark.parametrize(
+    ("u", "y", "period", "message"),
+    [
+        (0 * U, Y, 1, "input is constant.*trimtab record"),
+        (U, 0 * Y, 1, "output is constant"),
+        (U[45:60], Y[45:60], 1, "too short"),
+        (U, Y[1:], 1, "600 samples and y has 599"),
+        (U, np.nan * Y, 1, "no finite numbers"),
+        (U, np.c_[Y, Y], 1, "shape"),
+        ("fast", Y, 1, "not a sequence of numbers"),
+        (U, Y, 0, "period"),
+        (U, noisy(0 * Y), 1, "does not follow the input"),
+        (U, noisy(1 - np.exp(-np.arange(600) / 200)), 1, "does not follow the input"),
+        (*closed_loop([30, 1], np.zeros(1000), load=0.3), 1, "setpoint moves"),
+    ],
+)
+def test_refusals(u, y, period, message):
+    with pytest.raises(tt.Error, match=message):
+        tt.fit(u, y, period)
+
+
+def test_an_unstable_rig_is_refused_rather_than_fitted_with_the_wrong_sign():
+    u, y = closed_loop([60, -1], steps(480, 80), load=0, kp=2.5, ki=0.02)
+    with pytest.raises(tt.Error, match="stable by itself"):
+        tt.fit(u, y, 1)
+
+
+def test_the_quick_benchmark_meets_the_heater_and_tank_targets():
+    _, recordings, _ = tables(True, lambda fraction: None, shared("data"))
+    heater, tanks = (row[3] for row in recordings.rows)
+    assert heater <= 0.5
+    assert tanks <= 0.40
+
+
+def test_quarter_drone():
+    fitted, scored = (
+        tt.read_log(shared(f"data/quarter_drone_{name}.csv")) for name in ("multisine", "steps")
+    )
+    model = tt.fit(fitted["Controle_u"], fitted["Saida_y"], 0.01)
+    assert miss(model, scored["Controle_u"], scored["Saida_y"]) <= 5.5
+
+
+def test_silverbox():
+    u, y = tt.read_log(shared("data/silverbox.csv")).values()
+    model = tt.fit(u[40650:105712], y[40650:105712], 1 / 610.35)
+    assert miss(model, u[105712:127400], y[105712:127400]) <= 0.30e-3
+    assert miss(model, u[100:40575], y[100:40575]) <= 1.0e-3
