@@ -17,8 +17,8 @@ TIME = r"t|time.*|sec.*"  # headings of a column of times; without one, it is th
 KNOTS = 1 << 16  # a random series repeats after this many changes
 
 
-def read_series(loop: Loop, name: str) -> tuple[Row, Row]:
-    """A file of two columns beside the loop file: seconds from its start, and values."""
+def read_series(loop: Loop, name: str) -> tuple[Row, Row, str]:
+    """A file of two columns beside the loop file: seconds from its start, values, their unit."""
     from trimtab.logs import read_log
 
     path = loop.beside(name)
@@ -38,7 +38,7 @@ def read_series(loop: Loop, name: str) -> tuple[Row, Row]:
         raise Error(f"{path}, line {line}: this is not two numbers. Correct it, or delete it.")
     if np.any(np.diff(times) < 0) or times[-1] == times[0]:
         raise Error(f"{path}: the times in column {clock} do not rise. Put the rows in order.")
-    return times - times[0], values
+    return times - times[0], values, log.units[value]
 
 
 def _random(loop: Loop, drive: Drive, time: float, rng: np.random.Generator) -> Series:
@@ -61,7 +61,7 @@ def _periodic(loop: Loop, drive: Drive, time: float, rng: np.random.Generator) -
 
 
 def _recorded(loop: Loop, drive: Drive, time: float, rng: np.random.Generator) -> Series:
-    knots, values = read_series(loop, drive.file or "")
+    knots, values, _ = read_series(loop, drive.file or "")
     return lambda times: drive.size * np.interp(times, knots, values)
 
 

@@ -53,21 +53,17 @@ def _recorded(loop: PolicyLoop, name: str) -> tuple[PolicyLoop, int]:
             "Add one that names what the record drives."
         )
     first, *others = loop.scenario.drives
-    size = _to_g(loop.beside(name)) if first.kind == "quake" else 1.0
+    times, _, unit = read_series(loop, name)
+    size = _to_g(unit or "g", name) if first.kind == "quake" else 1.0
     drive = {"name": first.name, "kind": "file", "file": name, "size": size}
-    ticks = round(read_series(loop, name)[0][-1] / loop.period) + 1
+    ticks = round(times[-1] / loop.period) + 1
     return loop.replace(scenario={"drives": [drive, *others]}), ticks
 
 
-def _to_g(path: Path) -> float:
-    """The factor that takes a quake record from the unit in its header, if any, to g."""
-    from trimtab.logs import read_log
-
-    log = read_log(path, quiet=True)
-    unit = next((log.units.get(name) for name in list(log)[1:]), None) or "g"
-    spelt = (
-        unit.lower().replace("sec", "s").replace("²", "2").replace("^", "").replace("/s/s", "/s2")
-    )
+def _to_g(unit: str, name: str) -> float:
+    """The factor that takes a quake record from its unit to g."""
+    spelt = unit.lower().replace("sec", "s").replace("/s/s", "/s2")
+    spelt = spelt.replace("²", "2").replace("^", "")
     if spelt not in IN_G:
-        raise Error(f"{path} gives the ground's motion in {unit!r}. Use one of {', '.join(IN_G)}.")
+        raise Error(f"{name} gives the ground's motion in {unit!r}. Use one of {', '.join(IN_G)}.")
     return IN_G[spelt]

@@ -89,7 +89,7 @@ class Tracking(Script):
         self.bounds = low, high = scenario.range or loop.sensor.range
         quick, slow = move_times(loop)
         if self.kind == "file":
-            self._profile = read_series(loop, scenario.file or "")
+            self._profile = read_series(loop, scenario.file or "")[:2]
             low, high = self._profile[1].min(), self._profile[1].max()
         if low < loop.sensor.range[0] or high > loop.sensor.range[1]:
             raise Error(
