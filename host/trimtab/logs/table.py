@@ -1,6 +1,7 @@
 """Reading the rows of a delimited table."""
 
 from collections.abc import Sequence
+from operator import methodcaller
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,16 +20,9 @@ def read(lines: Lines, grid: Grid, decimal: str | None) -> Rows:
     clocks: dict[int, list[str]] = {i: [] for i, style in enumerate(styles) if style.clock}
     misfits: list[int] = []
     for first, chunk in lines.chunks(grid.start):
-        rows = split(without_remarks(chunk), grid.separator)
-        kept: Sequence[int] = range(first, first + len(rows))
-        if set(map(len, rows)) != {grid.width}:
-            fitting = {i: row for i, row in zip(kept, rows, strict=True) if _fits(row, grid)}
-            misfits += [
-                i for i, row in zip(kept, rows, strict=True) if i not in fitting and _numeric(row)
-            ]
-            kept, rows = list(fitting), [row[: grid.width] for row in fitting.values()]
-        block = np.full((grid.width, len(rows)), np.nan)
-        for index, column in enumerate(zip(*rows, strict=True)):
+        columns, kept = _columns(without_remarks(chunk), first, grid, misfits)
+        block = np.full((grid.width, len(kept)), np.nan)
+        for index, column in enumerate(columns):
             if index in clocks:
                 clocks[index] += column  # dates are read in the light of the whole column
             else:
@@ -46,11 +40,27 @@ def read(lines: Lines, grid: Grid, decimal: str | None) -> Rows:
     _check_misfits(misfits, int(good.sum()), grid)
     _check_headers(lines, where[~good].tolist(), grid)
     headings = grid.headings or [("", "")] * grid.width
-    columns = [
+    found = [
         Column(name, style.unit or unit, row, style.clock)
         for (name, unit), style, row in zip(headings, styles, values[:, good], strict=True)
     ]
-    return Rows(columns, where[good], grid.header_lines)
+    return Rows(found, where[good], grid.header_lines)
+
+
+def _columns(
+    chunk: list[str], first: int, grid: Grid, misfits: list[int]
+) -> tuple[Sequence[Sequence[str]], Sequence[int]]:
+    """The cells of the rows that fit, and their lines. Other rows of numbers join `misfits`."""
+    separator, places = grid.separator, range(first, first + len(chunk))
+    text = separator.join(chunk)
+    regular = set(map(methodcaller("count", separator), chunk)) == {grid.width - 1}
+    if regular and separator != " " and '"' not in text:  # then no row needs a list of its own
+        flat = text.split(separator)
+        return [flat[index :: grid.width] for index in range(grid.width)], places
+    rows = dict(zip(places, split(chunk, separator), strict=True))
+    odd = [place for place, row in rows.items() if len(row) != grid.width and not _fits(row, grid)]
+    misfits += [place for place in odd if _numeric(rows.pop(place))]
+    return list(zip(*rows.values(), strict=False))[: grid.width], list(rows)
 
 
 def _fits(row: list[str], grid: Grid) -> bool:

@@ -27,7 +27,7 @@ def fit_page(project: Project, loop_path: Path) -> Page:
     page.heading("The models that were tried")
     page.text(
         "Each ran freely over the log, and was scored on stretches that it was not fitted to. "
-        "The simplest one whose error is within about a tenth of the best is chosen. The sensor's "
+        "The simplest one that no other clearly beats is chosen. The sensor's "
         f"own noise is about {model.noise:.2g}, and no model can do better than that."
     )
     page.table(
@@ -35,7 +35,7 @@ def fit_page(project: Project, loop_path: Path) -> Page:
         [
             [name, error, f"{error / model.output.scale:.1%}", "chosen" * (name == model.name)]
             if np.isfinite(error)
-            else [name, "diverges", None, ""]
+            else [name, "diverges or never settles", None, ""]
             for name, error in model.candidates.items()
         ],
     )

@@ -71,8 +71,8 @@ def _pieces(records: Records) -> Records:
     return windows(records, max(40, size(records) // 30))
 
 
-def audition(base: Linear, records: Records, noise: float) -> Audition:
-    """Nets that were each kept from one fold of the samples.
+def audition(base: Linear, records: Records, noise: float, delay: int | None) -> Audition:
+    """Nets that were each kept from one fold of the samples, with `delay` if that is known.
 
     Over a long run an integrator's error is all drift, so it learns from short runs first.
     """
@@ -81,7 +81,7 @@ def audition(base: Linear, records: Records, noise: float) -> Audition:
     if integrates:
         base = search(base.structure, lessons, {})
     blank = net.untrained(from_linear(base), lessons, noise, integrates)
-    blank = _with_delay(blank, _best_delay(blank, lessons))
+    blank = _with_delay(blank, delay or _best_delay(blank, lessons))
     tries = (
         2 if base.structure.order == 1 or integrates else 4 if size(records) < FEW_SAMPLES else 3
     )

@@ -154,7 +154,9 @@ def _linear_candidates(models: Fits, records: Records, noise: float) -> list[Can
     return candidates
 
 
-def _net_candidates(linears: list[Candidate], records: Records, noise: float) -> list[Candidate]:
+def _net_candidates(
+    linears: list[Candidate], unbiased: list[Candidate], records: Records, noise: float
+) -> list[Candidate]:
     """Nets on the best linear model with two or three states, and on simpler ones that are near."""
     richest = _simplest([one for one in linears if one.base.structure.pair], records)
     near = 1.5 * min(one.error for one in linears)
@@ -166,7 +168,11 @@ def _net_candidates(linears: list[Candidate], records: Records, noise: float) ->
         slowest > max(map(len, records)) / 10 and _moves(records) > 10
     ):
         simple = [integrating, *simple]
-    auditions = [committee.audition(one.base, records, noise) for one in [*simple, richest]]
+    delays = {one.name: one.base.delays[0] for one in unbiased}
+    auditions = [
+        committee.audition(one.base, records, noise, delays.get(one.name))
+        for one in [*simple, richest]
+    ]
     # A net's held-out error is noisy. One with too few states shows it where it was fitted.
     limit = _tolerable(auditions[-1].seen_error, richest.base.noise, records, 2.0)
     candidates = []
@@ -187,9 +193,10 @@ def _unbiased_candidates(records: Records) -> list[Candidate]:
     return candidates
 
 
-def _under_feedback(contest: Contest, records: Records, kind: str | None) -> Contest:
+def _under_feedback(
+    contest: Contest, linears: list[Candidate], records: Records, kind: str | None
+) -> Contest:
     """The contest again without the bias of feedback, which a free-run error cannot show."""
-    linears = _unbiased_candidates(records)
     allowed = [one for one in linears if kind in (None, LINEAR, NET, one.kind)]
     allowed = [one for one in allowed if one.error < math.inf] or allowed
     least = min(one.base.cost for one in allowed)
@@ -210,17 +217,18 @@ def _contest(records: Records, noise: float, kind: str | None, closed: bool) -> 
     # Where a linear model leaves only noise, a net has nothing to find, and feedback no hold.
     best = min(candidates, key=lambda one: one.error)
     room = best.error > _tolerable(1.03 * best.base.noise, best.base.noise, records)
+    # A reading that shows its own sample's command looks like feedback, but is not.
+    instant = best.base.delays[0] == 0 and best.error < 0.2
+    unbiased = _unbiased_candidates(records) if closed and room and not instant else []
     if kind == NET or (kind is None and room and _shows_nonlinearity(records)):
-        candidates += _net_candidates(candidates, records, noise)
+        candidates += _net_candidates(candidates, unbiased, records, noise)
     blind = _blind_error([models[FIRST], models[SECOND], models[INTEGRATING]], records)
     allowed = [one for one in candidates if kind in (None, LINEAR, one.kind)]
     # A net can trace part of any wandering output, so it has to explain most of it.
     allowed = [one for one in allowed if not one.nets or one.error < 0.4 * blind] or allowed
     chosen = _simplest(allowed, records)
     contest = Contest(candidates, chosen, blind)
-    # A reading that shows its own sample's command looks like feedback, but is not.
-    instant = best.base.delays[0] == 0 and best.error < 0.2
-    return _under_feedback(contest, records, kind) if closed and room and not instant else contest
+    return _under_feedback(contest, unbiased, records, kind) if unbiased else contest
 
 
 def choose(

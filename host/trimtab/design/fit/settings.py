@@ -22,7 +22,7 @@ def trusted_loop(experiment: Experiment, model: Model, curve: Curve, span: Span)
     """A loop file's values, but for the PID, with no more range than the model is trusted over."""
     move = move_time(model, curve, span)
     multiples = (digit * 10**power for power in range(9) for digit in (1, 2, 5))
-    period = model.step * next(n for n in multiples if move / (n * model.step) <= MOST_TICKS)
+    period = model.period * next(n for n in multiples if move / (n * model.period) <= MOST_TICKS)
     delay = period * max(1, round(model.members[0].delays[0] * model.step / period))
     noise = math.sqrt(max(model.noise**2 - experiment.resolution**2 / 12, 0.0))
     sensor = {"noise": float(f"{noise:.2g}"), "resolution": float(f"{experiment.resolution:.3g}")}
