@@ -16,7 +16,7 @@ COMMANDS = (
 
 def build_app() -> typer.Typer:
     """Each module gives `command`: a function, or a Typer of subcommands."""
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
     @app.callback()
     def trimtab() -> None:
