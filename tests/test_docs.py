@@ -9,14 +9,16 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+
 from firmware_support import usable
 from support import ROOT, need_tools
-
 from trimtab.loop import parse
 
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
 FENCE = re.compile(r"^```(\w+) ?(.*?)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+ENVIRONMENT = os.environ | {
+    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+}
 
 
 def blocks(page, language):
@@ -45,7 +47,10 @@ def test_the_c_example_compiles(cli, tmp_path):
     assert cli("new", "arm", "-o", "arm.toml").code == 0
     assert cli("export", "arm.toml", "-o", "c").code == 0
     (tmp_path / "example.c").write_text(blocks(ROOT / "docs/python.md", "c")[0])
-    run(["gcc", "-std=c99", "-Wall", "-Werror", "-Ic", "-c", "example.c", "c/tt_control.c"], tmp_path)
+    run(
+        ["gcc", "-std=c99", "-Wall", "-Werror", "-Ic", "-c", "example.c", "c/tt_control.c"],
+        tmp_path,
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

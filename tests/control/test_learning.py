@@ -2,9 +2,9 @@ import math
 
 import numpy as np
 import pytest
-from control_support import Lag, hold, motor, wave
 
 import trimtab as tt
+from control_support import Lag, hold, motor, wave
 from trimtab.plants.examples import example
 from trimtab.reference.control import FloatController
 

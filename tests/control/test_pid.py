@@ -2,11 +2,11 @@ import math
 
 import numpy as np
 import pytest
-from control_support import Lag, hold, hot_plate, motor, oven
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import trimtab as tt
+from control_support import Lag, hold, hot_plate, motor, oven
 
 LSB = 2 / 32767
 UNWATCHED = {"enabled": False}

@@ -2,9 +2,9 @@ import math
 
 import numpy as np
 import pytest
-from control_support import policy
 
 import trimtab as tt
+from control_support import policy
 from trimtab.reference.control import FloatController
 
 RANDOM = np.random.default_rng(0)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from control_support import Lag, hold, motor
 
 import trimtab as tt
+from control_support import Lag, hold, motor
 from trimtab import rows
 from trimtab.reference.control import FloatController
 

@@ -3,9 +3,9 @@ from collections import deque
 
 import numpy as np
 import pytest
-from control_support import Lag, hold, hot_plate, motor, oven, wave
 
 import trimtab as tt
+from control_support import Lag, hold, hot_plate, motor, oven, wave
 from trimtab.reference.control import FloatController
 
 

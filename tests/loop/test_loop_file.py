@@ -1,8 +1,8 @@
 import pytest
+from trimtab._native import lib
 
 import trimtab as tt
 from trimtab import rows, scaling
-from trimtab._native import lib
 from trimtab.loop import edit
 
 TEXT = """\

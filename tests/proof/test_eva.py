@@ -4,8 +4,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import need_tools
 
+from support import need_tools
 from trimtab.core import formats
 from trimtab.sources import CSRC
 

@@ -3,7 +3,6 @@
 import subprocess
 
 from support import need_tools
-
 from trimtab.sources import CSRC
 
 PROGRAM = r"""

@@ -16,7 +16,12 @@ COMMANDS = (
 
 def build_app() -> typer.Typer:
     """Each module gives `command`: a function, or a Typer of subcommands."""
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
 
     @app.callback()
     def trimtab() -> None:
@@ -27,7 +32,7 @@ def build_app() -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            app.command(name, short_help=command.__doc__.partition("\n")[0])(command)
     return app
 
 

@@ -73,7 +73,9 @@ def verdict(pid: float, retuned: float, linear: float, net: float) -> str:
             f"and the net leaves {share(net)}."
         )
     if net > pid * HARM:
-        return f"Keep your PID: the net makes this loop worse, with {net / pid:.2f} times its error."
+        return (
+            f"Keep your PID: the net makes this loop worse, with {net / pid:.2f} times its error."
+        )
     if net * TIE > pid:
         return "Keep your PID: the net gains nothing here, and nor does retuning."
     if linear <= net * TIE:

@@ -1,7 +1,7 @@
 """Figures of merit for one trace, and how well each signal uses its range."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -83,14 +83,16 @@ class Usage:
     bits: float
     if_clipped: str  # the cures
     if_starved: str
+    headroom: float = 1.0  # the range over what a well-chosen loop fills
 
     @property
     def warning(self) -> str | None:
         share = (self.seen[1] - self.seen[0]) / (self.range[1] - self.range[0])
         if self.clipped > MOST_CLIPPED:
             return f"The {self.name} clips on {self.clipped:.0%} of ticks. {self.if_clipped}"
-        if share and (share < LEAST_SHARE or self.bits < FEWEST_BITS):
-            cure = self.if_starved if share < LEAST_SHARE else "Its counts are coarse."
+        starved = share * self.headroom < LEAST_SHARE
+        if share and (starved or self.bits < FEWEST_BITS):
+            cure = self.if_starved if starved else "Its counts are coarse."
             return (
                 f"The {self.name} uses {share:.1%} of its range, and {self.bits:.0f} bits. {cure}"
             )
@@ -125,12 +127,13 @@ def usages(trace: Trace) -> list[Usage]:
         cures = f"Widen {key}.", f"Narrow {key}."
         found.append(_usage(name, values, signal.range, count, clipped, cures))
     if isinstance(loop, AssistLoop) and not trace.script.shaped:
-        motions = ("setpoint's rate", rows.RATE), ("setpoint's acceleration", rows.ACCEL)
-        for (name, index), top in zip(motions, scaling.motion_scales(loop), strict=True):
+        motions = ("setpoint's rate", rows.RATE, 1), ("setpoint's acceleration", rows.ACCEL, 2)
+        for (name, index, order), top in zip(motions, scaling.motion_scales(loop), strict=True):
             values = trace.given[:, index]
             clipped = np.abs(values) > top
             cures = "Shorten move_time.", "Lengthen move_time."
-            found.append(_usage(name, values, (-top, top), top / 2**15, clipped, cures))
+            usage = _usage(name, values, (-top, top), top / 2**15, clipped, cures)
+            found.append(replace(usage, headroom=scaling.HURRY**order))
     for i, actuator in enumerate(loop.commands):
         values, (low, high) = trace.result[:, rows.COMMANDS + i], actuator.bounds
         count = 2 * actuator.half / 2 ** min(16, settings_of(loop).bits)
