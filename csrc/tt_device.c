@@ -76,12 +76,6 @@ void tt_device_stop(tt_device *device, uint8_t why) {
     rest_output(device);
 }
 
-void tt_device_disarm(tt_device *device) {
-    if (tt_device_driving(device)) {
-        tt_device_stop(device, TT_STOP_ASKED);
-    }
-}
-
 void tt_device_lose_host(tt_device *device, uint8_t why) {
     if (device->leased || device->state == TT_STATE_LOADING) {
         tt_device_stop(device, why);
@@ -94,10 +88,6 @@ void tt_device_set_setpoint(tt_device *device, int32_t setpoint) {
     setpoint = tt_clamp(setpoint, -FULL_SCALE, FULL_SCALE);
     device->unsaved |= setpoint != device->setpoint;
     device->setpoint = setpoint;
-}
-
-bool tt_device_save(tt_device *device) {
-    return tt_memory_save(device, false) == TT_STATUS_OK;
 }
 
 void tt_device_overrun(tt_device *device, uint8_t lost) {

@@ -116,11 +116,9 @@ bool tt_device_driving(const tt_device *device);
 /* The command for the pins, in Q15: the safe one unless the loop is armed. */
 int16_t tt_device_command(const tt_device *device, uint8_t index);
 
-/* For a program that needs no host. Arming and saving return false if they cannot start now. */
+/* For a program that needs no host. Arming returns false if it cannot start now. */
 bool tt_device_arm(tt_device *device);
-void tt_device_disarm(tt_device *device);
 void tt_device_set_setpoint(tt_device *device, int32_t setpoint);
-bool tt_device_save(tt_device *device);
 
 #ifdef __cplusplus
 }

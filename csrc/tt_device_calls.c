@@ -64,12 +64,16 @@ static uint8_t take_pins(tt_device *device, uint8_t state) {
     return status;
 }
 
-static uint8_t drive(tt_device *device) {
+static int16_t limited(const tt_device *device, int16_t command) {
     const tt_tuning *tuning = &device->control.tuning;
+    return (int16_t)tt_clamp(command, tuning->low[0], tuning->high[0]);
+}
+
+static uint8_t drive(tt_device *device) {
     if (device->state != TT_STATE_MANUAL) {
         return TT_STATUS_WRONG_STATE;
     }
-    device->manual = (int16_t)tt_clamp((int16_t)get(device, 2), tuning->low[0], tuning->high[0]);
+    device->manual = limited(device, (int16_t)get(device, 2));
     return TT_STATUS_OK;
 }
 
@@ -78,6 +82,13 @@ static bool travels(const tt_config *config, uint8_t offset) {
     size_t in_low = offset - offsetof(tt_tuning, low);
     size_t size = sizeof config->tuning.low;
     return in_low >= 2 * size || in_low % size < 2 * (size_t)config->commands;
+}
+
+/* The controller keeps to new limits by itself. A command of the host's must be made to. */
+static void keep_to_limits(const tt_device *device, int16_t *command) {
+    if (device->state == TT_STATE_MANUAL && *command != tt_device_config(device)->safe[0]) {
+        *command = limited(device, *command);
+    }
 }
 
 static uint8_t tune(tt_device *device) {
@@ -92,6 +103,8 @@ static uint8_t tune(tt_device *device) {
     if (!tt_control_retune(&device->control, &tuning)) {
         return TT_STATUS_BAD_VALUE;
     }
+    keep_to_limits(device, &device->manual);
+    keep_to_limits(device, &device->output.command[0]);
     device->unsaved = true;
     return TT_STATUS_OK;
 }

@@ -127,6 +127,16 @@ def test_manual_control_keeps_the_limits_and_stops_at_the_bounds():
         device.drive(32767)
 
 
+def test_a_lost_sensor_ends_manual_control():
+    device, port, motor = boot()
+    device.take_over(-8 * HALF, 8 * HALF, 60)
+    device.drive(16384)
+    port.wait(0.1)
+    motor.broken = True
+    port.wait(PLAIN.period)
+    assert (port.pins(), device.status().stop) == (RESTING, "bounds")
+
+
 def test_telemetry_changes_no_tick_and_ends_with_the_host():
     runs = []
     for every in (0, 1):
@@ -139,3 +149,22 @@ def test_telemetry_changes_no_tick_and_ends_with_the_host():
     samples = device.samples()
     assert len(samples) == pytest.approx(2 / PLAIN.period, abs=2)
     assert [b.tick - a.tick for a, b in pairwise(samples)].count(1) > 190
+
+
+@pytest.mark.parametrize("every", [0, 1000])
+def test_narrower_limits_hold_at_once_under_manual_control(every):
+    device, port, _ = boot()
+    device.take_over(-8 * HALF, 8 * HALF, 60)
+    tuning = device.tuning()
+    tuning.low[0] = 8192
+    device.tune(tuning)
+    port.wait(0.02)
+    assert port.pins() == (True, [SAFE])
+    device.drive(32767)
+    device.watch(every)
+    port.wait(0.02)
+    tuning.high[0] = 16384
+    device.tune(tuning)
+    for _ in range(2):
+        assert port.pins() == (True, [pytest.approx(3, abs=1e-3)])
+        port.wait(0.02)
