@@ -1,4 +1,7 @@
 import os
+import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -29,3 +32,27 @@ def test_bad_files_get_the_cause(tmp_path):
         files.read_text(path, 1)
     with pytest.raises(tt.Error, match="--force"):
         files.refuse_existing(path, force=False)
+
+
+def test_a_write_that_is_killed_half_way_leaves_the_old_file_whole(tmp_path):
+    """The kernel kills the writer as it passes a limit on file size, so no clean-up runs."""
+    path = files.write(tmp_path / "a.txt", "old")
+    script = f"""
+import resource, signal
+from trimtab import files
+signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+files.write({str(path)!r}, "new" * 1000)
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGXFSZ
+    assert path.read_text() == "old"
+
+
+def test_a_pipe_past_the_limit_is_refused_and_not_cut_short():
+    reader, writer = os.pipe()
+    os.write(writer, b"12345")
+    os.close(writer)
+    with pytest.raises(tt.Error, match="limit"):
+        files.read_bytes(f"/dev/fd/{reader}", 4)
+    os.close(reader)

@@ -13,8 +13,9 @@ def read_bytes(path: PathLike, limit: int) -> bytes:
     """The whole file, refused at once if it is larger than `limit` bytes."""
     try:
         with Path(path).open("rb") as file:
-            if os.fstat(file.fileno()).st_size <= limit:
-                return file.read(limit)
+            size = os.fstat(file.fileno()).st_size  # 0 for a pipe
+            if size <= limit and len(content := file.read(size or limit + 1)) <= limit:
+                return content
     except OSError as error:
         raise Error(f"Cannot read {path}: {error.strerror}. Check the name and folder.") from None
     raise Error(

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
@@ -16,12 +17,14 @@ from trimtab import files, rows, scaling
 from trimtab._native import ffi, lib
 from trimtab.core.controller import Controller
 from trimtab.errors import Error
+from trimtab.logs import units
 from trimtab.loop import AssistLoop, Loop, from_dict
 from trimtab.rows import Row
 
 FORMAT = 1
 SIZE_LIMIT = 2 << 30  # bytes, unpacked: over 20 million ticks of a plain loop
 RESULT_FIELDS = ("reference", "share", "authority", "fault")
+_FORMULA = re.compile(r'(^|;)(?=[ "]*[=+@-])')  # many spreadsheets split cells at semicolons
 
 
 def seconds(ticks: np.ndarray, loop: Loop) -> Row:
@@ -214,9 +217,7 @@ def write_csv(path: files.PathLike, columns: Mapping[str, Row]) -> Path:
     """Numbers keep every digit. A spreadsheet takes no heading for a formula."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(
-        f"'{name}" if name.lstrip().startswith(tuple("=+-@")) else name for name in columns
-    )
+    writer.writerow(_FORMULA.sub(r"\1'", units.printable(name)) for name in columns)
     table = np.column_stack(list(columns.values()))
     for start in range(0, len(table), 4096):
         writer.writerows(table[start : start + 4096].tolist())

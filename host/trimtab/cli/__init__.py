@@ -5,6 +5,7 @@ from importlib import import_module
 
 import typer
 
+from trimtab.cli.common import printable
 from trimtab.errors import Error
 
 COMMANDS = (
@@ -40,5 +41,5 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         build_app()(arguments, prog_name="trimtab")
     except Error as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(printable(f"error: {error}"), file=sys.stderr)
         sys.exit(1)

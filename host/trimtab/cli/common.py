@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -27,9 +28,14 @@ def _plain(value: object) -> object:
     return str(value) if isinstance(value, Path) else value
 
 
+def printable(text: str) -> str:
+    """Names and units come from users' files, and must not steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
+
+
 def emit(as_json: bool, result: Mapping[str, object], text: str) -> None:
     """Print a command's result: `result` for programs, or `text` for people."""
-    print(json.dumps(_plain(result)) if as_json else text, flush=True)
+    print(json.dumps(_plain(result)) if as_json else printable(text), flush=True)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from trimtab.cli.common import emit, progress
+from trimtab.cli.common import emit, printable, progress
 from trimtab.cli.run import lines, protect
 from trimtab.errors import Error
 
@@ -38,7 +38,7 @@ def train_policy(
     result = {"weights": saved, "method": training.method, "interrupted": training.interrupted}
     result["validation"] = training.figures
     if not as_json:
-        print("\n".join(_told(training, loop, saved, path)), flush=True)
+        print(printable("\n".join(_told(training, loop, saved, path))), flush=True)
     step = f"run {path} --report report.html" if loop.plant else f"build {path} --board BOARD"
     ending = f"Next: trimtab {step}"
     if loop.plant and not training.interrupted:

@@ -29,12 +29,13 @@ def from_dict(values: Mapping[str, Any], path: files.PathLike | None = None) -> 
 
 def parse(text: str, path: files.PathLike | None = None) -> Loop:
     try:
-        return from_dict(tomllib.loads(text), path)
-    except tomllib.TOMLDecodeError as error:
+        values = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise Error(
             f"{path or 'The loop'} is not valid TOML: {error}. "
             'Write numbers like 0.5, lists like [0, 1] and text in "straight quotes".'
         ) from None
+    return from_dict(values, path)
 
 
 def read(path: files.PathLike) -> Loop:

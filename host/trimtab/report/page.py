@@ -60,6 +60,14 @@ def thin(x: Row, y: Row, points: int = 3000) -> tuple[Row, Row]:
     return x[kept], y[kept]
 
 
+def png(canvas: Figure) -> bytes:
+    image = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s)Glyph .* missing")
+        canvas.savefig(image, format="png", pil_kwargs={"compress_level": 3})
+    return image.getvalue()
+
+
 class Page:
     def __init__(self, title: str, summary: str = "") -> None:
         self.title, self.summary = title, summary
@@ -77,11 +85,7 @@ class Page:
         self._parts.append({"kind": "table", "header": header, "rows": cells})
 
     def figure(self, canvas: Figure, caption: str = "") -> None:
-        image = io.BytesIO()
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")
-            canvas.savefig(image, format="png", pil_kwargs={"compress_level": 3})
-        encoded = base64.b64encode(image.getvalue()).decode()
+        encoded = base64.b64encode(png(canvas)).decode()
         self._parts.append({"kind": "figure", "image": encoded, "text": caption})
 
     def html(self) -> str:

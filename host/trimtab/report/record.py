@@ -1,12 +1,11 @@
 """A picture of a run record."""
 
-import io
 from pathlib import Path
 
 from trimtab import files, rows
 from trimtab.loop import AssistLoop
 from trimtab.records import Mismatch, Record
-from trimtab.report.page import RED, figure, legend, thin
+from trimtab.report.page import RED, figure, legend, png, thin
 
 
 def save_plot(record: Record, path: files.PathLike, mismatch: Mismatch | None = None) -> Path:
@@ -36,6 +35,4 @@ def save_plot(record: Record, path: files.PathLike, mismatch: Mismatch | None = 
         axes.set_ylabel(unit)
         legend(axes)
     all_axes[-1].set_xlabel("time (s)")
-    image = io.BytesIO()
-    canvas.savefig(image, format="png")
-    return files.write(path, image.getvalue())
+    return files.write(path, png(canvas))
