@@ -106,13 +106,15 @@ def test_the_integral_does_not_stick_when_its_gain_becomes_zero():
     assert abs(plant.y) < 1e-3
 
 
-def test_narrower_limits_hold_at_once_and_leave_no_stuck_term():
+@pytest.mark.parametrize("side", [1, -1])
+def test_narrower_limits_hold_at_once_and_leave_no_stuck_term(side):
     controller, plant = tt.Controller(motor(), learn=False), Lag(gain=0.5)
-    hold(controller, plant, 0.9, 1000)
+    hold(controller, plant, 0.9 * side, 1000)
     controller.retune(limits=(-0.3, 0.3))
-    assert controller.step(0.9, math.nan) <= 0.3
-    assert max(hold(controller, plant, 0.9, 50)) <= 0.3
-    assert controller.step(plant.y - 0.02, plant.y, rate=0) < 0.3
+    assert abs(controller.step(0.9 * side, math.nan)) <= 0.3
+    assert max(map(abs, hold(controller, plant, 0.9 * side, 50))) <= 0.3
+    eased = [controller.step(plant.y - 0.02 * side, plant.y, rate=0) for _ in range(10)]
+    assert abs(eased[-1]) < 0.25
 
 
 def test_a_refused_retune_changes_nothing():
@@ -140,3 +142,14 @@ def test_any_input_gives_a_command_within_the_limits(ticks, power):
     for setpoint, measurement, rate, accel, track in ticks * 5:
         motion = {"rate": rate, "accel": accel} if track else {}
         assert -0.7 <= controller.step(setpoint, measurement, **motion) <= 1.3
+
+
+def test_reversing_the_gains_causes_no_bump():
+    loop = motor(pid={"ki": 1.0, "filter": 0.5})
+    controller, plant = tt.Controller(loop, learn=False), Lag()
+    before = hold(controller, plant, 0.8, 250)[-1]
+    assert abs(0.8 - plant.y) > 0.02
+    controller.retune(kp=-4.0, ki=-1.0, kd=-0.02)
+    after = hold(controller, plant, 0.8, 20)
+    assert after[0] == pytest.approx(before, abs=0.01)
+    assert after[-1] == pytest.approx(before, abs=0.05)

@@ -78,6 +78,16 @@ def test_large_steps_quiet_holds_and_coarse_sensors_do_not_trip(sensor, gain, ra
     assert plant.y == pytest.approx(100, abs=3)
 
 
+def test_a_cooler_at_full_power_trips_only_when_it_stops_cooling():
+    controller, plant = tt.Controller(oven(pid={"kp": -2.0, "ki": -0.04})), hot_plate(noise=0.3)
+    plant.gain, plant.rest, plant.y = -1.0, 170, 170
+    assert hold(controller, plant, 20, 3000)[-1] == 100
+    assert controller.fault is None
+    plant.gain = 0
+    assert hold(controller, plant, 20, 1000)[-1] == 0
+    assert controller.fault == "no response"
+
+
 def test_oscillation_drops_the_net_and_then_the_pid():
     controller, plant = tt.Controller(motor(pid={"kp": 30.0})), Lag()
     on_the_way, faults = deque([0.0] * 12), []

@@ -55,6 +55,11 @@ def test_no_flipped_bit_or_lost_byte_runs_a_tick():
     assert ask(port, request) == ask(begun(), request)
 
 
+def test_a_frame_that_ends_in_an_escape_is_damaged():
+    [reply] = ask(begun(), frame(protocol.STEP, 2, STEP)[:-1] + b"\x7d" + FLAG)
+    assert reply[0] // 32 == protocol.DAMAGED
+
+
 def test_a_repeat_is_answered_again_and_runs_once():
     once, often = begun(), begun()
     for sequence in range(2, 80):
