@@ -4,13 +4,32 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 C_FILES = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h' '*.ino')
 
-.PHONY: demo test lint format install dev clean
+.PHONY: demo test sanitize lint format install dev clean
 
 demo: install
 	$(BIN)/trimtab demo
 
 test: dev
 	$(BIN)/pytest --numprocesses auto
+
+# The tests that drive the C in this process, on a build with ASan, UBSan and line counts.
+SANITIZED := build/sanitized
+SANITIZE := -O0 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all \
+	--coverage -fkeep-inline-functions
+C_TESTS := tests/control tests/core/test_net.py tests/hw/link \
+	-k "not (emu or 1e8 or 100000 or benchmark or another_version)"
+
+sanitize: dev
+	rm -rf $(SANITIZED) && mkdir -p $(SANITIZED)
+	$(BIN)/python pybind/generate.py $(SANITIZED)/_native.c
+	gcc $(SANITIZE) -shared -fPIC -Icsrc -Ipybind -o $(SANITIZED)/_native.so \
+		-I"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
+		$(SANITIZED)/_native.c $(wildcard csrc/*.c pybind/*.c)
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0 \
+		$(BIN)/pytest -p sanitized --capture sys --numprocesses auto $(C_TESTS)
+	$(BIN)/gcovr $(SANITIZED) --filter pybind/
+	$(BIN)/gcovr $(SANITIZED) --filter csrc/ --fail-under-line 95
 
 lint: dev
 	$(BIN)/ruff check
