@@ -32,7 +32,7 @@ def _recordings(folder: Path) -> Iterator[tuple[str, Pair, dict[str, Pair]]]:
     yield "Cascaded tanks, V", (u, y), {"": (v, w)}
     u, y = pair("quarter_drone_multisine.csv", "Controle_u", "Saida_y")
     v, w = pair("quarter_drone_steps.csv", "Controle_u", "Saida_y")
-    yield "Quarter drone, degrees", (u, y), {"": (v, w)}
+    yield "Quarter drone", (u, y), {"": (v, w)}
     u, y = 1000 * pair("silverbox.csv", "V1", "V2")
     parts = {" (multisine)": slice(105_712, 127_400), " (arrow)": slice(100, 40_575)}
     scored = {name: (u[part], y[part]) for name, part in parts.items()}
