@@ -75,7 +75,8 @@ def gymnasium(quick: bool) -> Table:
         gymnasium_row(MOUNTAIN_CAR, MOUNTAIN_CAR, MOUNTAIN_CAR, three, quick),
     ]
     header = ["Trained on", "Trainings", "Median return", "Worst", "Fewest successes", "CPU, s"]
-    return Table("Scored in Gymnasium", header, rows)
+    notes = ["These quick trainings are a tenth of the usual length."] * quick
+    return Table("Scored in Gymnasium", header, rows, notes)
 
 
 def on_a_chip(quick: bool) -> Table:

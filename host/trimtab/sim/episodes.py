@@ -1,5 +1,6 @@
 """A policy's scenario: episodes, each from a fresh start and with an excitation of its own."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from trimtab.sim.drives import read_series
 from trimtab.sim.script import Script
 
 EPISODES, EPISODE_TICKS = 20, 200  # by default
+SPAN = 512  # ticks; every target's cost is summed in the same pieces, and so to the same last bit
 TRAINING_SEEDS = 1 << 31  # and above: a run's episodes have the seeds below
 IN_G = {"g": 1.0, "m/s2": 1 / 9.80665, "cm/s2": 1 / 980.665, "gal": 1 / 980.665}
 IN_G |= {"mm/s2": 1 / 9806.65, "in/s2": 1 / 386.09, "ft/s2": 1 / 32.174}
@@ -36,7 +38,7 @@ class Episodes(Script):
         self.seeds = [(seed * len(ticks) + i) % TRAINING_SEEDS for i in range(len(ticks))]
         self.names = [Path(name).name for name in records] or [f"Seed {s}" for s in self.seeds]
         super().__init__(loop, np.array(ticks, dtype=float), learn=0)
-        self.breaks = self.starts.tolist()
+        self.breaks = [tick for ends in pairwise(self.starts) for tick in range(*ends, SPAN)]
         self.warnings = [
             f"Training meets {drive.file} too, so this run flatters the policy. Train on a random "
             "kind of drive, and list the file under scenario.records."

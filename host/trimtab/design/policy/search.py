@@ -14,6 +14,7 @@ from trimtab.rows import Row
 
 RANDOM_STARTS, FINALISTS = 4, 2  # there is also a start from the linear law
 LINEAR_SHARE, START_SHARE, FINAL_SHARE = 0.04, 0.035, 0.18  # of the ticks; the polish has the rest
+LINEAR_SCORES = 400  # the fewest laws that are tried
 THRIFTS = (1.0, 10.0, 100.0, 1000.0)  # LQRs to start from; dearer commands keep clear of limits
 GAINS = (4.0, 1.0, 16.0)  # sizes of random laws; with an LQR, only the first is tried
 GUESSES = 16  # a random start is the best of these
@@ -47,8 +48,11 @@ def search(
     found: Found, ticks: float, method: Method = Evolution, count: int = RANDOM_STARTS
 ) -> None:
     course, best = found.course, found.net
-    end = course.ticks + ticks
-    linear = found.nets.imitating(search_linear(found, LINEAR_SHARE * ticks), course.rng)
+    # The linear law is the baseline, so a brief training must not starve it.
+    least = LINEAR_SCORES * course.few * course.length * course.batch.compiled
+    for_linear = max(LINEAR_SHARE * ticks, least)
+    end = course.ticks + ticks + (for_linear - LINEAR_SHARE * ticks)
+    linear = found.nets.imitating(search_linear(found, for_linear), course.rng)
     best.offer(linear)
     starts = [method(best, linear, NEAR, False)]
     starts += [method(best, _guess(best, FAR), FAR, False) for _ in range(count)]
