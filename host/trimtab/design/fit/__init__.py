@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from trimtab.design.fit import selection, signals
 from trimtab.design.fit.model import Model, series, standardised
@@ -55,7 +56,8 @@ def fit(
     noise = min(rough / scale, 0.05) + 1e-4
     progress(0.1)
 
-    with np.errstate(all="ignore"):
+    # The matrices are small, and BLAS threads would spend most of the time waiting on each other.
+    with np.errstate(all="ignore"), threadpool_limits(1):
         contest = selection.choose(records, noise, kind, progress)
         if not contest.unexplained < USELESS:
             raise Error(
