@@ -39,13 +39,6 @@ TT_INLINE int32_t tt_add_sat(int32_t a, int32_t b) {
     return a > INT32_MAX - b ? INT32_MAX : a + b;
 }
 
-TT_INLINE int32_t tt_sub_sat(int32_t a, int32_t b) {
-    if (b < 0) {
-        return a > INT32_MAX + b ? INT32_MAX : a - b;
-    }
-    return a < INT32_MIN + b ? INT32_MIN : a - b;
-}
-
 /* value / 2^shift, rounded down. */
 #ifndef tt_shift_down
 TT_INLINE int32_t tt_shift_down(int32_t value, int shift) {
@@ -154,11 +147,6 @@ TT_INLINE int16_t tt_mul_q14(int16_t a, int16_t b) {
     return tt_fit16((tt_mul(a, b) + 0x2000) >> 14);
 }
 #endif
-
-/* The product of two Q15 values, rounded; -1 * -1 gives the largest Q15 value. */
-TT_INLINE int16_t tt_mul_q15(int16_t a, int16_t b) {
-    return tt_sat16(tt_shift_down(tt_mul(a, b) + 0x4000, 15));
-}
 
 /* The sum of floor(a[i] * b[i] / 2^8): Q22 for Q15 vectors. `count` is at most 511. */
 TT_INLINE int32_t tt_dot(const int16_t *a, const int16_t *b, int count) {

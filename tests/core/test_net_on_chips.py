@@ -35,12 +35,10 @@ PRIMITIVES = {
     "tt_mul_q14(b >> 1, c & 0x7FFF)": lambda a, b, c: (b >> 1) * (c & 0x7FFF) + 0x2000 >> 14,
     "tt_dot(&b, &c, 1)": lambda a, b, c: b * c >> 8,
     "tt_umul((uint16_t)b, (uint16_t)c) >> 1": lambda a, b, c: (b & 0xFFFF) * (c & 0xFFFF) >> 1,
-    "tt_mul_q15(b, c)": lambda a, b, c: held(b * c + 0x4000 >> 15, 16),
     "tt_tanh_slope(b)": lambda a, b, c: 32767 - (b * b >> 15),
     "tt_sat16(a)": lambda a, b, c: held(a, 16),
     "tt_sat31(a)": lambda a, b, c: held(a, 31),
     "tt_add_sat(a, b)": lambda a, b, c: held(a + b, 32),
-    "tt_sub_sat(a, b)": lambda a, b, c: held(a - b, 32),
     "tt_shift_up((int32_t)b - c, 15)": lambda a, b, c: b - c << 15,
     **{f"tt_shift_sat(a, {n})": lambda a, b, c, n=n: held(a, 32 - n) << n for n in (3, 12, 15, 30)},
     **{

@@ -1,6 +1,7 @@
 """Requests that come at the wrong time change nothing."""
 
 import struct
+from enum import IntEnum
 
 import pytest
 from trimtab._native import ffi
@@ -85,3 +86,14 @@ def test_samples_carry_the_measured_inputs():
     device.watch(1)
     device.link.listen(0.05)
     assert device.samples()[-1].inputs == (16384,)
+
+
+def test_a_board_with_no_timer_refuses_real_time():
+    device, port, _ = boot()
+    port._setup.period_us = 0
+    assert refusal(device, Call.BEGIN, b"\1") == "unsupported"
+
+
+def test_a_call_from_a_later_release_is_unsupported():
+    device, _, _ = boot()
+    assert refusal(device, IntEnum("Later", {"NEW": 200}).NEW) == "unsupported"
