@@ -57,6 +57,8 @@ def train(
 
 
 def _on_plant(loop: PolicyLoop, seed: int, progress: Progress) -> Training:
+    from threadpoolctl import threadpool_limits
+
     from trimtab.design.policy.course import Course
     from trimtab.design.policy.search import Found
 
@@ -64,7 +66,8 @@ def _on_plant(loop: PolicyLoop, seed: int, progress: Progress) -> Training:
     course, interrupted = found.course, False
     idle = course.idle_score()
     try:
-        _search(found, progress)
+        with threadpool_limits(1):  # on matrices this small, BLAS threads triple the time
+            _search(found, progress)
     except KeyboardInterrupt:
         if not found.net.offers:
             raise
