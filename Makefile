@@ -35,6 +35,7 @@ lint: dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/clang-tidy --quiet $(wildcard csrc/*.c pybind/*.c) -- -std=c99 -Icsrc -Ipybind
 

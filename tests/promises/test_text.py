@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import trimtab as tt
+from firmware_support import usable
 from support import need_tools
 from trimtab.loop import edit
 from trimtab.loop.template import loop_text
@@ -83,6 +84,14 @@ def test_a_run_and_its_record(cli, assist):
 def test_an_export(cli, assist, kind):
     run(cli, "export", assist, "--format", kind, "-o", "out")
     check_sources("out")
+
+
+def test_an_image(cli, assist):
+    usable("uno")
+    pins = {"sensor": {"analog": "A0", "scale": [-4, 4]}}
+    pins["actuator"] = {"pwm": "D9", "direction": "D8"}
+    edit(assist, {"board": pins | {"inputs": {NASTY: {"analog": "A1", "scale": [-0.1, 0.1]}}}})
+    assert MARKUP in run(cli, "build", assist, "--board", "uno")
 
 
 def test_a_message(cli, assist):

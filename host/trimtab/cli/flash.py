@@ -7,7 +7,7 @@ import typer
 from trimtab.cli import board_options
 from trimtab.cli.board_options import BoardOption, WeightsOption
 from trimtab.cli.build import describe
-from trimtab.cli.common import JsonOption, LoopArgument, emit
+from trimtab.cli.common import JsonOption, LoopArgument, emit, printable
 
 
 def command(
@@ -34,7 +34,7 @@ def command(
     built = image.build(loop, chosen)
     result, text = describe(built, cost.check(built))
     if not as_json:
-        print(text, flush=True)
+        print(printable(text), flush=True)
         print(f"Flashing with {way.drive or way.method}...", file=sys.stderr, flush=True)
     flashing.flash(built, way)
     emit(
