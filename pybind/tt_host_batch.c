@@ -9,7 +9,7 @@
 #ifdef __clang__
 #pragma clang attribute push(__attribute__((target("avx512bw"))), apply_to = function)
 #else
-#pragma GCC target("avx512bw,avx512vnni")
+#pragma GCC target("avx512bw")
 #endif
 
 #define TT_TANH_STEPS 512 /* whole vectors of the table can then be read */
@@ -44,9 +44,13 @@ TT_INLINE tt_lanes32 pair_add(tt_lanes32 sum, tt_lanes32 a, tt_lanes32 b) {
     return sum + AVX(madd_epi16, a, b);
 }
 
+/* From memory, because GCC makes a vector of -1 with an instruction that waits for whatever its
+ * register held last, which chains each unit to the one before. */
+static const volatile int32_t minus_one = -1;
+
 TT_INLINE tt_lanes32 tt_packed_products(const int32_t *tops, const tt_value *x, int count) {
     const tt_lanes32 *pairs = (const tt_lanes32 *)x;
-    const tt_lanes32 two = pair_add(tt_lanes_copy(-1), pairs[0], tt_lanes_load(&tops[0]));
+    const tt_lanes32 two = pair_add(tt_lanes_copy(minus_one), pairs[0], tt_lanes_load(&tops[0]));
     return count > 2 ? pair_add(two, pairs[1], tt_lanes_load(&tops[1])) : two;
 }
 
