@@ -30,7 +30,7 @@ def fuzz(command, seeds, runs, folder):
         (folder / "corpus" / str(number)).write_bytes(seed)
     length = [f"-max_total_time={SECONDS}"] if SECONDS else [f"-runs={runs}", "-seed=1"]
     outcome = subprocess.run(
-        [*command, "corpus", *length, "-timeout=60"],
+        [*command, "corpus", *length, "-timeout=20"],
         cwd=folder,
         capture_output=True,
         text=True,

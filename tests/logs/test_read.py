@@ -140,6 +140,16 @@ def test_chatter_is_skipped_and_reported(read):
     assert log.lines[5] == 7
 
 
+def test_zero_bytes_among_labels_do_not_stall_the_reader(read):
+    log = read(rows("\0" * 8 + " time={t} power={u} temp={y}") + "x" * 200)
+    np.testing.assert_array_equal(log["temp"], Y)
+
+
+def test_a_long_list_among_labelled_lines_does_not_stall_the_reader(read):
+    log = read(rows("a: " + "1.5, " * 30 + "temp: {y}") + "a: " + "1," * 70)
+    np.testing.assert_array_equal(log["temp"], Y)
+
+
 def test_switches_are_ones_and_zeros(read):
     assert list(read("t,relay\n0,ON\n1,off\n2,True\n")["relay"]) == [1, 0, 1]
 

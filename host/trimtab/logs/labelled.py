@@ -21,6 +21,7 @@ _STATE = re.compile(r"""(?<=[:=])\s*"?[^\W\d]\w*"?(?=[\s,;|])""")  # the `idle` 
 _UNIT = re.compile(r"( ?)((?:[%°℃\ufffd]|[^\W\d_])(?:[%°/²³]|[^\W\d_])*)(?![\w\"]|\s*[:=])")
 _LABEL = re.compile(r"""([^\W\d][^,;|\t:={}"'>]*)["']?\s*[:=]?\s*["']?$""")
 _LEVEL = re.compile(r"^(?:INFO|DEBUG)\]? +(?=\w)")
+_ANY_STATE = "\ufeff"  # stands for a state in a form; no line holds it, as the reader drops it
 _MOST_VALUES = 100
 
 
@@ -49,7 +50,7 @@ def _unit_and_label(gap: str, first: bool) -> tuple[str, str]:
     match = None if first else _UNIT.match(gap)
     if match and (not match[1] or units.is_unit(match[2]) or re.match("[,;|]", gap[match.end() :])):
         unit, gap = match[2], gap[match.end() :]
-    label = _LABEL.search(gap.rpartition("\0")[2][-80:])
+    label = _LABEL.search(gap.rpartition(_ANY_STATE)[2][-80:])
     return unit, _LEVEL.sub("", label[1]) if label else ""
 
 
@@ -59,7 +60,8 @@ def detect(lines: Lines) -> list[Form]:
     for place, line in enumerate(lines.sample):
         values = _VALUE.findall(line)
         if 0 < len(values) <= _MOST_VALUES:
-            *gaps, end = (_STATE.sub("\0", re.sub(r"\s+", " ", g)) for g in _VALUE.split(line))
+            between = (re.sub(r"\s+", " ", gap) for gap in _VALUE.split(line))
+            *gaps, end = (_STATE.sub(_ANY_STATE, gap) for gap in between)
             unit, _ = _unit_and_label(end, first=False)
             key = (gaps[0].lstrip(), *gaps[1:], unit)
             form = found.setdefault(_loose(key), Form(key, [], []))
@@ -86,12 +88,14 @@ def _pattern(form: Form, styles: list[cells.Style]) -> re.Pattern[str]:
 
     def literal(gap: str) -> str:
         words = re.findall(r"\w+|\S", gap)
-        spaced = r"[ \t]*+".join(['"?\\w+"?' if w == "\0" else re.escape(w) for w in words])
+        spaced = r"[ \t]*+".join(['"?\\w++"?' if w == _ANY_STATE else re.escape(w) for w in words])
         return rf"[ \t]*+{spaced}[ \t]*+" if words else r"[ \t]++"
 
     parts = [literal(form.gaps[0]) if form.gaps[0] else r"[ \t]*+"]
     for style, gap in zip(styles, form.gaps[1:], strict=True):
-        parts += [f"({stamps.BARE})" if style.clock else f"({_NUMBER}|{_WORDS}|)", literal(gap)]
+        # A number gives nothing back, or a line of 1,2,3,… would be tried in every division.
+        value = stamps.BARE if style.clock else f"(?>{_NUMBER})|{_WORDS}|"
+        parts += [f"({value})", literal(gap)]
     parts[-1] = (parts[-1] if form.gaps[-1] else "") + r"(?![\w.])[^\d\n]*"
     return re.compile(f"^(?:{''.join(parts)}|.*)$", re.MULTILINE | re.IGNORECASE)
 
