@@ -40,23 +40,26 @@ static void load(tt_host_net *host, const int32_t *state) {
     tt_layer_load(net.output, host->weights + layer_words(net.hidden), state);
 }
 
+/* Returns the place of the next layer's first weight. */
+TT_INLINE size_t exchange_layer(tt_layer layer, int32_t *w, size_t at, const int32_t *given,
+                                int32_t *got) {
+    for (int unit = 0; unit < layer.units; unit++) {
+        for (int input = 0; input < layer.inputs + layer.bias; input++, at++) {
+            if (given) {
+                tt_layer_set(layer, w, unit, input, given[at]);
+            } else {
+                got[at] = tt_layer_get(layer, w, unit, input);
+            }
+        }
+    }
+    return at;
+}
+
 /* Copy every weight, in the order of the state, from `given` if there is one and else to `got`. */
 static void exchange(const tt_host_net *host, const int32_t *given, int32_t *got) {
     const tt_net net = net_of(host);
-    int32_t *w = host->weights;
-    for (int output = 0; output < 2; output++) {
-        const tt_layer layer = output ? net.output : net.hidden;
-        for (int unit = 0; unit < layer.units; unit++) {
-            for (int input = 0; input < layer.inputs + layer.bias; input++) {
-                if (given) {
-                    tt_layer_set(layer, w, unit, input, *given++);
-                } else {
-                    *got++ = tt_layer_get(layer, w, unit, input);
-                }
-            }
-        }
-        w += layer_words(layer);
-    }
+    const size_t at = exchange_layer(net.hidden, host->weights, 0, given, got);
+    exchange_layer(net.output, host->weights + layer_words(net.hidden), at, given, got);
 }
 
 static size_t smaller(size_t a, size_t b) {

@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -119,7 +120,13 @@ def read(path: files.PathLike) -> FittedModel:
 
 
 def load(path: files.PathLike) -> Plant:
-    return as_plant(read(path), str(path))
+    return _plant_of(read(path).text(), str(path))
+
+
+@lru_cache(maxsize=16)
+def _plant_of(text: str, name: str) -> Plant:
+    """One model gives one function, so that Numba compiles it once."""
+    return as_plant(FittedModel.model_validate_json(text), name)
 
 
 @dataclass(frozen=True)
