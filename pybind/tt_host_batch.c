@@ -10,6 +10,7 @@
 #pragma clang attribute push(__attribute__((target("avx512bw"))), apply_to = function)
 #else
 #pragma GCC target("avx512bw")
+#pragma GCC optimize("unroll-loops")
 #endif
 
 #define TT_TANH_STEPS 512 /* whole vectors of the table can then be read */

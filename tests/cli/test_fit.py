@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import trimtab as tt
-from support import shared
+from support import ROOT, shared
 from trimtab.bench.fit import made_up
 from trimtab.plants import fitted, resolve
 
@@ -182,3 +182,14 @@ def test_recorded_rigs_run_with_no_edits(cli, name, options, ratio):
     run = tt.simulate(tt.load("rig.toml"))
     assert run.fault is None
     assert run.ratio <= ratio
+
+
+def test_a_stored_model_is_one_function_until_its_file_changes(tmp_path):
+    """A new function means a new compilation, for every case of a sweep."""
+    path = tmp_path / "rig.model.json"
+    text = (ROOT / "tests/promises/format_1/rig.model.json").read_text()
+    path.write_text(text)
+    first = fitted.load(path).function
+    assert fitted.load(path).function is first
+    path.write_text(json.dumps(json.loads(text) | {"period": 123.0}))
+    assert fitted.load(path).function is not first
