@@ -158,6 +158,12 @@ class Run:
             )
         if isinstance(self.trace, EpisodeTrace):
             found += self.trace.script.warnings
+        for name in self.trace.rig.idle_inputs:
+            found.append(
+                f"Nothing gives the input {name!r}, so it stayed at the middle of its range. "
+                "Return it from the plant after the measurement, or add a [[scenario.drives]] of "
+                "that name."
+            )
         if note := self.trace.rig.process.note:
             found.append(f"The plant ran as plain Python, which is slow. Numba said: {note}")
         return found

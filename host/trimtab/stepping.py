@@ -41,6 +41,8 @@ def retuned(loop: Loop, changes: Retuning) -> Loop:
 
 class Stepper(ABC):
     def __init__(self, loop: Loop) -> None:
+        if not isinstance(loop, Loop):
+            raise Error("A controller takes a loop. Open its file with trimtab.load(path).")
         self.loop = loop
         self._policy = isinstance(loop, PolicyLoop)
         self._given = np.zeros(rows.INPUTS + len(loop.measured))
@@ -67,7 +69,8 @@ class Stepper(ABC):
         if self._policy:
             raise Error("This loop is a policy: call act(state), not step().")
         track = rate is not None or accel is not None
-        self._tick_on((setpoint, measurement, track, rate or 0.0, accel or 0.0), inputs, "inputs")
+        motion = (0.0 if value is None else value for value in (rate, accel))
+        self._tick_on((setpoint, measurement, track, *motion), inputs, "inputs")
         return float(self._result[rows.COMMANDS])
 
     def act(self, state: Sequence[float]) -> list[float]:
@@ -80,7 +83,7 @@ class Stepper(ABC):
     def _tick_on(self, motion: Sequence[float], measured: Sequence[float], name: str) -> None:
         try:
             self._given[:] = (*motion, *measured)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             names = ", ".join(signal.name for signal in self.loop.measured)
             raise Error(
                 f"Each signal must be one number, and {name} must be [{names}] as in the loop file."

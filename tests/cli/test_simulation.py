@@ -1,10 +1,14 @@
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import trimtab as tt
 from trimtab.loop import edit
+from trimtab.plants.examples import example
 
 
 @pytest.fixture
@@ -109,3 +113,19 @@ def test_an_unplugged_board_leaves_its_record_and_one_message(cli, arm):
     )
     assert outcome.code == 1 and "Record: r.npz" in outcome.err and "error: After" in outcome.err
     assert 200 < len(tt.load_record("r.npz")) <= 300
+
+
+def test_an_input_that_nothing_gives_is_held_and_named():
+    loop = example("arm").replace(inputs=[{"name": "supply", "range": (20, 28)}])
+    run = tt.simulate(loop.replace(scenario={"learn": 2, "score": 1}))
+    assert set(run.given[:, -1]) == {24.0}
+    assert any("'supply'" in warning for warning in run.warnings)
+
+
+def test_a_console_without_the_degree_sign_still_gets_the_result(cli):
+    assert cli("new", "heater").code == 0
+    command = [sys.executable, "-m", "trimtab", "run", "heater.toml"]
+    done = subprocess.run(
+        command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True
+    )
+    assert (done.returncode, b"?C" in done.stdout) == (0, True)

@@ -138,7 +138,10 @@ def test_a_wrong_call_names_the_cure(kind):
     for inputs in (), [1, 2], ["x"], 24.0:
         with pytest.raises(tt.Error, match=r"\[supply\]"):
             controller.step(0, 0, inputs=inputs)
-    with pytest.raises(tt.Error, match="one number"):
-        controller.step([0, 1], 0, inputs=[24])
+    for wrong in {"setpoint": [0, 1]}, {"setpoint": 10**400}, {"rate": np.zeros(2)}:
+        with pytest.raises(tt.Error, match="one number"):
+            controller.step(**{"setpoint": 0, "measurement": 0, "inputs": [24]} | wrong)
+    with pytest.raises(tt.Error, match=r"trimtab\.load"):
+        kind("motor.toml")
     with pytest.raises(tt.Error, match="call step"):
         controller.act([24])

@@ -1,5 +1,6 @@
 """The `trimtab` command. Each command is a thin module here: parse, call, print."""
 
+import io
 import sys
 from importlib import import_module
 
@@ -38,6 +39,8 @@ def build_app() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every console has a unit's symbol
     try:
         build_app()(arguments, prog_name="trimtab")
     except Error as error:

@@ -21,8 +21,8 @@ class Controller(Stepper):
     """A net that learns beside a PID, or a policy. `learn=False` gives the plain PID."""
 
     def __init__(self, loop: Loop, learn: bool = True) -> None:
-        loop = loop if learn else scaling.unlearning(loop)
         super().__init__(loop)
+        loop = self.loop = loop if learn else scaling.unlearning(loop)
         self._first = ffi.new("int32_t[]", scaling.words(loop, scaling.first_weights(loop)))
         config = settings.config(loop) | {"weights": self._first}
         self._host = ffi.new("tt_host *", {"config": config, "units": settings.units(loop)})
@@ -50,7 +50,7 @@ class Controller(Stepper):
                     self._host, setpoint, measurement, track, rate or 0.0, accel or 0.0, inputs
                 )
                 return command
-        except TypeError:
+        except (TypeError, ValueError, OverflowError):
             pass  # an array, or a mistake: the general path takes the one and explains the other
         return super().step(setpoint, measurement, rate=rate, accel=accel, inputs=inputs)
 

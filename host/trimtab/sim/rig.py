@@ -1,6 +1,7 @@
 """Everything outside the controller: the plant, its sensors and actuators, and their faults."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,7 @@ class Rig:
         self._glitches = np.random.default_rng([seed, GLITCHES])
         self._drives = drive_series(loop, [seed, DRIVES])
         self._nominal = process.plant.parameters
+        self.idle_inputs = self._hold_idle_inputs()
         self._names = self._series_names()
         self._events: Sequence[Event] = ()
 
@@ -75,6 +77,17 @@ class Rig:
         self._row_out = np.zeros(rows.COMMANDS + len(loop.commands))
         self._pending: Block | None = None
 
+    def _hold_idle_inputs(self) -> list[str]:
+        """A measured extra that neither the plant nor a drive gives stays at its range's middle."""
+        if not isinstance(self.loop, AssistLoop):
+            return []
+        driven = {*self._nominal, "load", *self._drives}
+        left = [signal for signal in self.loop.inputs if signal.name not in driven]
+        idle = left[len(self.process.y) - 1 :]
+        for signal in idle:
+            self._drives[signal.name] = partial(np.full_like, fill_value=signal.centre)
+        return [signal.name for signal in idle]
+
     def _series_names(self) -> list[str]:
         """The plant's parameters, the load (unless the plant has its own), then driven inputs."""
         known = [*self._nominal, "load"]
@@ -97,8 +110,8 @@ class Rig:
             source = -1 - self._names.index(name) if name in self._names else next(outputs, None)
             if source is None:
                 raise Error(
-                    f"Nothing gives the input {name!r}. Return it from the plant after the "
-                    "measurement, or add a [[scenario.drives]] of that name."
+                    f"Nothing gives the state {name!r}. Return it from the plant, or add a "
+                    "[[scenario.drives]] of that name."
                 )
             sources.append(source)
         return np.array(sources, dtype=np.int64)
