@@ -42,7 +42,7 @@ def plots(live: Live, width: int, height: int) -> str:
             "setpoint": [reading.setpoint for reading in readings],
             "measurement": [reading.measurement for reading in readings],
         }
-        commands["net's share"] = [reading.share for reading in readings]
+        commands["net's share"] = [loop.actuator.centre + reading.share for reading in readings]
         units = loop.sensor.unit, loop.actuator.unit
     else:
         signals = {one.name: [r.inputs[i] for r in readings] for i, one in enumerate(loop.measured)}

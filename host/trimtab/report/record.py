@@ -19,7 +19,10 @@ def save_plot(record: Record, path: files.PathLike, mismatch: Mismatch | None = 
         panels = [
             (loop.sensor.unit, {"reference": reference, "measurement": measurement}),
             (loop.sensor.unit, {"error": reference - measurement}),
-            (loop.actuator.unit, commands | {"net's share": record["share"]}),
+            (
+                loop.actuator.unit,
+                commands | {"net's share": loop.actuator.centre + record["share"]},
+            ),
         ]
     else:
         states = zip((s.name for s in loop.measured), record.given.T[rows.INPUTS :], strict=True)

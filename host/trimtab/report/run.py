@@ -141,7 +141,7 @@ def tracking(page: Page, net: Trace, pid: Trace, caption: str, first: int | None
         draw(output, trace, trace.truth[:, 0], LABELS[name], COLOURS[name])
         draw(error, trace, trace.error, LABELS[name], COLOURS[name])
     draw(command, net, net.result[:, rows.COMMANDS], "PID + net", BLUE, linewidth=0.7)
-    draw(command, net, net.result[:, rows.SHARE], "The net's share", RED)
+    draw(command, net, loop.actuator.centre + net.result[:, rows.SHARE], "The net's share", RED)
     output.set_ylabel(labelled("Output", loop.sensor.unit))
     error.set_ylabel(labelled("Error", loop.sensor.unit))
     command.set(ylabel=labelled("Command", loop.actuator.unit), xlabel="Time, s")
