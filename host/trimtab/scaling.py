@@ -188,7 +188,7 @@ def cycle(loop: AssistLoop) -> Cycle:
 
 def shape(loop: Loop) -> tuple[int, int, int]:
     """The net's inputs, hidden units and outputs. A phase enters as its sine and cosine."""
-    features = sum(2 if signal.kind == "phase" else 1 for signal in loop.measured)
+    features = sum(2 if signal.is_phase else 1 for signal in loop.measured)
     features += MOTION_FEATURES if isinstance(loop, AssistLoop) else 0
     if features > 20:
         raise Error(f"The net would have {features} inputs; the limit is 20. Measure fewer things.")
@@ -260,7 +260,8 @@ def first_weights(loop: Loop) -> Weights:
         return fresh_weights(loop)
     path = loop.beside(loop.net.weights)
     values = load_loop(path, weights_id(loop)).values
-    if len(values) != sum(layer.size for layer in fresh_weights(loop)):
+    features, hidden, commands = shape(loop)
+    if len(values) != hidden * (features + 1) + commands * (hidden + 1):
         raise Error(f"{path} is damaged: it has the wrong number of weights. Save them again.")
     return matrices(loop, values)
 

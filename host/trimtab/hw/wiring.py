@@ -154,7 +154,7 @@ def _pins_of(board: Board, loop: Loop) -> Pins:
 
 
 def _is_phase(signal: Signal) -> bool:
-    return isinstance(signal, Input) and signal.kind == "phase"
+    return isinstance(signal, Input) and signal.is_phase
 
 
 def _signals(loop: Loop) -> dict[str, Signal]:

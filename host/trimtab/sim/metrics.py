@@ -7,6 +7,7 @@ import numpy as np
 
 from trimtab import rows, scaling
 from trimtab.loop import AssistLoop
+from trimtab.loop.control import Input
 from trimtab.plants import settings_of
 from trimtab.rows import Row
 from trimtab.sim.closed_loop import Trace
@@ -121,7 +122,7 @@ def usages(trace: Trace) -> list[Usage]:
         values, extra = trace.given[:, column], column >= rows.INPUTS
         name = f"input {getattr(signal, 'name', '')}" if extra else "measurement"
         count = max(count, signal.half / 2 ** (15 if extra else 28))
-        wraps = getattr(signal, "kind", "") == "phase"
+        wraps = isinstance(signal, Input) and signal.is_phase
         clipped = (np.abs(values - signal.centre) > signal.half * (1 if extra else 2)) & (not wraps)
         key = "its range" if extra else "sensor.range"
         cures = f"Widen {key}.", f"Narrow {key}."
