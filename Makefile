@@ -5,20 +5,24 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 INCLUDES = $(addprefix -I,$(wildcard csrc/*) pybind)
 C_FILES = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h' '*.ino')
 
-.PHONY: demo test sanitize lint format install dev clean
+.PHONY: demo test slow foreign sanitize lint format install dev clean
 
 demo: install
 	$(BIN)/trimtab demo
 
 test: dev
-	$(BIN)/pytest --numprocesses auto
+	$(BIN)/pytest --numprocesses auto -m "not slow and not foreign"
+
+# pytest ends with 5 when no test has the marker.
+slow foreign: dev
+	$(BIN)/pytest --numprocesses auto -m $@ || [ $$? = 5 ]
 
 # The tests that drive the C in this process, on a build with ASan, UBSan and line counts.
 SANITIZED := build/sanitized
 SANITIZE := -O0 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all \
 	--coverage -fkeep-inline-functions
 C_TESTS := tests/control tests/net/test_net.py tests/hw/link \
-	-k "not (emu or 1e8 or 100000 or benchmark or another_version)"
+	-m "not slow" -k "not (emu or 1e8 or 100000 or benchmark or another_version)"
 
 sanitize: dev
 	rm -rf $(SANITIZED) && mkdir -p $(SANITIZED)
