@@ -70,7 +70,7 @@ TT_SHARED void tt_model_terms(const tt_model_config *config, const tt_state *sta
     if (config->slow) {
         *term++ = state->stored;
     }
-    for (uint8_t i = 0; i < config->inputs; i++) {
+    for (tt_index i = 0; i < config->inputs; i++) {
         *term++ = tt_q24_from_q15(state->inputs[i]);
     }
     const int32_t y = config->bent || config->products ? tt_model_near(state->motion.level) : 0;
@@ -82,7 +82,7 @@ TT_SHARED void tt_model_terms(const tt_model_config *config, const tt_state *sta
         term[4] = tt_q24_mul(y, term[2]);
         term += 5;
     }
-    for (uint8_t i = 0; config->products && i < config->inputs; i++) {
+    for (tt_index i = 0; config->products && i < config->inputs; i++) {
         *term++ = tt_q24_mul(y, tt_q24_from_q15(state->inputs[i]));
     }
 }
@@ -92,7 +92,7 @@ TT_SHARED int32_t tt_model_sum(const tt_model_config *config, const int32_t *the
                                const int32_t *term) {
     config = TT_FOLDED(config, tt_loop_model);
     int32_t sum = term[TT_TERM_CONSTANT] ? theta[TT_TERM_CONSTANT] : 0;
-    for (uint8_t i = TT_TERM_LEVEL; i < config->terms; i++) {
+    for (tt_index i = TT_TERM_LEVEL; i < config->terms; i++) {
         sum = term[i] ? tt_q24_mul_add(sum, theta[i], term[i]) : sum;
     }
     return sum;

@@ -97,8 +97,8 @@ static const int8_t tt_loop_ridge_bits[TT_MAX_REFINED] = TT_LOOP_RIDGE_BITS;
 #define TT_STIR (TT_ONE / 64)
 
 /* R[i][j]. */
-TT_SHARED int32_t tt_refine_r(const tt_sums *sums, uint8_t i, uint8_t j) {
-    const uint8_t row = i > j ? i : j, column = i > j ? j : i;
+TT_SHARED int32_t tt_refine_r(const tt_sums *sums, tt_index i, tt_index j) {
+    const tt_index row = i > j ? i : j, column = i > j ? j : i;
     return sums->r[row * (row + 1U) / 2 + column];
 }
 
@@ -107,13 +107,14 @@ TT_SHARED void tt_refine_filter(int32_t *lags, const tt_refine_config *config, i
                                 bool lagged, bool first) {
     config = TT_FOLDED(config, tt_loop_refine);
     x = tt_q24_shift(tt_q24_within(x, 3 * TT_ONE), TT_FILTER_BITS);
-    for (uint8_t i = 0; first && i < 4; i++) {
+    for (tt_index i = 0; first && i < 4; i++) {
         lags[i] = x;
     }
     lags[0] = lagged && config->lag_part < TT_ONE ? tt_q24_follow(lags, x, config->lag_part) : x;
-    for (uint8_t i = 3; i > 0; i--) {
-        lags[i] =
-            tt_q24(lags[i] + tt_q24_shift(lags[i - 1] - lags[i], (int8_t)-config->filter_bits));
+    TT_UNROLL
+    for (tt_index i = 3; i > 0; i--) {
+        lags[i] = tt_q24_between(lags[i] +
+                                 tt_q24_shift(lags[i - 1] - lags[i], (int8_t)-config->filter_bits));
     }
 }
 
@@ -156,7 +157,7 @@ TT_INLINE void tt_refine_observe(tt_refine *refine, const tt_refine_config *conf
         refine->anchor = state->motion.level;
         refine->moved = refine->active = TT_ACTIVE;
     }
-    for (uint8_t i = 0; i < model->inputs; i++) {
+    for (tt_index i = 0; i < model->inputs; i++) {
         const int32_t x = tt_q24_from_q15(state->inputs[i]);
         int32_t *lag = lags[TT_FILTERED_INPUTS + i];
         tt_refine_filter(lag, config, x, true, first);
@@ -172,7 +173,7 @@ TT_INLINE void tt_refine_observe(tt_refine *refine, const tt_refine_config *conf
     if (refine->phase == config->latch_at) {
         refine->effort = tt_refine_output(lags[TT_FILTERED_EFFORT], bits);
         refine->direction = tt_refine_output(lags[TT_FILTERED_DIRECTION], bits);
-        for (uint8_t i = 0; i < model->inputs; i++) {
+        for (tt_index i = 0; i < model->inputs; i++) {
             refine->inputs[i] = tt_q24_to_q15(tt_refine_output(lags[TT_FILTERED_INPUTS + i], bits));
         }
     }
@@ -185,7 +186,7 @@ TT_INLINE void tt_refine_observe(tt_refine *refine, const tt_refine_config *conf
         refine->warm = (uint8_t)(tt_magnitude(reading) < 3 * TT_ONE
                                      ? refine->warm + (refine->warm <= config->warm_up)
                                      : 0);
-        for (uint8_t i = 0; i < model->terms; i++) {
+        for (tt_index i = 0; i < model->terms; i++) {
             int32_t *f = &refine->sample[i], *mean = &refine->mean[i];
             *mean = refine->warm > config->warm_up ? *mean : *f;
             *f = tt_q24(*f - *mean);
@@ -248,7 +249,7 @@ TT_INLINE void tt_refine_take(tt_refine *refine, tt_sums *sums, tt_model *learne
     if (learned->trusted) { /* an outlier, such as a sudden load, counts for no more */
         error = tt_q24_within(error, tt_q24_shift(sums->miss, 2));
     }
-    for (uint8_t i = 0; i < config->count; i++) {
+    for (tt_index i = 0; i < config->count; i++) {
         halve |= tt_refine_r(sums, i, i) > TT_Q24_MAX / 2;
     }
     if (halve) {
@@ -257,7 +258,7 @@ TT_INLINE void tt_refine_take(tt_refine *refine, tt_sums *sums, tt_model *learne
     }
 
     uint32_t telling = moved ? config->by_moves : config->by_inputs;
-    for (uint8_t i = 0; i < config->count; i++, telling >>= 1) {
+    for (tt_index i = 0; i < config->count; i++, telling >>= 1) {
         refine->f[i] = (int16_t)(telling & 1U ? tt_refine_q11(f[TT_TERM_LEVEL + i]) : 0);
     }
     refine->e = tt_refine_q11(error);
@@ -274,9 +275,9 @@ TT_SHARED int32_t tt_refine_gather(int32_t sum, int16_t a, int16_t b, bool halve
 TT_INLINE void tt_refine_add(tt_refine *refine, tt_sums *sums, const tt_refine_config *config) {
     const int16_t *f = refine->f;
     int32_t *r = sums->r;
-    for (uint8_t i = 0; i < config->count; i++) {
+    for (tt_index i = 0; i < config->count; i++) {
         sums->c[i] = tt_refine_gather(sums->c[i], f[i], refine->e, refine->halve);
-        for (uint8_t j = 0; j <= i; j++, r++) {
+        for (tt_index j = 0; j <= i; j++, r++) {
             *r = tt_refine_gather(*r, f[i], f[j], refine->halve);
         }
     }
@@ -311,7 +312,7 @@ TT_INLINE int32_t tt_refine_solve(tt_sums *sums, tt_model *learned,
     const int32_t weight = tt_q24(tt_q24_max(tt_refine_r(sums, i, i), 0) + ridge);
     const int32_t change = tt_q24_amplify(pull, tt_q24_inverse(weight));
     *theta = tt_q24(*theta + change);
-    for (uint8_t j = 0; j < config->count; j++) {
+    for (tt_index j = 0; j < config->count; j++) {
         sums->c[j] = tt_q24_mul_add(sums->c[j], tt_refine_r(sums, i, j), -change);
     }
     return change;

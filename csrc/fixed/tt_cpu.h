@@ -68,6 +68,7 @@ TT_INLINE int16_t tt_fit16(int32_t value) {
 #if defined(TT_PORTABLE)
 #elif defined(__LP64__)
 #define TT_WIDE_PRODUCTS
+#define TT_COUNTS_ZEROS
 #elif defined(__thumb2__) && defined(__ARMEL__)
 #include "tt_cpu_thumb2.h"
 #elif !defined(__OPTIMIZE__) /* the others need constants to be folded */
@@ -77,7 +78,6 @@ TT_INLINE int16_t tt_fit16(int32_t value) {
 #include "tt_cpu_riscv.h"
 #elif defined(__AVR_HAVE_MUL__) && !defined(__clang__)
 #include "tt_cpu_avr.h"
-#include "tt_cpu_avr_calls.h"
 #endif
 
 /* A core that sets TT_UPDATE_RUN wants loops unrolled, which at -O2 takes a request. */
@@ -91,6 +91,23 @@ TT_INLINE int16_t tt_fit16(int32_t value) {
 #else
 #define TT_UNROLL
 #undef TT_UPDATE_RUN
+#endif
+
+/* A test that seldom passes, such as for saturation. It stays a branch, which costs less than
+ * working out both answers. */
+#if defined(TT_WIDE_PRODUCTS) || defined(TT_CPU_THUMB1_H) || defined(TT_CPU_THUMB2_H)
+#define TT_RARELY(condition)                                                                       \
+    (__builtin_expect(condition, 0) && __extension__({                                             \
+         __asm__ volatile("");                                                                     \
+         1;                                                                                        \
+     }))
+#endif
+
+/* Counts up to 255, in the width that is quickest. */
+#ifdef __AVR__
+typedef uint8_t tt_index;
+#else
+typedef unsigned tt_index;
 #endif
 
 /* Hide from the compiler where a pointer points, when reading again is cheaper than remembering. */

@@ -3,7 +3,7 @@
 #define TT_CPU_THUMB2_H
 
 #define TT_UPDATE_RUN 32
-#define TT_LONG_MULTIPLY /* a 64-bit product takes an instruction or two */
+#define TT_COUNTS_ZEROS
 
 #define tt_sat31 tt_sat31
 TT_INLINE int32_t tt_sat31(int32_t value) {

@@ -6,6 +6,14 @@
 
 #include "tt_math.h"
 
+#if defined(TT_CPU_AVR_H)
+#include "tt_cpu_avr_calls.h"
+#elif defined(TT_CPU_THUMB1_H)
+#include "tt_cpu_thumb1_q24.h"
+#elif defined(TT_CPU_THUMB2_H)
+#include "tt_cpu_thumb2_q24.h"
+#endif
+
 /* Arm would otherwise move a gain by halves, through the stack. */
 #if defined(__arm__) && defined(__GNUC__)
 #define TT_GAIN_ALIGNED __attribute__((aligned(4)))
@@ -21,7 +29,7 @@ typedef struct {
 /* cffi: end */
 
 /* A small core has room for only one copy of each of the larger functions. */
-#if defined(__AVR__) || defined(__ARM_ARCH_6M__)
+#if defined(__AVR__) || (defined(__ARM_ARCH_6M__) && defined(__OPTIMIZE_SIZE__))
 #define TT_SHARED static __attribute__((noinline, unused))
 #else
 #define TT_SHARED static inline
@@ -57,8 +65,13 @@ TT_INLINE int32_t tt_signed(int32_t size, int32_t like) {
 }
 #endif
 
+/* `limit` is not negative. */
 TT_INLINE int32_t tt_within(int32_t x, int32_t limit) {
+#ifdef TT_RARELY
+    return TT_RARELY((uint32_t)x + (uint32_t)limit > 2 * (uint32_t)limit) ? tt_signed(limit, x) : x;
+#else
     return tt_clamp(x, -limit, limit);
+#endif
 }
 
 #ifndef tt_umul
@@ -67,17 +80,31 @@ TT_INLINE uint32_t tt_umul(uint16_t a, uint16_t b) {
 }
 #endif
 
-/* size / 2^count, rounded down. */
-TT_INLINE int32_t tt_down(int32_t size, uint8_t count) {
-    return count < 32 ? size >> count : 0;
+#ifndef tt_down_round
+/* size / 2^count, rounded to nearest with halves up. `count` is at least 1. */
+TT_INLINE int32_t tt_down_round(int32_t size, uint8_t count) {
+    return count <= 32 ? ((size >> (count - 1)) + 1) >> 1 : 0;
 }
+#endif
 
 #ifndef tt_up
 /* size * 2^count, saturated. */
 TT_INLINE int32_t tt_up(int32_t size, uint8_t count) {
+#ifdef TT_RARELY
+    if (TT_RARELY(count > 30 || size >> (31 - count))) {
+        return size ? INT32_MAX : 0;
+    }
+    return size << count;
+#else
     count = count < 31 ? count : 31;
     return size > INT32_MAX >> count ? INT32_MAX : (int32_t)((uint32_t)size << count & INT32_MAX);
+#endif
 }
+#endif
+
+#ifndef tt_part_of
+/* tt_mul_uq16_floor of a size, which is not negative. */
+#define tt_part_of tt_mul_uq16_floor
 #endif
 
 #ifndef tt_mul_gain_sat
@@ -85,10 +112,10 @@ TT_INLINE int32_t tt_up(int32_t size, uint8_t count) {
  * saturates at no less than 2^30. */
 TT_SHARED int32_t tt_mul_gain_sat(int32_t x, tt_gain gain) {
     int32_t size = tt_magnitude(x);
-    size =
-        tt_mul_uq16_floor(gain.shift > 0 ? tt_up(size, (uint8_t)gain.shift) : size, gain.mantissa);
     if (gain.shift < 0) {
-        size = (tt_down(size, (uint8_t)(-1 - gain.shift)) + 1) >> 1;
+        size = tt_down_round(tt_part_of(size, gain.mantissa), (uint8_t)-gain.shift);
+    } else {
+        size = tt_part_of(tt_up(size, (uint8_t)gain.shift), gain.mantissa);
     }
     return tt_signed(size, x);
 }
@@ -124,6 +151,10 @@ TT_SHARED int16_t tt_narrow(int32_t x) {
 
 /* A positive integer as a gain. */
 TT_SHARED tt_gain tt_gain_of(uint32_t x) {
+#ifdef TT_COUNTS_ZEROS
+    const int zeros = __builtin_clz(x | 1);
+    return tt_gain_from((uint16_t)(x << zeros >> 16), 32 - zeros);
+#else
     int8_t shift = 32;
     if (x < UINT32_C(1) << 16) {
         x <<= 16;
@@ -133,11 +164,17 @@ TT_SHARED tt_gain tt_gain_of(uint32_t x) {
         x <<= 8;
         shift -= 8;
     }
-    for (uint8_t i = 0; i < 7 && x < UINT32_C(1) << 31; i++) {
+#ifndef __AVR__ /* which shifts a bit at a time anyway */
+    if (x < UINT32_C(1) << 28) {
+        x <<= 4;
+        shift -= 4;
+    }
+#endif
+    for (; shift > 1 && x < UINT32_C(1) << 31; shift--) {
         x <<= 1;
-        shift--;
     }
     return tt_gain_from((uint16_t)(x >> 16), shift);
+#endif
 }
 
 /* The product of two gains whose mantissas are at least a half. */

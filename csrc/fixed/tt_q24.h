@@ -17,6 +17,14 @@ TT_SHARED int32_t tt_q24(int32_t x) {
 }
 #endif
 
+/* tt_q24 of what lies between two values, and so needs no holding. The proof cannot see that. */
+TT_INLINE int32_t tt_q24_between(int32_t x) {
+#ifdef TT_PORTABLE
+    x = tt_q24(x);
+#endif
+    return x;
+}
+
 #ifndef tt_q24_max
 TT_INLINE int32_t tt_q24_max(int32_t a, int32_t b) {
     return a > b ? a : b;
@@ -39,7 +47,12 @@ TT_INLINE int32_t tt_q24_clamp(int32_t x, int32_t low, int32_t high) {
 #ifndef tt_q24_mul
 /* a * b, rounded towards zero. Either may be a sum or difference of two values. */
 TT_SHARED int32_t tt_q24_mul(int32_t a, int32_t b) {
-#if defined(TT_WIDE_PRODUCTS) || defined(TT_LONG_MULTIPLY)
+#ifdef TT_WIDE_PRODUCTS
+    const int64_t product = (int64_t)a * b / TT_ONE;
+    return TT_RARELY((uint64_t)(product + TT_Q24_MAX) > 2 * TT_Q24_MAX)
+               ? tt_signed(TT_Q24_MAX, a ^ b)
+               : (int32_t)product;
+#elif defined(TT_LONG_MULTIPLY)
     const int64_t product = (int64_t)a * b / TT_ONE;
     return product > TT_Q24_MAX    ? TT_Q24_MAX
            : product < -TT_Q24_MAX ? -TT_Q24_MAX
@@ -71,6 +84,16 @@ TT_INLINE int32_t tt_q24_amplify(int32_t x, tt_gain gain) {
 #ifndef tt_q24_shift
 /* x * 2^shift, for a shift of either sign, rounded towards zero. */
 TT_INLINE int32_t tt_q24_shift(int32_t x, int8_t shift) {
+#ifdef TT_RARELY
+    if (shift >= 0 && shift < 30) {
+        const uint32_t most = TT_Q24_MAX >> shift;
+        return TT_RARELY((uint32_t)x + most > 2 * most) ? tt_signed(TT_Q24_MAX, x)
+                                                        : tt_shift_up(x, shift);
+    }
+    if (shift < 0 && shift > -31 && TT_CONSTANT(shift)) {
+        return (x + (int32_t)((uint32_t)(x >> 31) >> (32 + shift))) >> -shift;
+    }
+#endif
     if (shift < 0 && shift > -31) {
         /* Rounding a negative x up takes it towards zero. */
         return (x + (x < 0 ? (INT32_C(1) << -shift) - 1 : 0)) >> -shift;
@@ -88,7 +111,7 @@ TT_SHARED tt_gain tt_q24_inverse(int32_t x) {
 #ifndef tt_q24_follow
 /* One step of a low-pass filter: `state` moves by `part`, at most 1, of the way to `input`. */
 TT_SHARED int32_t tt_q24_follow(int32_t *state, int32_t input, int32_t part) {
-    return *state = tt_q24_mul_add(*state, input - *state, part);
+    return *state = tt_q24_between(*state + tt_q24_mul(input - *state, part));
 }
 #endif
 

@@ -43,11 +43,6 @@ def test_any_signals_and_any_model_give_a_command_within_the_limits(model, seed)
 PRODUCTS = r"""
 #include <stdio.h>
 
-#include "tt_cpu.h"
-#undef TT_WIDE_PRODUCTS
-#if WIDE
-#define TT_WIDE_PRODUCTS
-#endif
 #include "tt_q24.h"
 
 int main(void) {
@@ -60,11 +55,11 @@ int main(void) {
 """
 
 
-@pytest.mark.parametrize("wide", [0, 1])
-def test_the_wide_and_the_portable_product_are_both_exact(tmp_path, wide):
+@pytest.mark.parametrize("variant", ["-DTT_PORTABLE", "-O2"])
+def test_the_wide_and_the_portable_product_are_both_exact(tmp_path, variant):
     need_tools("gcc")
     (tmp_path / "products.c").write_text(PRODUCTS)
-    flags = [f"-DWIDE={wide}", "-fsanitize=undefined", "-fno-sanitize-recover=all", *INCLUDE_FLAGS]
+    flags = [variant, "-fsanitize=undefined", "-fno-sanitize-recover=all", *INCLUDE_FLAGS]
     subprocess.run(["gcc", *flags, "products.c", "-o", "products"], cwd=tmp_path, check=True)
     draw = random.Random(0)
     pairs = [(a, b) for a in ENDS for b in ENDS]
