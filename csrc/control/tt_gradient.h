@@ -38,7 +38,7 @@ TT_INLINE void tt_gradient_pass(tt_gradient *gradient, const tt_network *network
                                 const tt_network_config *config) {
     tt_pass *pass = &gradient->pass;
     tt_network_forward(network, config, pass);
-    for (tt_index j = 0; j < config->hidden; j++) {
+    for (uint8_t j = 0; j < config->hidden; j++) {
         const int16_t weight = tt_layer_top(tt_network_output(config), network->w2, 0, j);
         /* Q14 of the limit, which is 2, times Q15 is Q28: 14 bits down is Q14. */
         gradient->g[j] = (int16_t)(tt_mul_shared(weight, tt_tanh_slope(pass->h[j])) * 4 >> 16);
@@ -72,7 +72,7 @@ TT_INLINE void tt_gradient_apply_output(const tt_gradient *gradient, tt_network 
 
 TT_INLINE void tt_gradient_apply_hidden(const tt_gradient *gradient, tt_network *network,
                                         const tt_network_config *config) {
-    for (tt_index j = 0; j < config->hidden; j++) {
+    for (uint8_t j = 0; j < config->hidden; j++) {
         const int32_t step = tt_mul_q16_round(gradient->hidden_step, gradient->g[j]);
         tt_unit_update(tt_network_hidden(config), network->w1, j, step, gradient->pass.x);
     }

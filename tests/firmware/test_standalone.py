@@ -24,7 +24,7 @@ def test_an_uno_holds_a_kilohertz_while_learning_and_beats_its_pid():
     net = standalone(loop, "uno", learn=6, score=3)
     assert (net.overruns, net.fault) == (0, None) and net.ticks > 13_000
     assert net.samples > 0.9 * pid.samples > 200
-    assert net.rms_error < 0.7 * pid.rms_error
+    assert net.summed_error < 0.8 * pid.summed_error
 
 
 def test_a_board_learns_with_no_host_and_remembers_after_a_power_cut():

@@ -3,8 +3,6 @@
 import random
 from dataclasses import dataclass
 
-import numpy as np
-
 from trimtab.bench import Cell, Progress, Table
 from trimtab.errors import Error
 from trimtab.hw import boards, emulators
@@ -22,7 +20,7 @@ SILENCE = 0.5  # seconds; a board stops its telemetry if the host says nothing f
 
 @dataclass(frozen=True)
 class Standalone:
-    rms_error: float  # of the sensor's reading against the chip's own reference
+    summed_error: float  # of the reading against the setpoint, times seconds, for one move
     samples: int
     ticks: int
     overruns: int
@@ -35,7 +33,7 @@ def standalone(loop: Loop, board: str, learn: int, score: int, seed: int = 0) ->
     draw = random.Random(seed)
     scored = [draw.uniform(-0.9, 0.9) for _ in range(score + 1)]  # the first only sets the scene
     setpoints = [draw.uniform(-0.9, 0.9) for _ in range(learn)] + scored
-    errors = []
+    errors, every = [], max(round(SAMPLE_GAP / loop.period), 1)
     with (
         emulators.launch(f"emu:{board}", loop, plant=Rig, speed=0) as emulator,
         open_device(emulator.url) as device,
@@ -44,15 +42,14 @@ def standalone(loop: Loop, board: str, learn: int, score: int, seed: int = 0) ->
         for move, setpoint in enumerate(setpoints):
             device.set_setpoint(round(setpoint * UNIT))
             if move == learn + 1:
-                device.watch(max(round(SAMPLE_GAP / loop.period), 1))
+                device.watch(every)
             for _ in range(round(loop.move_time / SILENCE)):
                 emulator.advance(SILENCE)
                 status = device.status()
-            errors += [one.output.reference - one.measurement for one in device.samples()]
-    rms = float(np.sqrt(np.mean(np.square(np.array(errors, float))))) / UNIT
-    return Standalone(
-        rms * loop.sensor.half, len(errors), status.ticks, status.overruns, status.fault
-    )
+            errors += [abs(one.setpoint - one.measurement) for one in device.samples()]
+    # Not a mean, which the time that requests take at rest would dilute.
+    summed = sum(errors) / UNIT * loop.sensor.half * every * loop.period / score
+    return Standalone(summed, len(errors), status.ticks, status.overruns, status.fault)
 
 
 def kilohertz_arm() -> Loop:
@@ -89,7 +86,7 @@ def _by_itself(mode: str, quick: bool) -> list[Cell]:
         run = standalone(loop, "uno", learn, score)
     except Error:
         return [mode, None, None, None]
-    return [mode, run.ticks, run.overruns, 1e3 * run.rms_error]
+    return [mode, run.ticks, run.overruns, 1e3 * run.summed_error]
 
 
 def tables(quick: bool, progress: Progress) -> list[Table]:
@@ -102,7 +99,7 @@ def tables(quick: bool, progress: Progress) -> list[Table]:
         Table("The `arm` loop with each board's default net, in bytes", header, sizes),
         Table(
             "An emulated Uno at 1 kHz, on the arm through an encoder and an H-bridge",
-            ("net.mode", "Ticks", "Overruns", "RMS error, mrad"),
+            ("net.mode", "Ticks", "Overruns", "Summed error a move, mrad s"),
             runs,
         ),
     ]
