@@ -78,7 +78,7 @@ TT_INLINE void tt_assist_choose(tt_control *control, const tt_input *in, bool ac
     }
     if (acting && plan->inertia == 0) { /* the first tick that acts cannot wait for its turn */
         run->schedule.jobs =
-            config->schedule.strict ? TT_JOB_BRAKE : run->schedule.jobs | TT_JOB_BRAKE;
+            config->schedule.strict ? (int)TT_JOB_BRAKE : run->schedule.jobs | TT_JOB_BRAKE;
     }
     if (acting && (run->schedule.jobs & TT_JOB_BRAKE)) {
         tt_assist_brake(control);

@@ -57,10 +57,12 @@ TT_INLINE bool tt_sample_take(const tt_config *config, const tt_running *run, in
 
 TT_INLINE tt_state tt_sample_state(const tt_config *config, const int16_t *x) {
     const int32_t stored = config->model.slow ? tt_sample_unroomy(x[config->network.features]) : 0;
-    return (tt_state){{tt_q24_from_q15(x[0]), tt_sample_unroomy(x[1]), tt_sample_unroomy(x[2])},
-                      stored,
-                      tt_mul_shared(x[3], TT_ONE / TT_DIRECTION),
-                      &x[TT_MOTION_FEATURES]};
+    const tt_state state = {
+        {tt_q24_from_q15(x[0]), tt_sample_unroomy(x[1]), tt_sample_unroomy(x[2])},
+        stored,
+        tt_mul_shared(x[3], TT_ONE / TT_DIRECTION),
+        &x[TT_MOTION_FEATURES]};
+    return state;
 }
 
 /* From a sample to the net's inputs, in place. */

@@ -21,26 +21,12 @@ static uint32_t settings_id(const tt_device *device, bool format_1) {
            setup->arm_at_boot;
 }
 
-/* After what is learned come the words that describe it, and then zeros. */
 int32_t tt_memory_word(const tt_device *device, uint16_t index) {
-    const tt_config *config = tt_device_config(device);
-    const uint16_t weights = tt_control_weight_count(&device->control);
-    if (index < weights) {
-        return tt_control_weight(&device->control, index);
-    }
-    if (index < tt_device_learned(device)) {
-        return tt_control_model(&device->control, (uint8_t)(index - weights));
-    }
-    return index < config->origin.words ? tt_control_first_word(&device->control, index) : 0;
+    return tt_words_get(&device->control, index);
 }
 
 void tt_memory_set_word(tt_device *device, uint16_t index, int32_t word) {
-    const uint16_t weights = tt_control_weight_count(&device->control);
-    if (index < weights) {
-        tt_control_set_weight(&device->control, index, word);
-    } else {
-        tt_control_set_model(&device->control, (uint8_t)(index - weights), word);
-    }
+    tt_words_set(&device->control, index, word);
 }
 
 /* An erase that stalls is done in advance, while the pins are not driven. */

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "tt_device.h"
+#include "tt_words.h"
 
 #define TT_DEFAULT_TIMEOUT UINT32_C(2000000) /* microseconds */
 
@@ -16,10 +17,8 @@ TT_INLINE bool tt_device_testing(const tt_device *device) {
     return device->state == TT_STATE_LOCKSTEP || device->state == TT_STATE_REALTIME;
 }
 
-/* What is learned is one row of words: the net's weights, and then the model. */
 TT_INLINE uint16_t tt_device_learned(const tt_device *device) {
-    return (uint16_t)(tt_control_weight_count(&device->control) +
-                      tt_control_model_count(&device->control));
+    return tt_words_learned(&device->control);
 }
 
 /* tt_device.c. Those that can refuse return a tt_status. */

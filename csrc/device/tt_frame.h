@@ -6,12 +6,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "tt_crc.h"
 #include "tt_sizes.h"
 
 #define TT_FRAME_FLAG 0x7E
 #define TT_FRAME_ESCAPE 0x7D
 #define TT_FRAME_FLIP 0x20 /* an escaped byte has this bit inverted */
-#define TT_CRC_START UINT32_C(0xFFFFFFFF)
 #define TT_CRC_SIZE 4
 #define TT_MESSAGE_SIZE (48 + 2 * (TT_MAX_INPUTS + TT_MAX_COMMANDS)) /* holds every message */
 
@@ -38,10 +38,6 @@ typedef struct {
     bool leading;    /* a flag goes first, to end any noise on the line */
     bool busy;
 } tt_sender;
-
-/* The CRC-32 of zlib: start from TT_CRC_START, and invert at the end. */
-uint32_t tt_crc_byte(uint32_t crc, uint8_t byte);
-uint32_t tt_crc_word(uint32_t crc, uint32_t word);
 
 /* Take a byte, and return a tt_arrival. A message can be read until the next byte. */
 uint8_t tt_frame_receive(tt_receiver *receiver, uint8_t byte);

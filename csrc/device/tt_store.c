@@ -2,7 +2,7 @@
 
 #include <stddef.h>
 
-#include "tt_frame.h"
+#include "tt_crc.h"
 
 #define MAGIC UINT32_C(0x32535454) /* "TTS2": the last character is the format's version */
 #define BLANK UINT32_C(0xFFFFFFFF)

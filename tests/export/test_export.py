@@ -12,7 +12,7 @@ from support import ROOT, need_tools
 from trimtab import export
 from trimtab.loop import from_dict, rows, scaling, weights
 
-STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-ffp-contract=off"]
+STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror"]
 Double = ctypes.c_double
 
 
@@ -101,7 +101,9 @@ def test_names_and_units_stay_in_their_comments(text):
     def code(name):
         inputs = [{"name": name, "unit": name, "range": [0, 1]}]
         texts = export.sources(from_dict(ASSIST | {"inputs": inputs}), "arduino")
-        wanted = texts["src/trimtab_signals.h"] + texts["examples/Loop/Loop.ino"]
+        wanted = (
+            texts["src/trimtab_loop.h"].partition("A linker")[0] + texts["examples/Loop/Loop.ino"]
+        )
         assert "\\" not in wanted and "??" not in wanted
         wanted = re.sub(r"EXPORT_ID \d+", "", wanted)  # a checksum that covers the names
         return [part.partition("*/")[2] for part in wanted.split("/*")]

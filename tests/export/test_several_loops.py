@@ -76,7 +76,7 @@ def test_two_libraries_of_one_name_run_their_own_loops(kind, run, tmp_path):
     for values, side in ((WIDE, "first"), (NARROW, "second")):
         written = export.write(from_dict(values), "c", tmp_path / side)
         sources = [path for path in written if path.suffix == ".c"]
-        run("cc", "-fPIC", "-ffp-contract=off", "-c", *sources)
+        run("cc", "-fPIC", "-c", *sources)
         objects = [f"{path.stem}.o" for path in sources]
         run(*(("ar", "rc") if kind == "a" else ("cc", "-shared", "-o")), f"{side}.{kind}", *objects)
         (tmp_path / f"{side}.c").write_text(

@@ -63,7 +63,7 @@ def test_no_input_makes_the_device_unsafe(loop, tmp_path):
 
 
 def test_no_memory_or_power_cut_loses_a_save(tmp_path):
-    fuzz_c([HERE / "store.c", CORE_FILES["tt_store.c"], CORE_FILES["tt_frame.c"]], 1000, tmp_path)
+    fuzz_c([HERE / "store.c", CORE_FILES["tt_store.c"], CORE_FILES["tt_crc.c"]], 1000, tmp_path)
 
 
 def test_any_bytes_give_a_log_or_an_error(tmp_path):

@@ -3,7 +3,7 @@
 #define TT_ARDUINO_TARGET_H
 
 #include "Trimtab.h"
-#include "tt_device.h"
+#include "trimtab_device.h"
 
 class TrimtabTarget {
   public:

@@ -14,7 +14,7 @@ from trimtab.errors import Error
 
 COMMANDS = (
     *("demo", "new", "fit", "tune", "train", "run", "sweep"),
-    *("build", "flash", "emulate", "export"),
+    *("build", "flash", "emulate", "export", "convert"),
     *("ports", "monitor", "record", "replay", "device", "bench"),
 )
 NO_MEMORY = (

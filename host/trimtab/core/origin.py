@@ -35,13 +35,18 @@ def of(loop: Loop, weights: Sequence[ArrayLike] | None = None) -> tuple[list[int
     first = learning.first_words(loop)
     if weights is not None:
         first = first._replace(net=scaling.words(loop, weights))
-    text = _text(learning.frame(loop), file_id(loop)).encode()
-    count = len(text) // 4 + 1  # at least one zero ends it
-    words = [*first.row, MARK, *struct.unpack(f"<{count}i", text.ljust(4 * count, b"\0"))]
+    words = [*first.row, *describe(learning.frame(loop), file_id(loop))]
     given = first.net if weights is not None or loop.net.weights else None
     settings_id = zlib.crc32(json.dumps(settings.tuning(loop)).encode())
     fields = {"key": key(words), "settings_id": settings_id, "words": len(words)}
     return words, fields | store_format_1.keys(loop, given)
+
+
+def describe(frame: learning.Frame, weights_file: int = 0) -> list[int]:
+    """The words that `read` takes."""
+    text = _text(frame, weights_file).encode()
+    count = len(text) // 4 + 1  # at least one zero ends it
+    return [MARK, *struct.unpack(f"<{count}i", text.ljust(4 * count, b"\0"))]
 
 
 def file_id(loop: Loop) -> int:

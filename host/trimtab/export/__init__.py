@@ -1,27 +1,25 @@
 """A loop as sources for the user's own project: plain C with CMake, or an Arduino library."""
 
-import re
-import zlib
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal
-
-import jinja2
+from typing import Literal
 
 from trimtab import files
-from trimtab.core.header import loop_header
-from trimtab.core.sources import CORE_FILES, FIRMWARE, PYBIND
+from trimtab.core.sources import FIRMWARE
 from trimtab.errors import Error
-from trimtab.export import naming, sketch
+from trimtab.export import library, naming, sketch, templates
 from trimtab.hw import boards
 from trimtab.hw.build import timing
 from trimtab.loop import Loop
-from trimtab.loop.control import Signal
-from trimtab.net.source import check_name
 
 Format = Literal["c", "arduino"]
 
 SMALLEST_ARDUINO = "uno"
+
+# What trimtab 0.1 exported. A build that took these with today's files would fail.
+_FORMER = """assist.h audit.h config.h control.c cpu.h cpu_avr.h cpu_riscv.h cpu_thumb1.h
+cpu_thumb2.h device.c device.h device_calls.c device_link.c device_memory.c device_parts.h forward.h
+frame.c frame.h gain.h guard.h lanes.h layer.h learner.h loop.h math.h messages.h model.h net.h
+pid.h replay.h shaper.h sizes.h storage.h store.c store.h supervisor.h tanh.h units.h weights.h"""
 
 
 def adapt(loop: Loop, format: Format, board: str | None = None) -> Loop:
@@ -30,34 +28,24 @@ def adapt(loop: Loop, format: Format, board: str | None = None) -> Loop:
     return boards.find(board).adapt(loop) if board else loop
 
 
+def controller(loop: Loop, name: str = naming.DEFAULT) -> dict[str, str]:
+    """The text of NAME_loop.h and NAME_loop.c, which need nothing else."""
+    return library.Library(loop, name).files(device=False)
+
+
 def sources(loop: Loop, format: Format, name: str = naming.DEFAULT) -> dict[str, str]:
     """The text of each file, by its path within the export."""
-    check_name(name)
-    core = {path.name: _read(path) for path in (*CORE_FILES.values(), PYBIND / "tt_units.h")}
-    header = loop_header(loop)
-    export_id = zlib.crc32(repr((header, sorted(core.items()))).encode())
-    c_files = sorted(file for file in core if file.endswith(".c"))
-    c_texts = [_read(FIRMWARE / "library/trimtab_loop.c"), *(core[file] for file in c_files)]
-    core["tt_loop.h"] = f"{header}\n{naming.stamps(c_texts, export_id)}"
-    # An Arduino library cannot pass the compiler a flag.
-    fixed = '#ifndef TT_FIXED_LOOP\n#define TT_FIXED_LOOP\n#endif\n#include "tt_loop.h"\n\n'
-    core |= {file: fixed + core[file] for file in ("tt_sizes.h", "tt_store.h")}
-    values = _values(loop) | {
-        "name": name,
-        "export_id": export_id,
-        "c_files": [naming.prefixed(file, name) for file in c_files],
-    }
-    library = _render(FIRMWARE / "library", values) | {
-        naming.prefixed(file, name): naming.prefixed(text, name) for file, text in core.items()
-    }
+    made = library.Library(loop, name)
+    texts = made.files(device=format == "arduino") | made.bare(alone=format == "c")
     if format == "c":
-        return library
+        c_files = [file for file in texts if file.endswith(".c")]
+        return texts | templates.render(
+            library.FOLDER / "cmake", made.values | {"c_files": c_files}
+        )
     if not timing.PERIODS[0] <= loop.period <= timing.PERIODS[1]:
         raise Error("A sketch cannot keep this period. Choose one from 20 µs to an hour.")
-    for file in ("CMakeLists.txt", f"{name}_loop.cmake", f"{name}_symbols.c"):
-        del library[file]
-    arduino = _render(FIRMWARE / "arduino", values | sketch.values(loop))
-    return arduino | {f"src/{file}": text for file, text in library.items()}
+    arduino = templates.render(FIRMWARE / "arduino", made.values | sketch.values(loop))
+    return arduino | {f"src/{file}": text for file, text in texts.items()}
 
 
 def write(
@@ -77,44 +65,8 @@ def write(
     for path, text in texts.items():
         if path.is_file() and files.read_bytes(path, 1 << 26) != text.encode():
             files.refuse_existing(path, force)
+    home = Path(folder, "src" if format == "arduino" else "")
+    if force and name == naming.DEFAULT and (home / "trimtab_signals.h").is_file():
+        for file in (*(f"tt_{each}" for each in _FORMER.split()), "trimtab_signals.h"):
+            (home / file).unlink(missing_ok=True)
     return [files.write(path, text) for path, text in texts.items()]
-
-
-def _values(loop: Loop) -> dict[str, Any]:
-    return {
-        "version": version("trimtab"),
-        "period": loop.period,
-        "micros": round(loop.period * 1e6),
-        "sensor": loop.sensor,
-        "measured": loop.measured,
-        "commands": loop.commands,
-    }
-
-
-def _read(path: Path) -> str:
-    return path.read_text(encoding="utf-8")
-
-
-def _render(folder: Path, values: dict[str, Any]) -> dict[str, str]:
-    """Every file under `folder`, named for the loop and with the templates filled in."""
-    jinja = jinja2.Environment(
-        trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
-    )
-    jinja.filters |= {"comment": _comment, "span": _span}
-    texts = {}
-    for path in filter(Path.is_file, folder.rglob("*")):
-        name = naming.prefixed(path.relative_to(folder).as_posix(), values["name"])
-        text = naming.prefixed(_read(path), values["name"])
-        if name.endswith(".jinja"):
-            name, text = name.removesuffix(".jinja"), jinja.from_string(text).render(values)
-        texts[name] = text
-    return texts
-
-
-def _comment(text: str) -> str:
-    """Without anything that could end a C comment or a line."""
-    return re.sub(r"[^\w °·%/().+-]", "_", text)
-
-
-def _span(signal: Signal) -> str:
-    return f"{signal.range[0]:g} to {signal.range[1]:g} {_comment(signal.unit)}".rstrip()

@@ -7,14 +7,19 @@ type, a macro, a file or a symbol.
 import re
 from collections.abc import Iterable
 
+from trimtab.core.sources import CORE_FILES
+
 DEFAULT = "trimtab"
 
 # Fault codes, state flags and the switch for portable arithmetic mean the same for every loop.
-_OURS = re.compile(
-    r"(?<![A-Za-z0-9])(tt_(?!fault|state_flag)|trimtab_|TRIMTAB_|Trimtab|"
-    r"TT_(?!FAULT|PORTABLE|PLANNING\b|SETPOINT_HELD|CUT_BACK|INPUT_MISSING))"
+_SHARED = {
+    *re.findall(r"\b(?:tt|TT)_\w+", CORE_FILES["tt_fault.h"].read_text(encoding="utf-8")),
+    "TT_PORTABLE",
+}
+_OURS = re.compile(r"(?<![A-Za-z0-9])(?=(\w+))(tt_|trimtab_|TRIMTAB_|Trimtab|TT_)")
+_DEFINITION = re.compile(
+    r"^(?!static|TT_|typedef)(\w[\w *]*?)\b((?:tt|trimtab)_\w+)\(([^)]*)\) \{", re.MULTILINE
 )
-_DEFINITION = re.compile(r"^(?!static|TT_|typedef)\w[\w *]*?\b((?:tt|trimtab)_\w+)\(", re.MULTILINE)
 
 
 def arduino_class(name: str) -> str:
@@ -32,11 +37,16 @@ def prefixed(text: str, name: str) -> str:
         "TRIMTAB_": f"{name.upper()}_",
         "Trimtab": arduino_class(name),
     }
-    return _OURS.sub(lambda found: new[found[0]], text)
+    return _OURS.sub(lambda found: found[2] if found[1] in _SHARED else new[found[2]], text)
 
 
-def stamps(c_texts: Iterable[str], export_id: int) -> str:
+def definitions(c_texts: Iterable[str]) -> dict[str, tuple[str, str]]:
+    """The result's type and the parameters of each function that a linker will see."""
+    found = (each for text in c_texts for each in _DEFINITION.findall(text))
+    return {function: (result, " ".join(given.split())) for result, function, given in found}
+
+
+def stamps(functions: Iterable[str], export_id: int) -> str:
     """Macros that end each function's symbol with the export's checksum."""
-    functions = sorted({name for text in c_texts for name in _DEFINITION.findall(text)})
-    lines = "".join(f"#define {name} {name}_{export_id:08x}\n" for name in functions)
+    lines = "".join(f"#define {name} {name}_{export_id:08x}\n" for name in sorted(functions))
     return f"/* A linker cannot take another export's function for one of these. */\n{lines}"

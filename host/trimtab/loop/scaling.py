@@ -124,11 +124,16 @@ def unlearning(loop: Loop) -> Loop:
     return loop.replace(net={"mode": "frozen" if policy else "off"})
 
 
+def gain_factors(loop: AssistLoop) -> dict[str, float]:
+    """From each gain in the loop file's units to the same in half ranges and ticks."""
+    ratio = loop.sensor.half / command_scale(loop.actuator).half
+    return {"kp": ratio, "ki": ratio * loop.period, "kd": ratio / loop.period}
+
+
 def gains(loop: AssistLoop) -> Gains:
     pid = pid_of(loop)
-    ratio = loop.sensor.half / command_scale(loop.actuator).half
     scaled = {}
-    for name, factor in (("kp", ratio), ("ki", ratio * loop.period), ("kd", ratio / loop.period)):
+    for name, factor in gain_factors(loop).items():
         gain = getattr(pid, name)
         scaled[name] = abs(gain) * factor
         low, high = 2.0**-26, 2.0**20

@@ -1,0 +1,83 @@
+"""The controller as one header and one C file, joined from the core and firmware/library."""
+
+import math
+import zlib
+from typing import Any
+
+from trimtab.core import settings
+from trimtab.core.header import loop_header
+from trimtab.core.sources import CORE_FILES, FIRMWARE, PYBIND
+from trimtab.export import joining, naming, saved, templates
+from trimtab.loop import Loop, rows, scaling
+from trimtab.loop.control import Actuator
+from trimtab.net.source import check_name
+
+FOLDER = FIRMWARE / "library"
+
+
+class Library:
+    """One loop's sources. Each method gives the text of some files, by name."""
+
+    def __init__(self, loop: Loop, name: str) -> None:
+        check_name(name)
+        self.name = name
+        paths = (*CORE_FILES.values(), PYBIND / "tt_units.h")
+        core = {path.name: path.read_text(encoding="utf-8") for path in paths}
+        core["tt_loop.h"] = loop_header(loop)
+        own = [path.read_text("utf-8") for path in sorted(FOLDER.rglob("*")) if path.is_file()]
+        export_id = zlib.crc32(repr((sorted(core.items()), own)).encode())
+        self.values = templates.values(loop, name) | {"export_id": export_id}
+
+        # The parts are joined under the default name, and take the loop's own last.
+        values = self.values | _numbers(loop) | {"name": naming.DEFAULT, "calls": {}}
+        parts = templates.render(FOLDER / "loop", values)
+        calls = naming.definitions(parts.values())
+        parts = templates.render(FOLDER / "loop", values | {"calls": calls})
+        self._texts = core | parts
+        c_texts = (text for file, text in self._texts.items() if file.endswith(".c"))
+        functions = calls | naming.definitions(c_texts)
+        self._texts["trimtab_stamps.h"] = naming.stamps(functions, export_id)
+
+    def _joined(self, *stems: str) -> dict[str, str]:
+        roots = [f"trimtab_{stem}.{kind}" for stem in stems for kind in "hc"]
+        return {
+            naming.prefixed(file, self.name): naming.prefixed(text, self.name)
+            for file, text in joining.join(roots, self._texts).items()
+        }
+
+    def files(self, device: bool) -> dict[str, str]:
+        return self._joined("loop", "device") if device else self._joined("loop")
+
+    def bare(self, alone: bool) -> dict[str, str]:
+        """The core's own files, for the default name. `alone` lets them build without the rest."""
+        if self.name != naming.DEFAULT:
+            return {}
+        functions = naming.definitions([self._texts["tt_control.c"]]) if alone else {}
+        texts = templates.render(FOLDER / "bare", self.values | {"bare": functions})
+        return {file: text for file, text in texts.items() if alone or file.endswith(".h")}
+
+
+def _numbers(loop: Loop) -> dict[str, Any]:
+    tuning = settings.tuning(loop)
+    limits = zip(loop.commands, tuning["low"], tuning["high"], strict=True)
+    numbers = {
+        "units": settings.units(loop),
+        "exact": [_exact(*each) for each in limits],
+        "modes": scaling.MODES if loop.sensor else scaling.MODES[:-1],
+        "faults": rows.FAULTS,
+        "saved": saved.constants(loop),
+        "factors": {},
+    }
+    if loop.sensor:
+        factors = scaling.gain_factors(loop) | {"filter": 1 / loop.period}
+        parts = {setting: math.frexp(factor) for setting, factor in factors.items()}
+        numbers["factors"] = {key: (int(part * 2**32), at) for key, (part, at) in parts.items()}
+    return numbers
+
+
+def _exact(actuator: Actuator, low: int, high: int) -> dict[int, float]:
+    """The counts whose commands must not be rounded past a bound, and those commands."""
+    scale, (least, most) = scaling.command_scale(actuator), actuator.bounds
+    values = {n: min(max(scale.centre + scale.half * n / 32768, least), most) for n in (low, high)}
+    ends = {-32767: actuator.range[0], 32767: actuator.range[1]}
+    return values | ends | {scale.counts(actuator.safe): actuator.safe}
