@@ -1,7 +1,7 @@
 """Write the source of the cffi extension, taking its declarations from the real headers.
 
 A header shares whatever lies between `/* cffi: begin */` and `/* cffi: end */`. Keep inline
-bodies, attributes and any `#if` but `#ifndef TT_FIXED_LOOP` outside those regions.
+bodies, attributes and any `#if` but `#ifndef TT_...` outside those regions.
 """
 
 import re
@@ -15,7 +15,7 @@ from cffi import FFI
 ROOT = Path(__file__).resolve().parent.parent
 REGION = re.compile(r"/\* cffi: begin \*/(.*?)/\* cffi: end \*/", re.DOTALL)
 MACRO_LENGTH = re.compile(r"\[\w+\([^]]*\)\]")  # cffi asks the compiler for these
-FOR_CHIPS = re.compile(r"TT_\w*ALIGNED|#ifndef TT_FIXED_LOOP|#endif")
+FOR_CHIPS = re.compile(r"TT_\w*ALIGNED|#ifndef TT_\w+|#endif")
 INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 
 

@@ -10,6 +10,7 @@
 #include "tt_pid.h"
 #include "tt_plan.h"
 #include "tt_refine.h"
+#include "tt_relay.h"
 #include "tt_replay.h"
 #include "tt_schedule.h"
 #include "tt_sense.h"
@@ -50,6 +51,7 @@ typedef struct {
     tt_guard_config guard;
     tt_audit_config audit;
     tt_supervisor_config supervisor;
+    tt_relay_config relay;
     tt_origin origin;
 } tt_config;
 /* cffi: end */

@@ -60,6 +60,19 @@ static void tick(tt_control *control, const tt_input *in) {
     run->started |= valid;
 }
 
+int16_t tt_control_switch(tt_control *control, int16_t command) {
+#ifdef TT_WITHOUT_RELAY
+    (void)control;
+    return command;
+#else
+    const tt_config *config = tt_control_config(control);
+    tt_running *run = &control->run;
+    const bool trouble = stopped(run) || run->supervisor.cut || run->sense.invalid;
+    return tt_relay_step(&run->relay, &config->relay, command, config->safe[0],
+                         trouble && command == config->safe[0]);
+#endif
+}
+
 void tt_control_step(tt_control *control, const tt_input *in, tt_output *out) {
     const tt_config *config = tt_control_config(control);
     tt_running *run = &control->run;
@@ -71,9 +84,10 @@ void tt_control_step(tt_control *control, const tt_input *in, tt_output *out) {
         run->modelled = run->share = 0;
         run->planning = run->supervisor.cut = false;
     }
-    for (uint8_t k = 0; k < config->commands; k++) {
+    for (uint8_t k = 1; k < config->commands; k++) {
         out->command[k] = run->command[k];
     }
+    out->command[0] = tt_control_output(control, run->command[0]);
     out->reference = run->plan.given;
     out->share = run->share;
     out->authority = run->authority;

@@ -3,7 +3,8 @@
  *     sense -> setpoint -> plan -> model -> network -> pid -> limit -> supervisor   (tt_assist.h)
  *     sense --------------------------------> network --------> limit -> supervisor   (tt_policy.h)
  *
- * Beside a PID, tt_learn.h then uses what time is left. */
+ * Beside a PID, tt_relay.h may switch the command on and off, and tt_learn.h uses what time is
+ * left. */
 #ifndef TT_CONTROL_H
 #define TT_CONTROL_H
 
@@ -41,6 +42,9 @@ typedef struct {
     tt_supervisor supervisor;
     tt_refine refine;
     tt_gradient gradient;
+#ifndef TT_WITHOUT_RELAY
+    tt_relay relay;
+#endif
 } tt_running;
 
 typedef struct {
@@ -110,6 +114,14 @@ static inline void tt_control_init(tt_control *control, const tt_config *config)
 /* After the loop has oscillated with the net acting, the PID carries on alone. */
 TT_INLINE uint8_t tt_control_mode(const tt_control *control) {
     return control->run.fault == TT_FAULT_NONE ? control->tuning.mode : (uint8_t)TT_MODE_OFF;
+}
+
+/* For a loop with a relay: what it gives on a tick whose command is `command`. */
+int16_t tt_control_switch(tt_control *control, int16_t command);
+
+/* The output stage. */
+TT_INLINE int16_t tt_control_output(tt_control *control, int16_t command) {
+    return tt_control_config(control)->relay.cycle ? tt_control_switch(control, command) : command;
 }
 
 #ifdef __cplusplus

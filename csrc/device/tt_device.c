@@ -141,9 +141,11 @@ static void tick_wired(tt_device *device, const tt_input *reading) {
         device->control.hold = device->held || tt_store_saving(&device->store);
         tt_control_step(&device->control, &device->input, &device->output);
         device->unsaved |= !device->control.hold;
-    } else if (device->state == TT_STATE_MANUAL && (sampled || link->every == 0)) {
-        /* The command changes only on a sampled tick, so that the samples are a true log of it. */
-        device->output.command[0] = device->manual;
+    } else if (device->state == TT_STATE_MANUAL &&
+               (sampled || link->every == 0 || tt_device_config(device)->relay.cycle)) {
+        /* The command changes only on a sampled tick, so that the samples are a true log of it. A
+         * relay has its own times to keep. */
+        device->output.command[0] = tt_control_output(&device->control, device->manual);
     }
     if (sampled) {
         link->countdown = link->every;

@@ -104,7 +104,9 @@ static uint8_t tune(tt_device *device) {
         return TT_STATUS_BAD_VALUE;
     }
     keep_to_limits(device, &device->manual);
-    keep_to_limits(device, &device->output.command[0]);
+    if (!config->relay.cycle) {
+        keep_to_limits(device, &device->output.command[0]);
+    }
     device->unsaved = true;
     return TT_STATUS_OK;
 }

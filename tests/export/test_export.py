@@ -58,6 +58,17 @@ def test_exported_c_gives_the_hosts_commands(tmp_path):
     assert host.status == ("planning", "setpoint held", "input missing")
 
 
+def test_an_export_switches_a_relay_as_the_host_does(tmp_path):
+    loop = from_dict(ASSIST).replace(actuator={"relay": {"cycle": 0.2, "min_on": 0.03}})
+    (library, state), host, y = compiled(loop, tmp_path), tt.Controller(loop), 20.0
+    library.trimtab_step.restype = Double
+    for _ in range(1000):
+        u = library.trimtab_step(state, Double(50), Double(y), None)
+        assert u == host.step(50, y) and u in (0, 1)
+        y += 0.01 * (100 * u - y)
+    assert y == pytest.approx(50, abs=5)
+
+
 def test_an_exported_policy_has_its_weights(tmp_path):
     loop, random = from_dict(POLICY), np.random.default_rng(0)
     layers = [random.uniform(-1, 1, layer.shape) for layer in scaling.fresh_weights(loop)]

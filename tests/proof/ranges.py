@@ -59,6 +59,8 @@ SETTINGS = TUNING | {
     "supervisor.smoothing": PART,
     "supervisor.runaway.least_margin": (0, 16 * ONE),
     "supervisor.*.side": size(1),
+    "relay.min_o*": (0, 16000),
+    "relay.cycle": (0, 16000),
 }
 
 
@@ -92,6 +94,7 @@ def state(config):
         "run.gradient.*_step": size(INT32_MAX),
         "run.supervisor.*side": size(1),
         "run.supervisor.*push": size(1),
+        "run.relay.side": size(1),
         "network.w?": (-(2**30), Q24_MAX),
         "sums.per_seen": PART,
         "sums.next": (0, max(config.refine.count - 1, 0)),
@@ -156,8 +159,11 @@ def c_source(config):
         if name_of(path) not in SIZES
     }
     idle = "stall" if config.supervisor.runaway.enabled else "runaway"  # they share their memory
+    absent = {idle, *["relay"] * (not config.relay.cycle)}
     running = {
-        path: ends for path, ends in ranges("tt_control", state(config)).items() if idle not in path
+        path: ends
+        for path, ends in ranges("tt_control", state(config)).items()
+        if absent.isdisjoint(path)
     }
     return "\n".join(
         [

@@ -78,9 +78,11 @@ EVERY_TERM = {
     "inputs": {"volts": {"gain": [0.01, 1e-4], "lag": 0.1}},
 }
 LEAN = ASSIST | {"net": {"hidden": 8, "replay": 64, "lean": True}}
+RELAY = {"relay": {"cycle": 0.1}}
 LOOPS = {
     "lean": LEAN,
-    "lean, with a delay": LEAN | {"delay": 0.05},
+    "lean, with a delay and a relay": LEAN
+    | {"delay": 0.05, "actuator": ASSIST["actuator"] | RELAY},
     "every term": ASSIST | {"inputs": INPUTS, "model": EVERY_TERM, "delay": 0.5},
     "policy": POLICY | {"net": {"hidden": 16}},
 }

@@ -32,6 +32,7 @@ def loop_header(loop: Loop, weights: Sequence[ArrayLike] | None = None) -> str:
             "/* One loop's sizes and settings. trimtab wrote this from the loop file. */",
             "#ifndef TT_LOOP_H\n#define TT_LOOP_H\n",
             *(f"#define TT_MAX_{name} {size}" for name, size in _sizes(fields).items()),
+            *["#define TT_WITHOUT_RELAY"] * ("relay" not in fields),
             f"#define TT_LOOP_TICKS {_counter(fields)}",
             f"#define TT_CORE_ID {core_id()}UL",
             *(f"#define TT_LOOP_{name.upper()} {config[name]}" for name in _APART),

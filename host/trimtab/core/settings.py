@@ -79,8 +79,8 @@ def units(loop: Loop) -> Fields:
         "inputs": [{"centre": signal.centre, "half": signal.half} for signal in loop.measured],
         "commands": [vars(scaling.command_scale(actuator)) for actuator in loop.commands],
         "safe": [actuator.safe for actuator in loop.commands],
-        "low": [actuator.bounds[0] for actuator in loop.commands],
-        "high": [actuator.bounds[1] for actuator in loop.commands],
+        "low": [actuator.outputs[0] for actuator in loop.commands],
+        "high": [actuator.outputs[1] for actuator in loop.commands],
     }
     if loop.sensor:
         fields["sensor"] = {"centre": loop.sensor.centre, "half": loop.sensor.half}

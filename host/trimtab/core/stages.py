@@ -1,7 +1,7 @@
 """The settings of the stages that only a loop with a setpoint has, as the core's fields."""
 
 from trimtab.core.numbers import Fields, gain, q24
-from trimtab.loop import AssistLoop, Loop, jobs, planning, scaling, terms, watch
+from trimtab.loop import AssistLoop, Loop, jobs, planning, relay, scaling, terms, watch
 
 
 def schedule(loop: Loop) -> Fields:
@@ -115,6 +115,15 @@ def assist(loop: AssistLoop) -> Fields:
         "refine": _refine(loop, model) | {"lag_part": lag_part},
         "replay": vars(cycle)
         | {"mean": gain(1 / (cycle.store_at - cycle.sum_from + 1)), "slots": scaling.slots(loop)},
+        **({"relay": _relay(loop)} if loop.actuator.relay else {}),
+    }
+
+
+def _relay(loop: AssistLoop) -> Fields:
+    ticks, safe = relay.of(loop), scaling.command_scale(loop.actuator).counts(loop.actuator.safe)
+    return vars(ticks) | {
+        "per_reach": [reach and 2**34 // max(reach, 32) for reach in (32767 + safe, 32767 - safe)],
+        "keep_part": q24(1 - 1 / ticks.cycle),
     }
 
 

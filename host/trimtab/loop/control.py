@@ -38,16 +38,39 @@ class Input(Signal):
         return self.kind == "phase"
 
 
+class Relay(Section):
+    """Seconds: from the start of one pulse to the next, and the shortest pulse and pause."""
+
+    cycle: Positive
+    min_on: NonNegative = 0.0
+    min_off: NonNegative = 0.0
+
+    @model_validator(mode="after")
+    def _held(self) -> Self:
+        if (both := self.min_on + self.min_off) > self.cycle * (1 + 1e-9):
+            raise ValueError(
+                f"has min_on and min_off that take {both:g} s together, which a cycle of "
+                f"{self.cycle:g} s cannot hold. Raise cycle to {both:g} or more, or shorten them"
+            )
+        return self
+
+
 class Actuator(Signal):
     """`range` fixes the scale; `limits` narrows the commands, and can change mid-run."""
 
     name: str = "command"
     safe: Number
     limits: Range | None = None
+    relay: Relay | None = None
 
     @property
     def bounds(self) -> tuple[float, float]:
         return self.limits or self.range
+
+    @property
+    def outputs(self) -> tuple[float, float]:
+        """The least and the most that it is ever given. The limits of a relay are on its mean."""
+        return self.range if self.relay else self.bounds
 
     @model_validator(mode="after")
     def _nested(self) -> Self:

@@ -153,6 +153,8 @@ class PolicyLoop(BaseLoop):
     def _named(self) -> Self:
         _distinct(self.states)
         _distinct(self.commands)
+        if any(command.relay for command in self.commands):
+            raise ValueError("A policy cannot switch a relay. Remove relay from [[commands]]")
         return self
 
 

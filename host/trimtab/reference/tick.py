@@ -29,6 +29,7 @@ from trimtab.reference.stages import (
     pid,
     plan,
     refine,
+    relay,
     replay,
     sense,
     setpoint,
@@ -38,7 +39,7 @@ from trimtab.reference.stages import (
 OUT_OF_RANGE = rows.FAULTS.index("sensor out of range")
 PLANNING, SETPOINT_HELD, INPUT_MISSING = 1, 2, 8  # the bits of a result's status
 # The stages that have settings of their own in a loop with a setpoint.
-ASSISTING = sense, setpoint, model, plan, pace, refine, replay, guard, learn, assist
+ASSISTING = sense, setpoint, model, plan, pace, refine, replay, guard, learn, assist, relay
 STATE = np.dtype(
     [
         *floats("out_centre out_half low high safe last", 4),
@@ -72,6 +73,9 @@ def tick(s: Any, given: Row, result: Row) -> None:
         assist.follow(s)
     for k in range(s.commands):
         result[COMMANDS + k] = s.out_centre[k] + s.out_half[k] * s.last[k]
+    if s.relay_cycle:
+        urgent = (s.fault != 0 or s.invalid != 0) and s.last[0] == s.safe[0]
+        result[COMMANDS] = s.out_centre[0] + s.out_half[0] * relay.step(s, s.last[0], urgent)
     result[rows.REFERENCE] = s.centre + s.half * s.followed
     result[rows.SHARE] = s.out_half[0] * s.share
     result[rows.AUTHORITY] = s.authority
