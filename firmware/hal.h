@@ -33,22 +33,35 @@ extern const tt_storage hal_storage;
 
 #ifdef BOARD_WIRED
 typedef struct {
-    uint16_t analog[BOARD_ANALOG_COUNT + 1]; /* one spare, since C has no empty array */
-    uint16_t encoder;                        /* wraps */
+    /* Each is the sum of BOARD_ANALOG_SAMPLES conversions. One is spare: C has no empty array. */
+    uint16_t analog[BOARD_ANALOG_COUNT + 1];
+    uint16_t encoder; /* wraps */
 } hal_readings;
 
-typedef struct {
-    uint16_t duty; /* 0 to BOARD_PWM_STEPS */
-    bool reverse;
-} hal_output;
-
-/* Sets up the loop's pins. The outputs start at `safe`, and then the enable pin rises. */
-void hal_connect(hal_output safe);
+/* Sets up the analog pins and the encoder. */
+void hal_connect(void);
 
 /* The readings for the tick that has come due. */
 void hal_read(hal_readings *readings);
 
-void hal_drive(hal_output output);
+/* Plain pins, by their numbers in board.toml. An input is pulled up. */
+void hal_output_pin(uint8_t pin, bool high);
+void hal_input_pin(uint8_t pin);
+void hal_set(uint8_t pin, bool high);
+bool hal_get(uint8_t pin);
+
+/* Waits for a microsecond or a little more. */
+void hal_pause(void);
+#endif
+
+#ifdef BOARD_PWM_PIN
+typedef struct {
+    uint16_t duty; /* 0 to BOARD_PWM_STEPS */
+    bool reverse;  /* the direction pin is high, or the cooler has the duty and the other is off */
+} hal_duty;
+
+void hal_start_pwm(hal_duty safe);
+void hal_drive(hal_duty output);
 #endif
 
 #endif

@@ -59,7 +59,7 @@ static void drive(void) {
     int16_t command = tt_device_command(&device, 0);
     if (command != driven) {
         driven = command;
-        hal_drive(wiring_output(command));
+        wiring_drive(command);
     }
 }
 #else
@@ -135,7 +135,7 @@ int main(void) {
     hal_init();
 #ifdef BOARD_WIRED
     driven = tt_loop_config.safe[0];
-    hal_connect(wiring_output(driven));
+    wiring_connect(driven);
 #endif
     tt_device_init(&device, &tt_board_setup);
     hal_start();

@@ -6,7 +6,9 @@
  * readings' `encoder` is by then the change since the last tick.
  *
  * An output's declares
- *     hal_output NAME_output(int16_t command) */
+ *     void NAME_connect(int16_t safe)
+ *     void NAME_drive(int16_t command)
+ * The first sets up its pins, which give the safe command from the moment that they are driven. */
 #ifndef WIRING_H
 #define WIRING_H
 
@@ -67,10 +69,15 @@ static inline void wiring_read(tt_device *device, tt_input *in) {
     }
     BOARD_SOURCES(READ)
 #ifdef BOARD_KNOB
-    follow_knob(device, (int16_t)readings.analog[BOARD_KNOB]);
+    follow_knob(device, (int16_t)(readings.analog[BOARD_KNOB] / BOARD_ANALOG_SAMPLES));
 #endif
 }
 
-#define wiring_output BOARD_OUTPUT
+static inline void wiring_connect(int16_t safe) {
+    hal_connect();
+    BOARD_CONNECT(safe);
+}
+
+#define wiring_drive BOARD_DRIVE
 
 #endif

@@ -11,7 +11,18 @@ from trimtab.loop.board import OUTPUTS, SENSORS, Outlet, Source
 ANALOG = {"analog": "A0", "scale": [0, 100]}
 ENCODER = {"encoder": ["D2", "D3"], "per_count": 0.01}
 WIRED = {"sensor": ANALOG, "actuator": {"pwm": "D9"}}
+NTC = {"r25": 100e3, "beta": 3950.0, "pullup": 4700.0}
+SERIAL = {"cs": "D4", "sck": "D5", "so": "D6"}
+RELAY = {"actuator": {"range": [-1, 1], "safe": 0, "relay": {"cycle": 1.0}}}
 TWO_WAY = {"actuator": {"range": [-1, 1], "safe": 0}}
+
+
+def thermistor(keys):
+    return {"sensor": {"analog": "A0", "thermistor": keys}}
+
+
+def table(points):
+    return {"sensor": {"analog": "A0", "table": points}}
 
 
 @pytest.mark.parametrize(
@@ -23,6 +34,26 @@ TWO_WAY = {"actuator": {"range": [-1, 1], "safe": 0}}
         ({"sensor": ANALOG | {"scale": [5, 5]}}, {}, "same value twice"),
         ({"sensor": ANALOG | {"scale": [0, 50]}}, {}, "readings would clip"),
         ({"sensor": ANALOG | {"scale": [0, 5000]}}, {}, "only 12.3 counts"),
+        (thermistor(NTC | {"r25": 100.0}), {}, "reads only from .* which are in ohms"),
+        (thermistor(NTC), {"sensor": {"range": [-50, 50]}}, "reads only from -26"),
+        (thermistor(NTC | {"pulldown": 1.0}), {}, "pullup if the thermistor goes to ground"),
+        (thermistor({"beta": 3950.0, "pullup": 1.0}), {}, "either r25 and beta"),
+        (thermistor({"points": [[0, 9], [9, 8]], "pullup": 1.0}), {}, "needs three points"),
+        (thermistor({"points": [[0, 7], [5, 8], [9, 9]], "pullup": 1.0}), {}, "ohms fall"),
+        (table([[1, 0], [4, 70]]), {}, "only from 0 to 70, .* Add points to its table"),
+        (table([[1, 0], [2, 90], [3, 80]]), {}, "only rise or only fall"),
+        (table([[0, 0], [1023, 90]]), {}, r"reads 0 to 5\. Give each point as \[volts"),
+        (
+            {"sensor": {"max6675": SERIAL | {"so": "D13"}}},
+            {},
+            r"max6675.so is 'D13'. On uno choose",
+        ),
+        ({"sensor": {"max6675": SERIAL | {"so": "D5"}}}, {}, "both use D5"),
+        ({"sensor": {"max6675": SERIAL}}, {"sensor": {"range": [-9, 9]}}, "Use a MAX31855"),
+        ({"actuator": {"relay": "D7"}}, {}, r"Under \[actuator\], add relay"),
+        ({"actuator": {"relay": "D7"}}, RELAY, "add cooler"),
+        ({"actuator": {"pwm": "D9", "cooler": "D10"}}, {}, "Give actuator.range both sides"),
+        ({"actuator": {"pwm": "D9", "cooler": "D4"}}, TWO_WAY, "choose D9, D10"),
         ({"sensor": ENCODER | {"encoder": ["D4", "D5"]}}, {}, "counts one encoder"),
         ({"sensor": ENCODER | {"per_count": 1e-9}}, {}, "too far for 32 bits"),
         ({"sensor": ENCODER | {"per_count": 1, "measures": "speed"}}, {}, "longer period"),
@@ -45,6 +76,17 @@ TWO_WAY = {"actuator": {"range": [-1, 1], "safe": 0}}
 def test_a_wiring_mistake_is_named(table, others, message):
     with pytest.raises(tt.Error, match=message):
         wiring.plan(from_dict(ASSIST | others | {"board": WIRED | table}), boards.find("uno"))
+
+
+def test_thermocouples_may_share_all_but_their_select_pins():
+    def plan(second):
+        wires = {"sensor": {"max6675": SERIAL}, "inputs": {"wall": {"max31855": second}}}
+        others = {"inputs": [{"name": "wall", "range": [0, 90]}], "board": WIRED | wires}
+        return wiring.plan(from_dict(ASSIST | others), boards.find("uno"))
+
+    assert len(plan(SERIAL | {"cs": "D7"}).sensors) == 2
+    with pytest.raises(tt.Error, match="both use D4"):
+        plan(SERIAL)
 
 
 def test_an_stm32_lends_no_pin_that_its_loader_drives_or_its_led_loads():
@@ -83,7 +125,7 @@ def test_a_board_fills_in_only_the_sizes_left_unset():
 
 
 def test_each_driver_has_its_header_and_its_keys():
-    for drivers, table, function in ((SENSORS, Source, "read"), (OUTPUTS, Outlet, "output")):
+    for drivers, table, function in ((SENSORS, Source, "read"), (OUTPUTS, Outlet, "drive")):
         assert {driver.keys for driver in drivers} == set(table.__bases__)
         for driver in drivers:
             header = (FIRMWARE / "drivers" / f"{driver.name}.h").read_text()

@@ -194,11 +194,30 @@ const tt_storage hal_storage = {
 static const uint8_t analog_pins[] = {BOARD_ANALOG_PINS 0};
 static const uint8_t analog_channels[] = {BOARD_ANALOG_CHANNELS 0};
 
-static inline void set_level(unsigned pin, bool high) {
+void hal_set(uint8_t pin, bool high) {
     GPIO_BSRR(pin) = 1U << (pin % 16 + (high ? 0 : 16));
 }
 
-static void connect_inputs(void) {
+bool hal_get(uint8_t pin) {
+    return GPIO_IDR(pin) >> pin % 16 & 1U;
+}
+
+void hal_output_pin(uint8_t pin, bool high) {
+    hal_set(pin, high);
+    set_mode(pin, OUTPUT);
+}
+
+void hal_input_pin(uint8_t pin) {
+    set_field(&GPIO_PUPDR(pin), pin % 16, 2, PULL_UP);
+}
+
+void hal_pause(void) {
+    for (unsigned i = 0; i < BOARD_CLOCK / 3000000; i++) { /* a turn takes three cycles or more */
+        __asm__ volatile("nop");
+    }
+}
+
+void hal_connect(void) {
     for (int i = 0; i < BOARD_ANALOG_COUNT; i++) {
         set_mode(analog_pins[i], ANALOG);
         set_field(&ADC_SMPR2, analog_channels[i], 3, 4); /* 84 cycles, enough for a 10 kΩ source */
@@ -216,13 +235,32 @@ static void connect_inputs(void) {
 #endif
 }
 
-void hal_connect(hal_output safe) {
-    connect_inputs();
-    /* With no preload: a new duty must not wait for the end of a cycle, which may take seconds. */
-    const uint32_t pwm_mode = 6U << TIM_CCMR1_OC1M_Pos;
+void hal_read(hal_readings *readings) {
+#ifdef BOARD_ENCODER_A
+    readings->encoder = (uint16_t)TIM_CNT(TIM3_BASE);
+#endif
+    for (int i = 0; i < BOARD_ANALOG_COUNT; i++) {
+        uint32_t sum = 0;
+        ADC_SQR3 = analog_channels[i];
+        for (int sample = 0; sample < BOARD_ANALOG_SAMPLES; sample++) {
+            ADC_CR2 = ADC_CR2_ADON | ADC_CR2_SWSTART;
+            for (int tries = 0; tries < 200 && !(ADC_SR & ADC_SR_EOC); tries++) { /* takes 5 µs */
+            }
+            sum += ADC_DR;
+        }
+        readings->analog[i] = (uint16_t)sum;
+    }
+}
+#endif
+
+#ifdef BOARD_PWM_PIN
+/* With no preload: a new duty must not wait for the end of a cycle, which may take seconds. */
+#define PWM_MODE(channel) (6U << TIM_CCMR1_OC1M_Pos << ((channel) % 2 * 8))
+
+void hal_start_pwm(hal_duty safe) {
     TIM_PSC(TIM4_BASE) = BOARD_PWM_PRESCALER - 1;
     TIM_ARR(TIM4_BASE) = BOARD_PWM_STEPS - 1;
-    TIM_CCMR(TIM4_BASE, BOARD_PWM_CHANNEL) = pwm_mode << (BOARD_PWM_CHANNEL % 2 * 8);
+    TIM_CCMR(TIM4_BASE, BOARD_PWM_CHANNEL) = PWM_MODE(BOARD_PWM_CHANNEL);
     hal_drive(safe);
     TIM_EGR(TIM4_BASE) = TIM_EGR_UG; /* load the prescaler now */
     TIM_CCER(TIM4_BASE) = TIM_CCER_CC1E << (4 * BOARD_PWM_CHANNEL);
@@ -230,30 +268,23 @@ void hal_connect(hal_output safe) {
 #ifdef BOARD_DIRECTION_PIN
     set_mode(BOARD_DIRECTION_PIN, OUTPUT);
 #endif
+#ifdef BOARD_COOLER_PIN
+    TIM_CCMR(TIM4_BASE, BOARD_COOLER_CHANNEL) |= PWM_MODE(BOARD_COOLER_CHANNEL);
+    TIM_CCER(TIM4_BASE) |= TIM_CCER_CC1E << (4 * BOARD_COOLER_CHANNEL);
+    set_function(BOARD_COOLER_PIN, TIMERS_3_TO_5, NO_PULL);
+#endif
     set_function(BOARD_PWM_PIN, TIMERS_3_TO_5, NO_PULL);
-#ifdef BOARD_ENABLE_PIN
-    set_level(BOARD_ENABLE_PIN, true);
-    set_mode(BOARD_ENABLE_PIN, OUTPUT);
-#endif
 }
 
-void hal_read(hal_readings *readings) {
-#ifdef BOARD_ENCODER_A
-    readings->encoder = (uint16_t)TIM_CNT(TIM3_BASE);
-#endif
-    for (int i = 0; i < BOARD_ANALOG_COUNT; i++) {
-        ADC_SQR3 = analog_channels[i];
-        ADC_CR2 = ADC_CR2_ADON | ADC_CR2_SWSTART;
-        for (int tries = 0; tries < 200 && !(ADC_SR & ADC_SR_EOC); tries++) { /* takes 5 µs */
-        }
-        readings->analog[i] = (uint16_t)ADC_DR;
-    }
-}
-
-void hal_drive(hal_output output) {
+void hal_drive(hal_duty output) {
 #ifdef BOARD_DIRECTION_PIN
-    set_level(BOARD_DIRECTION_PIN, output.reverse);
+    hal_set(BOARD_DIRECTION_PIN, output.reverse);
 #endif
+#ifdef BOARD_COOLER_PIN /* one goes off before the other comes on */
+    TIM_CCR(TIM4_BASE, output.reverse ? BOARD_PWM_CHANNEL : BOARD_COOLER_CHANNEL) = 0;
+    TIM_CCR(TIM4_BASE, output.reverse ? BOARD_COOLER_CHANNEL : BOARD_PWM_CHANNEL) = output.duty;
+#else
     TIM_CCR(TIM4_BASE, BOARD_PWM_CHANNEL) = output.duty;
+#endif
 }
 #endif

@@ -44,6 +44,7 @@
 #define GPIO(pin) (0x40020000U + 0x400U * ((pin) / 16))
 #define GPIO_MODER(pin) REGISTER(GPIO(pin) + 0x00)
 #define GPIO_PUPDR(pin) REGISTER(GPIO(pin) + 0x0C)
+#define GPIO_IDR(pin) REGISTER(GPIO(pin) + 0x10)
 #define GPIO_BSRR(pin) REGISTER(GPIO(pin) + 0x18)
 #define GPIO_AFR(pin) REGISTER(GPIO(pin) + 0x20 + 4 * ((pin) % 16 / 8))
 

@@ -4,9 +4,11 @@ As on the chip, nothing works until its clock runs and its pins are set up.
 """
 
 import math
+import random
 from functools import partial
 
 from trimtab.hw.emulators.cortex import CortexMachine
+from trimtab.hw.emulators.machine import NOISE
 
 RCC, FLASH, GPIOA, GPIOB = 0x40023800, 0x40023C00, 0x40020000, 0x40020400
 USART1, USART2, TIM3, TIM4 = 0x40011000, 0x40004400, 0x40000400, 0x40000800
@@ -14,7 +16,7 @@ ADC, IWDG, SYSTICK = 0x40012000, 0x40003000, 0xE000E010
 RCC_CR, PLLCFGR, CFGR = RCC, RCC + 0x04, RCC + 0x08
 AHB1ENR, APB1ENR, APB2ENR = RCC + 0x30, RCC + 0x40, RCC + 0x44
 FLASH_ACR, FLASH_KEYR, FLASH_SR, FLASH_CR = FLASH, FLASH + 0x04, FLASH + 0x0C, FLASH + 0x10
-MODER, ODR, BSRR, AFR = 0x00, 0x14, 0x18, 0x20
+MODER, IDR, ODR, BSRR, AFR = 0x00, 0x10, 0x14, 0x18, 0x20
 SR, DR, BRR, CR1 = 0x00, 0x04, 0x08, 0x0C
 SMCR, EGR, CCMR, CCER, CNT, PSC, ARR, CCR = 0x08, 0x14, 0x18, 0x20, 0x24, 0x28, 0x2C, 0x34
 
@@ -31,7 +33,9 @@ class Model(CortexMachine):
         for base in (RCC, FLASH, GPIOA, GPIOB, USART1, USART2, TIM3, TIM4, ADC, IWDG):
             self.map_registers(base)
         self.map_store(STORE, self._start_write)
-        self._analog: dict[int, int] = {}
+        self._analog: dict[int, tuple[float, float]] = {}  # counts, and their noise
+        self._noise = random.Random(0)
+        self._inputs = 0  # a bit for each pin that is held high
         self._shaft = 0
         incoming = self.incoming
         self.readers |= {
@@ -43,6 +47,8 @@ class Model(CortexMachine):
             SYSTICK + 8: lambda: max(
                 self._get(SYSTICK + 4) - int(self.since_beat * self._clock), 0
             ),
+            GPIOA + IDR: lambda: self._inputs & 0xFFFF,
+            GPIOB + IDR: lambda: self._inputs >> 16,
             TIM3 + CNT: self._count,
             ADC + 0x00: lambda: 2 * (self._get(ADC + 0x08) == 0x40000001),
             ADC + 0x4C: self._convert,
@@ -178,7 +184,8 @@ class Model(CortexMachine):
         divider = 2 + 2 * self._field(ADC + 0x304, 16, 2)
         self.require(self._clock / divider <= 36e6, "ran the converter too fast")
         ready = self._field(APB2ENR, 8, 1) and self._mode(pin) == 3
-        return self._analog.get(channel, 0) if ready else 0
+        counts = round(self._noise.gauss(*self._analog.get(channel, (0, 0))))
+        return min(max(counts, 0), 4095) if ready else 0
 
     def _count(self) -> int:
         counting = (
@@ -212,8 +219,11 @@ class Model(CortexMachine):
         self._pwm_prescaler = self._get(TIM4 + PSC) + 1
         self.outputs_changed()
 
-    def set_analog(self, channel: int, counts: int) -> None:
-        self._analog[channel] = counts
+    def set_analog(self, channel: int, counts: float, noisy: bool = False) -> None:
+        self._analog[channel] = counts, NOISE * noisy
+
+    def set_level(self, pin: int, high: bool) -> None:
+        self._inputs = self._inputs & ~(1 << pin) | high << pin
 
     def turn_encoder(self, count: int, seconds: float) -> None:
         self._shaft = count

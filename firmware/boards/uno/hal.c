@@ -106,15 +106,6 @@ ISR(TIMER2_COMPA_vect) {
     }
 }
 #else
-#define PWM_COMPARE (*(BOARD_PWM_CHANNEL == 0 ? &OCR1A : &OCR1B))
-#define PWM_CLEARS (BOARD_PWM_CHANNEL == 0 ? _BV(COM1A1) : _BV(COM1B1)) /* the pin, at a match */
-#define PWM_SETS (PWM_CLEARS | PWM_CLEARS >> 1)
-#define PWM_FORCE (BOARD_PWM_CHANNEL == 0 ? _BV(FOC1A) : _BV(FOC1B))
-#define PWM_STOPPED (_BV(WGM13) | _BV(WGM12))
-
-/* Under 10 kHz. A faster one's next cycle is within 0.1 ms, and is worth waiting for. */
-#define PWM_IS_SLOW ((uint32_t)BOARD_PWM_STEPS * BOARD_PWM_PRESCALER > BOARD_CLOCK / 10000)
-
 static const uint8_t analog_channels[] = {BOARD_ANALOG_CHANNELS 0};
 static volatile hal_readings latest;
 static uint8_t converting;
@@ -170,53 +161,30 @@ ISR(TIMER2_COMPA_vect) {
 }
 
 ISR(ADC_vect) {
-    uint8_t index = BOARD_ANALOG_COUNT > 1 ? converting : 0;
+    const uint8_t index = BOARD_ANALOG_COUNT > 1 ? converting : 0;
+#if BOARD_ANALOG_SAMPLES > 1
+    static uint16_t sum;
+    static uint8_t samples;
+    sum += ADC;
+    if (++samples % BOARD_ANALOG_SAMPLES) {
+        ADCSRA |= _BV(ADSC);
+        return;
+    }
+    latest.analog[index] = sum;
+    sum = 0;
+#else
     latest.analog[index] = ADC;
+#endif
     convert(index + 1);
 }
 
-/* A pulse lasts one count more than the compare value, so 0% means taking the timer off the pin. */
-static inline void drive_from_next_cycle(hal_output output) {
-#ifdef BOARD_DIRECTION_PIN
-    if (output.reverse) {
-        PORT_OF(BOARD_DIRECTION_PIN) |= BIT_OF(BOARD_DIRECTION_PIN);
-    } else {
-        PORT_OF(BOARD_DIRECTION_PIN) &= (uint8_t)~BIT_OF(BOARD_DIRECTION_PIN);
-    }
-#endif
-    TCCR1A = output.duty ? _BV(WGM11) | PWM_CLEARS : _BV(WGM11); /* fast PWM up to ICR1 */
-    PWM_COMPARE = output.duty ? output.duty - 1 : 0;
-}
-
-/* Starts the timer, which stands at `count`, as if it had had this duty all through its cycle. Only
- * outside the PWM modes can the pin be forced, and the compare value be written with no wait. */
-static inline void drive_at_once(hal_output output, uint16_t count) {
-    TCCR1A = count < output.duty ? PWM_SETS : PWM_CLEARS;
-    TCCR1C = PWM_FORCE;
-    PWM_COMPARE = output.duty ? output.duty - 1 : 0;
-    drive_from_next_cycle(output);
-    TCCR1B = PWM_STOPPED | (BOARD_PWM_PRESCALER_INDEX + 1);
-}
-
-void hal_connect(hal_output safe) {
+void hal_connect(void) {
 #ifdef BOARD_ENCODER_A
     PORTD |= _BV(PD2) | _BV(PD3);    /* pulled up */
     EICRA = _BV(ISC00) | _BV(ISC10); /* any change */
     EIMSK = _BV(INT0) | _BV(INT1);
     __builtin_avr_delay_cycles(160); /* for the pull-ups to charge the wires */
     phase = encoder_phase();
-#endif
-    TCCR1B = PWM_STOPPED;
-    ICR1 = BOARD_PWM_STEPS - 1;
-    TCNT1 = 0;
-    drive_at_once(safe, 0);
-#ifdef BOARD_DIRECTION_PIN
-    DDR_OF(BOARD_DIRECTION_PIN) |= BIT_OF(BOARD_DIRECTION_PIN);
-#endif
-    DDR_OF(BOARD_PWM_PIN) |= BIT_OF(BOARD_PWM_PIN);
-#ifdef BOARD_ENABLE_PIN
-    DDR_OF(BOARD_ENABLE_PIN) |= BIT_OF(BOARD_ENABLE_PIN);
-    PORT_OF(BOARD_ENABLE_PIN) |= BIT_OF(BOARD_ENABLE_PIN);
 #endif
 }
 
@@ -226,7 +194,84 @@ void hal_read(hal_readings *readings) {
     }
 }
 
-void hal_drive(hal_output output) {
+/* With a constant pin, each of these is an instruction or two. */
+#define FOLDED inline __attribute__((always_inline))
+
+FOLDED void hal_set(uint8_t pin, bool high) {
+    if (high) {
+        PORT_OF(pin) |= BIT_OF(pin);
+    } else {
+        PORT_OF(pin) &= (uint8_t)~BIT_OF(pin);
+    }
+}
+
+FOLDED bool hal_get(uint8_t pin) {
+    return (pin < 8 ? PIND : PINB) & BIT_OF(pin);
+}
+
+FOLDED void hal_output_pin(uint8_t pin, bool high) {
+    hal_set(pin, high);
+    DDR_OF(pin) |= BIT_OF(pin);
+}
+
+FOLDED void hal_input_pin(uint8_t pin) {
+    hal_set(pin, true);
+}
+
+FOLDED void hal_pause(void) {
+    __builtin_avr_delay_cycles(16);
+}
+#endif
+
+#ifdef BOARD_PWM_PIN
+#ifdef BOARD_COOLER_PIN
+#define ON_A(output) (((output).reverse ? BOARD_COOLER_CHANNEL : BOARD_PWM_CHANNEL) == 0)
+#else
+#define ON_A(output) (BOARD_PWM_CHANNEL == 0)
+#endif
+#define PWM_COMPARE(output) (*(ON_A(output) ? &OCR1A : &OCR1B))
+#define PWM_CLEARS(output) (ON_A(output) ? _BV(COM1A1) : _BV(COM1B1)) /* the pin, at a match */
+#define PWM_SETS(output) (PWM_CLEARS(output) | PWM_CLEARS(output) >> 1)
+#define PWM_STOPPED (_BV(WGM13) | _BV(WGM12))
+
+/* Under 10 kHz. A faster one's next cycle is within 0.1 ms, and is worth waiting for. */
+#define PWM_IS_SLOW ((uint32_t)BOARD_PWM_STEPS * BOARD_PWM_PRESCALER > BOARD_CLOCK / 10000)
+
+/* A pulse lasts one count more than the compare value, so 0% means taking the timer off the pin.
+ * The timer is never on more than one pin. */
+static inline void drive_from_next_cycle(hal_duty output) {
+#ifdef BOARD_DIRECTION_PIN
+    hal_set(BOARD_DIRECTION_PIN, output.reverse);
+#endif
+    TCCR1A = output.duty ? _BV(WGM11) | PWM_CLEARS(output) : _BV(WGM11); /* fast PWM up to ICR1 */
+    PWM_COMPARE(output) = output.duty ? output.duty - 1 : 0;
+}
+
+/* Starts the timer, which stands at `count`, as if it had had this duty all through its cycle. Only
+ * outside the PWM modes can the pin be forced, and the compare value be written with no wait. */
+static inline void drive_at_once(hal_duty output, uint16_t count) {
+    TCCR1A = count < output.duty ? PWM_SETS(output) : PWM_CLEARS(output);
+    TCCR1C = ON_A(output) ? _BV(FOC1A) : _BV(FOC1B);
+    PWM_COMPARE(output) = output.duty ? output.duty - 1 : 0;
+    drive_from_next_cycle(output);
+    TCCR1B = PWM_STOPPED | (BOARD_PWM_PRESCALER_INDEX + 1);
+}
+
+void hal_start_pwm(hal_duty safe) {
+    TCCR1B = PWM_STOPPED;
+    ICR1 = BOARD_PWM_STEPS - 1;
+    TCNT1 = 0;
+    drive_at_once(safe, 0);
+#ifdef BOARD_DIRECTION_PIN
+    DDR_OF(BOARD_DIRECTION_PIN) |= BIT_OF(BOARD_DIRECTION_PIN);
+#endif
+#ifdef BOARD_COOLER_PIN
+    DDR_OF(BOARD_COOLER_PIN) |= BIT_OF(BOARD_COOLER_PIN);
+#endif
+    DDR_OF(BOARD_PWM_PIN) |= BIT_OF(BOARD_PWM_PIN);
+}
+
+void hal_drive(hal_duty output) {
     if (PWM_IS_SLOW) {
         TCCR1B = PWM_STOPPED;
         drive_at_once(output, TCNT1);

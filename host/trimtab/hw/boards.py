@@ -36,6 +36,7 @@ class Timer:
 @dataclass(frozen=True)
 class Analog:
     counts: int  # the reading that the reference voltage would give
+    volts: float  # that voltage
     first: float  # seconds that a tick's first conversion takes
     next: float  # and each one after it
     channels: dict[str, int]  # by pin

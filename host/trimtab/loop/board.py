@@ -9,16 +9,26 @@ from trimtab.loop.drivers.analog import AnalogKeys, AnalogSensor
 from trimtab.loop.drivers.base import OutputDriver, PinDriver, SensorDriver
 from trimtab.loop.drivers.encoder import EncoderKeys, EncoderSensor
 from trimtab.loop.drivers.pwm import PwmKeys, PwmOutput
+from trimtab.loop.drivers.relay import RelayKeys, RelayOutput
+from trimtab.loop.drivers.table import TableKeys, TableSensor
+from trimtab.loop.drivers.thermistor import ThermistorKeys, ThermistorSensor
+from trimtab.loop.drivers.thermocouple import ThermocoupleKeys, ThermocoupleSensor
 from trimtab.loop.section import Number, Section
 
 _AnyDriver = TypeVar("_AnyDriver", bound=type[PinDriver])
 
 # A driver goes in one of these lists, and its keys among the bases of that list's table.
-SENSORS: list[type[SensorDriver]] = [AnalogSensor, EncoderSensor]
-OUTPUTS: list[type[OutputDriver]] = [PwmOutput]
+SENSORS: list[type[SensorDriver]] = [
+    AnalogSensor,
+    ThermistorSensor,
+    TableSensor,
+    ThermocoupleSensor,
+    EncoderSensor,
+]
+OUTPUTS: list[type[OutputDriver]] = [PwmOutput, RelayOutput]
 
 
-class Source(EncoderKeys, AnalogKeys):
+class Source(EncoderKeys, ThermocoupleKeys, TableKeys, ThermistorKeys, AnalogKeys):
     """Where a reading comes from."""
 
     @property
@@ -31,7 +41,7 @@ class Source(EncoderKeys, AnalogKeys):
         return self
 
 
-class Outlet(PwmKeys):
+class Outlet(RelayKeys, PwmKeys):
     """Where the command goes."""
 
     @property
@@ -49,7 +59,7 @@ def _choose(drivers: Sequence[_AnyDriver], table: Section) -> _AnyDriver:
     for driver in drivers:
         if given <= driver.keys.model_fields.keys() and driver.complete(table, given):
             return driver
-    raise ValueError(f"needs either {', or '.join(driver.needs for driver in drivers)}")
+    raise ValueError(f"needs either {'; or '.join(driver.needs for driver in drivers)}")
 
 
 class BoardSettings(Section):

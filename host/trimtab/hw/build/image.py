@@ -80,8 +80,7 @@ def build(loop: Loop, board: Board, weights: Sequence[ArrayLike] | None = None) 
     macros = _board_macros(board, pace) | (_wiring_macros(loop, wired) if wired else {})
     generated = {"tt_loop.h": loop_header(loop, weights)}
     if wired:
-        names = sorted({driver.name for driver in (*wired.sensors, wired.output)})
-        generated["drivers.h"] = "".join(f'#include "drivers/{name}.h"\n' for name in names)
+        generated["drivers.h"] = _drivers(wired)
     identity = zlib.crc32(
         repr((generated, macros, board.flags)).encode() + toolchain.sources_digest()
     )
@@ -151,11 +150,22 @@ def _board_macros(board: Board, pace: timing.Pace) -> Macros:
     }
 
 
-def _wiring_macros(loop: Loop, wired: wiring.Wiring) -> Macros:
-    sources = []
+def _drivers(wired: wiring.Wiring) -> str:
+    """Their headers, their tables, and a macro that lists each sensor with its settings."""
+    names = sorted({driver.name for driver in (*wired.sensors, wired.output)})
+    lines, sources = [f'#include "drivers/{name}.h"' for name in names], []
     for index, sensor in enumerate(wired.sensors):
-        members = ", ".join(f".{key} = {value}" for key, value in sensor.constants().items())
-        sources.append(f"EACH({index}, {sensor.name}, {members})")
+        members = []
+        for key, value in sensor.constants().items():
+            if isinstance(value, list):
+                numbers, value = ", ".join(map(str, value)), f"{key}_{index}"
+                lines.append(f"static const int16_t {value}[] TT_FLASH = {{{numbers}}};")
+            members.append(f".{key} = {value}")
+        sources.append(f"EACH({index}, {sensor.name}, {', '.join(members)})")
+    return "\n".join([*lines, f"#define BOARD_SOURCES(EACH) {' '.join(sources)}\n"])
+
+
+def _wiring_macros(loop: Loop, wired: wiring.Wiring) -> Macros:
     setpoint = 0
     if loop.sensor and loop.board.setpoint is not None:
         setpoint = scaling.sensor_scale(loop.sensor).counts(loop.board.setpoint)
@@ -163,9 +173,9 @@ def _wiring_macros(loop: Loop, wired: wiring.Wiring) -> Macros:
         "WIRED": 1,
         "ARM_AT_BOOT": int(loop.board.arm_at_boot),
         "SETPOINT": setpoint,
-        "SOURCES(EACH)": " ".join(sources),
         **({"KNOB": wired.pinout.analog.index(wired.knob)} if wired.knob else {}),
         **wired.pinout.macros(),
-        "OUTPUT": f"{wired.output.name}_output",
+        "CONNECT": f"{wired.output.name}_connect",
+        "DRIVE": f"{wired.output.name}_drive",
         **wired.output.constants(),
     }

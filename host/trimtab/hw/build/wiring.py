@@ -34,12 +34,14 @@ def plan(loop: Loop, board: Board) -> Wiring | None:
                 "[board.actuator], or remove it."
             )
         return None
-    pinout = Pinout(board, _pins_of(board, loop), loop.period)
+    pins = _pins_of(board, loop)
     if settings.actuator is None:
-        raise Error('[board.actuator] is missing. Add it, with pwm = "PIN".')
+        raise Error('[board.actuator] is missing. Add it, with pwm = "PIN" or relay = "PIN".')
+    sources = _sources(loop)
+    analog = bool(settings.knob) + sum(bool(source.analog) for source, _ in sources.values())
+    pinout = Pinout(board, pins, loop.period, analog)
     sensors = tuple(
-        source.driver(key, source, signal, pinout)
-        for key, (source, signal) in _sources(loop).items()
+        source.driver(key, source, signal, pinout) for key, (source, signal) in sources.items()
     )
     if settings.knob is not None:
         pinout.convert("knob", settings.knob)
@@ -103,7 +105,7 @@ def _sources(loop: Loop) -> dict[str, tuple[Source, Signal]]:
     for key in given.keys() - signals.keys():
         raise Error(f"[board.{key}] matches nothing in the loop, which has {', '.join(signals)}.")
     for key in signals.keys() - given.keys():
-        raise Error(f"[board.{key}] is missing. Add it, with an analog pin or an encoder.")
+        raise Error(f"[board.{key}] is missing. Add it, with the sensor's pins.")
     return {key: (given[key], signal) for key, signal in signals.items()}
 
 

@@ -3,7 +3,18 @@
 import ctypes
 import math
 from collections.abc import Sequence
-from ctypes import c_bool, c_char, c_char_p, c_int, c_int64, c_uint, c_uint16, c_uint32, c_uint64
+from ctypes import (
+    c_bool,
+    c_char,
+    c_char_p,
+    c_double,
+    c_int,
+    c_int64,
+    c_uint,
+    c_uint16,
+    c_uint32,
+    c_uint64,
+)
 from functools import cache
 from operator import itemgetter
 from pathlib import Path
@@ -13,7 +24,7 @@ from trimtab.errors import Error
 from trimtab.hw.boards import Board
 from trimtab.hw.build import toolchain
 from trimtab.hw.build.elf import Program
-from trimtab.hw.emulators.machine import PAINT, Machine
+from trimtab.hw.emulators.machine import NOISE, PAINT, Machine
 
 TIME_UP, IDLE, OUTPUT_CHANGED, CALL_RETURNED, RESET, CRASHED = range(6)
 DATA_SPACE = 0x80_0000  # where the linker puts RAM
@@ -32,7 +43,8 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments aft
     "returned": (c_uint, POINTER),
     "receive": (c_uint, c_char_p, c_uint),
     "take_sent": (c_uint, POINTER),
-    "set_analog": (None, c_int, c_uint32),
+    "set_analog": (None, c_int, c_double, c_double),
+    "set_level": (None, c_char, c_int, c_bool),
     "wire_encoder": (None, c_char, c_int, c_int),
     "turn_encoder": (None, c_int64, c_uint64),
     "run": (c_int, c_uint64, c_bool),
@@ -72,6 +84,7 @@ def _view(address: int, size: int) -> memoryview:
 class AvrMachine(Machine):
     exact = True
     mcu: str
+    ports = "DB"  # of pins 0 to 7, and 8 to 15
     encoder_pins: tuple[str, int, int]  # the port, and two of its bits
     outputs: tuple[int, ...]  # the registers that decide what the output pins do
     outputs_due: float = math.inf  # the cycle at which a pin will next change by itself
@@ -165,8 +178,11 @@ class AvrMachine(Machine):
         calls, self._calls = self._calls, []
         return calls
 
-    def set_analog(self, channel: int, counts: int) -> None:
-        self._c.bridge_set_analog(self._chip, channel, counts)
+    def set_analog(self, channel: int, counts: float, noisy: bool = False) -> None:
+        self._c.bridge_set_analog(self._chip, channel, counts, NOISE * noisy)
+
+    def set_level(self, pin: int, high: bool) -> None:
+        self._c.bridge_set_level(self._chip, self.ports[pin // 8].encode(), pin % 8, high)
 
     def turn_encoder(self, count: int, seconds: float) -> None:
         self._c.bridge_turn_encoder(self._chip, count, round(seconds * self.board.clock))

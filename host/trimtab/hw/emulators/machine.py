@@ -8,6 +8,7 @@ from trimtab.hw.boards import Board
 from trimtab.hw.build.elf import Program
 
 PAINT = 0xA5  # RAM starts full of this, so that the stack leaves a mark
+NOISE = 0.5  # counts: the standard deviation of a conversion, where it is noisy
 
 
 class Machine(ABC):
@@ -73,7 +74,12 @@ class Machine(ABC):
 
     # The pins. A board that only talks to the host leaves these as they are.
 
-    def set_analog(self, channel: int, counts: int) -> None:
+    def set_analog(self, channel: int, counts: float, noisy: bool = False) -> None:
+        """Each conversion gives the nearest whole count that there is, after any noise."""
+        raise NotImplementedError
+
+    def set_level(self, pin: int, high: bool) -> None:
+        """Hold an input pin high or low."""
         raise NotImplementedError
 
     def turn_encoder(self, count: int, seconds: float) -> None:

@@ -10,7 +10,7 @@
 #include <simavr/avr_uart.h>
 #include <simavr/sim_avr.h>
 
-enum { QUEUE = 4096, MOST_TIMED = 4 };
+enum { QUEUE = 4096, MOST_TIMED = 4, PORTS = 12, CHANNELS = 16 };
 enum { EECR = 0x3F, EEPE = 2, EEPROM_WRITE_MICROS = 3400 };
 enum { ADCSRA = 0x7A, ADEN = 0x80, ADSC = 0x40 };
 enum { TIME_UP, IDLE, OUTPUT_CHANGED, CALL_RETURNED, RESET, CRASHED };
@@ -26,7 +26,10 @@ typedef struct {
     unsigned in_first, in_last, out_count;
     avr_cycle_count_t eeprom_ready;
     char encoder_port;
-    avr_irq_t *encoder[2];
+    int encoder_pins[2];
+    avr_ioport_external_t wires[PORTS];
+    double analog[CHANNELS], noise[CHANNELS]; /* in counts */
+    unsigned seed;
     int64_t count, wanted_count;
     avr_cycle_count_t edge_gap;
     timed_function timed[MOST_TIMED];
@@ -77,15 +80,32 @@ static void convert_on_sleep(avr_t *avr) {
 }
 
 /* Without the "external" levels, a write to the port would let its pull-ups overrule the wires. */
+void bridge_set_level(bridge *b, char port, int pin, bool high) {
+    avr_ioport_external_t *wires = &b->wires[port - 'A'];
+    wires->name = port;
+    wires->mask |= 1U << pin;
+    wires->value = (wires->value & ~(1U << pin)) | high << pin;
+    avr_raise_irq(avr_io_getirq(b->avr, AVR_IOCTL_IOPORT_GETIRQ(port), pin), high);
+    avr_ioctl(b->avr, AVR_IOCTL_IOPORT_SET_EXTERNAL(port), wires);
+}
+
 static void show_encoder(bridge *b) {
-    const bool levels[2] = {(b->count + 1) & 2, b->count & 2};
-    avr_ioport_external_t wires = {.name = b->encoder_port};
-    for (int i = 0; i < 2; i++) {
-        wires.mask |= 1U << b->encoder[i]->irq;
-        wires.value |= levels[i] << b->encoder[i]->irq;
-        avr_raise_irq(b->encoder[i], levels[i]);
+    bridge_set_level(b, b->encoder_port, b->encoder_pins[0], (b->count + 1) & 2);
+    bridge_set_level(b, b->encoder_port, b->encoder_pins[1], b->count & 2);
+}
+
+/* The sum of three even draws is near enough to a normal one. */
+static void on_conversion(avr_irq_t *irq, uint32_t value, void *param) {
+    bridge *b = param;
+    avr_adc_mux_t mux = {0};
+    memcpy(&mux, &value, sizeof value);
+    const unsigned channel = mux.src % CHANNELS;
+    double counts = b->analog[channel] + 0.5;
+    for (int i = 0; i < 3; i++) {
+        counts += b->noise[channel] * (2.0 * rand_r(&b->seed) / RAND_MAX - 1);
     }
-    avr_ioctl(b->avr, AVR_IOCTL_IOPORT_SET_EXTERNAL(b->encoder_port), &wires);
+    const uint32_t whole = counts < 0 ? 0 : counts > 1023 ? 1023 : (uint32_t)counts;
+    avr_raise_irq(irq - ADC_IRQ_OUT_TRIGGER + ADC_IRQ_ADC0 + channel, whole);
 }
 
 static avr_cycle_count_t step_encoder(avr_t *avr, avr_cycle_count_t when, void *param) {
@@ -140,6 +160,8 @@ bridge *bridge_open(const char *mcu, uint32_t frequency) {
     }
     b->uart->flags = 0; /* no pauses while polling, and no copy on the console */
     avr_irq_register_notify(b->uart->io.irq + UART_IRQ_OUTPUT, on_sent, b);
+    avr_irq_register_notify(avr_io_getirq(avr, AVR_IOCTL_ADC_GETIRQ, ADC_IRQ_OUT_TRIGGER),
+                            on_conversion, b);
     avr_register_io_write(avr, EECR, on_eeprom_control, b);
     avr_register_io_read(avr, EECR, read_eeprom_control, b);
     return b;
@@ -202,13 +224,14 @@ unsigned bridge_take_sent(bridge *b, uint8_t *bytes) {
     return count;
 }
 
-void bridge_set_analog(bridge *b, int channel, uint32_t counts) {
-    avr_raise_irq(avr_io_getirq(b->avr, AVR_IOCTL_ADC_GETIRQ, ADC_IRQ_ADC0 + channel), counts);
+void bridge_set_analog(bridge *b, int channel, double counts, double noise) {
+    b->analog[channel] = counts;
+    b->noise[channel] = noise;
 }
 
 void bridge_wire_encoder(bridge *b, char port, int pin_a, int pin_b) {
-    b->encoder[0] = avr_io_getirq(b->avr, AVR_IOCTL_IOPORT_GETIRQ(port), pin_a);
-    b->encoder[1] = avr_io_getirq(b->avr, AVR_IOCTL_IOPORT_GETIRQ(port), pin_b);
+    b->encoder_pins[0] = pin_a;
+    b->encoder_pins[1] = pin_b;
     /* simavr would otherwise look at a low pin on every cycle, in case it is a level interrupt. */
     avr_extint_set_strict_lvl_trig(b->avr, 0, false);
     avr_extint_set_strict_lvl_trig(b->avr, 1, false);

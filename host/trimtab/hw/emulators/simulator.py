@@ -43,10 +43,10 @@ class Simulator:
         self._next = (1 - LEAD) * self._period
         self._turning = False
         self._command, self._since, self._area = self._safe, machine.time, 0.0
-        self._note_outputs()
         for sensor in self._wiring.sensors:
             sensor.attach(machine)
         self._show(self._last)
+        self._note_outputs()
         if self._wiring.knob:
             analog = self._wiring.pinout.pins.analog
             machine.set_analog(analog.channels[self._wiring.knob], analog.counts // 2)
@@ -100,3 +100,5 @@ class Simulator:
         self._area += self._command * (self.machine.time - self._since)
         self._since = self.machine.time
         self._command = self._wiring.output.command(self.machine)
+        for sensor in self._wiring.sensors:
+            sensor.answer(self.machine)

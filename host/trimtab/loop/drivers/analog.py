@@ -1,10 +1,11 @@
 """A voltage on an analog pin."""
 
+from abc import abstractmethod
 from typing import TYPE_CHECKING
 
 from trimtab.errors import Error
 from trimtab.loop.control import Signal
-from trimtab.loop.drivers.base import Constants, Ends, LinearSensor
+from trimtab.loop.drivers.base import Constants, Ends, LinearSensor, SensorDriver
 from trimtab.loop.section import Section
 
 if TYPE_CHECKING:
@@ -12,12 +13,33 @@ if TYPE_CHECKING:
     from trimtab.hw.emulators.machine import Machine
 
 
-class AnalogKeys(Section):
+class AnalogPin(Section):
     analog: str | None = None
+
+
+class AnalogKeys(AnalogPin):
     scale: Ends | None = None  # the readings at 0 V and at the converter's reference voltage
 
 
-class AnalogSensor(LinearSensor):
+class Converted(SensorDriver):
+    """Any sensor on an analog pin. Its counts are the sum of `samples` conversions."""
+
+    def __init__(self, key: str, table: AnalogPin, signal: Signal, pinout: "Pinout") -> None:
+        super().__init__(key, table, signal, pinout)
+        assert table.analog
+        self.slot = pinout.convert(f"{key}.analog", table.analog)
+        analog = pinout.pins.analog
+        self._channel, self.samples = analog.channels[table.analog], pinout.samples
+        self.full = analog.counts * self.samples
+
+    @abstractmethod
+    def counts(self, value: float) -> float: ...
+
+    def show(self, machine: "Machine", value: float, before: float, seconds: float) -> None:
+        machine.set_analog(self._channel, self.counts(value) / self.samples, self.samples > 1)
+
+
+class AnalogSensor(LinearSensor, Converted):
     name, keys = "analog", AnalogKeys
     needs = 'analog = "PIN" and scale = [reading at 0 V, reading at full scale]'
 
@@ -27,20 +49,14 @@ class AnalogSensor(LinearSensor):
 
     def __init__(self, key: str, table: AnalogKeys, signal: Signal, pinout: "Pinout") -> None:
         super().__init__(key, table, signal, pinout)
-        assert table.analog and table.scale
-        self._slot = pinout.convert(f"{key}.analog", table.analog)
-        analog = pinout.pins.analog
-        self._channel, self._full = analog.channels[table.analog], analog.counts
+        assert table.scale
         slack = signal.half * 1e-6
         if min(table.scale) > signal.range[0] + slack or max(table.scale) < signal.range[1] - slack:
             raise Error(
                 f"board.{key}.scale {list(table.scale)} does not cover the range "
                 f"{list(signal.range)}, so readings would clip. Correct it, or narrow the range."
             )
-        self.calibrate(table.scale[0], (table.scale[1] - table.scale[0]) / self._full)
+        self.calibrate(table.scale[0], (table.scale[1] - table.scale[0]) / self.full)
 
     def constants(self) -> Constants:
-        return {"slot": self._slot, **super().constants()}
-
-    def show(self, machine: "Machine", value: float, before: float, seconds: float) -> None:
-        machine.set_analog(self._channel, min(max(round(self.counts(value)), 0), self._full - 1))
+        return {"slot": self.slot, **super().constants()}

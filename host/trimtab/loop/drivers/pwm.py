@@ -1,19 +1,20 @@
-"""A duty cycle, with pins for its direction and to enable the driver."""
+"""A duty cycle, with pins for its direction or for a cooler, and to enable the driver."""
 
+import math
 from typing import TYPE_CHECKING
 
 from trimtab.errors import Error
 from trimtab.loop.control import Actuator
-from trimtab.loop.drivers.base import FEWEST_LEVELS, Constants, Ends, OutputDriver
-from trimtab.loop.section import Positive, Section
+from trimtab.loop.drivers.base import FEWEST_LEVELS, Constants, CoolerPin, Ends, OutputDriver
+from trimtab.loop.section import Positive
 
 if TYPE_CHECKING:
     from trimtab.hw.build.pinout import Pinout
     from trimtab.hw.emulators.machine import Machine
 
 
-class PwmKeys(Section):
-    pwm: str
+class PwmKeys(CoolerPin):
+    pwm: str | None = None
     direction: str | None = None  # high while the command is negative
     enable: str | None = None  # low from reset until the PWM holds the safe command
     frequency: Positive | None = None  # Hz; None: the board's own
@@ -22,6 +23,8 @@ class PwmKeys(Section):
     def ends(self, actuator: Actuator) -> tuple[float, float]:
         """The commands at 0% and 100% duty."""
         low, high = actuator.range
+        if self.cooler:
+            return actuator.safe, high
         return self.scale or ((0.0, max(-low, high)) if self.direction else (low, high))
 
 
@@ -37,13 +40,19 @@ class PwmOutput(OutputDriver):
     def __init__(self, table: PwmKeys, actuator: Actuator, pinout: "Pinout") -> None:
         super().__init__(table, actuator, pinout)
         board, pins = pinout.board, pinout.pins
-        self._pins: dict[str, int] = {}  # their numbers, by use
-        for use in ("pwm", "direction", "enable"):
-            if (pin := getattr(table, use)) is not None:
-                choices = pins.pwm.channels if use == "pwm" else pins.numbers
-                pinout.claim(f"actuator.{use}", pin, choices)
-                self._pins[use] = pins.numbers[pin]
-        self._channel = pins.pwm.channels[table.pwm]
+        if table.cooler and (table.direction or table.scale):
+            raise Error(
+                "With a cooler, actuator.range gives the commands at full duty. Remove direction "
+                "and scale from [board.actuator]."
+            )
+        timed, plain = pins.pwm.channels, pins.numbers
+        choices = {"pwm": timed, "cooler": timed, "direction": plain, "enable": plain}
+        self._pins = self.claim(table, choices, pinout)
+        self._channels = {
+            f"{use.upper()}_CHANNEL": timed[getattr(table, use)]
+            for use in self._pins
+            if choices[use] is timed
+        }
         start, end = table.ends(actuator)
         self._at_zero, self._per_duty = start, end - start
         if table.direction and start != 0:
@@ -59,7 +68,7 @@ class PwmOutput(OutputDriver):
             )
         self._timer = timer
         self.levels = 2 * actuator.half / abs(self._per_duty) * timer.counts
-        least = -1 if table.direction else 0
+        least = -math.inf if table.cooler else -1 if table.direction else 0
         if not all(least - 1e-9 <= self._duty(end) <= 1 + 1e-9 for end in actuator.range):
             raise Error(
                 f"board.actuator.scale does not cover actuator.range {list(actuator.range)}, so "
@@ -81,16 +90,21 @@ class PwmOutput(OutputDriver):
         from trimtab.loop import scaling  # which needs the whole loop file, and so this module
 
         scale, timer = scaling.command_scale(self.actuator), self._timer
-        gain = round(2 * scale.half / self._per_duty * timer.counts)
         safe = scale.counts(self.actuator.safe)
         resting = round(self._duty(self.actuator.safe) * timer.counts)
+        spans = {"DUTY": self._per_duty}
+        if "cooler" in self._pins:
+            spans["COOLER"] = self.actuator.range[0] - self.actuator.safe
+        lines = {}
+        for name, span in spans.items():
+            gain = lines[f"{name}_GAIN"] = round(2 * scale.half / span * timer.counts)
+            lines[f"{name}_OFFSET"] = resting - ((gain * safe + 0x8000) >> 16)
         return {
-            "PWM_CHANNEL": self._channel,
+            **self._channels,
             "PWM_STEPS": timer.counts,
             "PWM_PRESCALER": timer.prescaler,
             "PWM_PRESCALER_INDEX": timer.index,
-            "DUTY_OFFSET": resting - ((gain * safe + 0x8000) >> 16),
-            "DUTY_GAIN": gain,
+            **lines,
             **{f"{use.upper()}_PIN": number for use, number in self._pins.items()},
         }
 
@@ -101,4 +115,6 @@ class PwmOutput(OutputDriver):
             return self.actuator.safe  # the user's pull resistors see to this
         if "direction" in pins and machine.level(pins["direction"]):
             duty = -duty
-        return self._at_zero + self._per_duty * duty
+        cooling = (machine.level(pins["cooler"]) or 0) if "cooler" in pins else 0
+        cooling *= self.actuator.safe - self.actuator.range[0]
+        return self._at_zero + self._per_duty * duty - cooling
