@@ -75,6 +75,10 @@ static inline void tt_units_encode(const tt_units *units, const tt_config *confi
         double setpoint = tt_units_scaled(units->sensor, given[TT_GIVEN_SETPOINT]);
         double measurement = tt_units_scaled(units->sensor, given[TT_GIVEN_MEASUREMENT]);
         valid = isfinite(setpoint) && isfinite(measurement);
+        if (config->sense.wraps) {
+            setpoint = fmod(setpoint, 2);
+            measurement = fmod(measurement, 2);
+        }
         in->setpoint = tt_units_round(setpoint * TT_UNITS_LEVEL, TT_Q24_MAX);
         in->measurement = tt_units_round(measurement * TT_UNITS_LEVEL, TT_Q24_MAX);
     }
@@ -96,6 +100,12 @@ static inline void tt_units_encode(const tt_units *units, const tt_config *confi
         }
     }
     in->flags = (uint8_t)(TT_WIDE | (valid ? 0 : TT_INVALID) | (track ? TT_TRAJECTORY : 0));
+}
+
+/* A command for tt_control_take_over. What is not a number counts as the safe one. */
+static inline int16_t tt_units_manual(const tt_units *units, double command) {
+    return tt_units_q15(
+        tt_units_scaled(units->commands[0], isfinite(command) ? command : units->safe[0]));
 }
 
 /* The safe command and the limits come back exactly as the loop file gives them. */

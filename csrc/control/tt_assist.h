@@ -13,6 +13,7 @@
 #define TT_ASSIST_H
 
 #include "tt_learn.h"
+#include "tt_wrap.h"
 
 /* The effort that a limit leaves to the model, beside the net and the integral. */
 TT_INLINE int32_t tt_assist_reach(const tt_control *control, int16_t limit) {
@@ -42,15 +43,51 @@ TT_STAGE void tt_assist_brake(tt_control *control) {
     }
 }
 
+/* The PID's error from a reference. */
+TT_SHARED int32_t tt_assist_error(const tt_control *control, int32_t reference) {
+    const int32_t outside = tt_sense_outside(&tt_control_config(control)->sense,
+                                             tt_q24(reference - control->run.sense.reading));
+    const int32_t gap = tt_q24_within(tt_q24_shift(outside, 4), TT_ERROR_LIMIT);
+    return control->tuning.reverse ? -gap : gap;
+}
+
+/* The integral takes up what the error adds to a manual command. False if that is so much that the
+ * setpoint is a new one, to be met at once. */
+TT_INLINE bool tt_assist_take_over(tt_control *control) {
+    tt_pid *pid = &control->run.pid;
+    pid->filtered = tt_assist_error(control, control->run.setpoint.value);
+    const int32_t kick = tt_pid_pd(pid, &control->tuning);
+    if (tt_magnitude(kick) > TT_UNIT) {
+        return false;
+    }
+    tt_pid_shift(pid, -kick);
+    return true;
+}
+
+/* A plan that is at rest makes no move to a setpoint within the dead band. */
+TT_INLINE void tt_assist_rest(tt_running *run, const tt_config *config) {
+    tt_motion *aim = &run->setpoint.aim;
+    if (run->plan.direction == 0 &&
+        tt_magnitude(aim->level - run->sense.reading) <= config->sense.band) {
+        if (run->setpoint.change != 0 || aim->rate != 0 || !run->started) {
+            tt_plan_start(&run->plan, &config->plan, aim->level);
+            run->rebase |= run->started;
+        }
+        aim->rate = aim->accel = 0;
+    }
+}
+
 /* Chooses among the three ways, and puts the plan where this tick needs it. */
 TT_INLINE void tt_assist_choose(tt_control *control, const tt_input *in, bool acting) {
     const tt_config *config = tt_control_config(control);
     tt_running *run = &control->run;
     tt_plan *plan = &run->plan;
-    const tt_setpoint *setpoint = &run->setpoint;
-    /* Planning starts only from a loop that is close to its reference. */
-    const bool ready = run->planning ||
-                       tt_magnitude(run->feedback - tt_pid_coarse(run->pid.integral)) < TT_ONE / 4;
+    tt_setpoint *setpoint = &run->setpoint;
+    /* Planning starts only from a loop that is close to its reference, and not on a ramp. */
+    const bool ramping = config->setpoint.ramp && setpoint->ramping;
+    const bool ready =
+        run->planning ||
+        (!ramping && tt_magnitude(run->feedback - tt_pid_coarse(run->pid.integral)) < TT_ONE / 4);
     /* A move that is under way is seen through, or the integral would inherit its effort. */
     const bool trusted = control->model.trusted ||
                          (run->planning && plan->direction != 0 && setpoint->aim.rate == 0);
@@ -58,10 +95,11 @@ TT_INLINE void tt_assist_choose(tt_control *control, const tt_input *in, bool ac
                           control->model.ease <= config->pace.most_ease && (ready || !run->started);
     const bool feeding = planning || (in->flags & TT_TRAJECTORY);
     if (!run->started) {
-        tt_plan_start(plan, &config->plan, planning ? run->sense.reading : setpoint->value);
-        /* A trusted model knows what command the rig needs. Otherwise start from the safe one. */
-        run->pid.integral = planning ? 0 : run->pid.integral;
-        run->rebase = !planning;
+        /* A trusted model knows what command the rig needs. Otherwise start from the last one. */
+        const bool afresh = !(run->manual && tt_assist_take_over(control)) && planning;
+        tt_plan_start(plan, &config->plan, afresh ? run->sense.reading : setpoint->value);
+        run->pid.integral = afresh ? 0 : run->pid.integral;
+        run->rebase = !afresh;
         run->absorbed = plan->now.level;
     } else {
         run->rebase |= feeding != run->feeding || (run->planning && !planning);
@@ -74,7 +112,12 @@ TT_INLINE void tt_assist_choose(tt_control *control, const tt_input *in, bool ac
             run->schedule.pause = 4 * config->schedule.pause;
         }
     } else if (!planning) {
+        if (ramping) {
+            setpoint->aim.level = setpoint->value;
+        }
         tt_plan_place(plan, &setpoint->aim);
+    } else if (config->sense.band) {
+        tt_assist_rest(run, config);
     }
     if (acting && plan->inertia == 0) { /* the first tick that acts cannot wait for its turn */
         run->schedule.jobs =
@@ -125,8 +168,15 @@ TT_STAGE void tt_assist_step(tt_control *control, const tt_input *in) {
 
     tt_sense_extras(&run->sense, &config->sense, in->inputs, config->inputs, config->phases, first,
                     &run->now.x[TT_MOTION_FEATURES]);
-    tt_setpoint_step(&run->setpoint, &config->setpoint, tt_sense_level(in->setpoint, in->flags), in,
-                     config->model.unit, first);
+    if (first && (config->setpoint.ramp || config->sense.wraps)) {
+        run->setpoint.value = run->sense.reading;
+    }
+    int32_t setpoint = tt_sense_level(in->setpoint, in->flags);
+    if (config->sense.wraps) {
+        setpoint = tt_wrap_setpoint(setpoint, run->setpoint.value, run->sense.reading);
+    }
+    tt_setpoint_step(&run->setpoint, &config->setpoint, setpoint, in, config->model.unit, first,
+                     run->planning);
     tt_assist_choose(control, in, acting);
 
     const bool netted = mode != TT_MODE_OFF && mode != TT_MODE_MODEL;
@@ -156,9 +206,7 @@ TT_STAGE void tt_assist_step(tt_control *control, const tt_input *in) {
     run->rebase &= stale; /* the net has yet to see the jump */
     run->steady = steady;
 
-    const int32_t gap = tt_q24_within(tt_q24_shift(tt_q24(run->plan.given - run->sense.reading), 4),
-                                      TT_ERROR_LIMIT);
-    run->error = tuning->reverse ? -gap : gap;
+    run->error = tt_assist_error(control, run->plan.given);
     if (first) {
         run->pid.filtered = run->error;
     }
@@ -171,28 +219,61 @@ TT_STAGE void tt_assist_step(tt_control *control, const tt_input *in) {
      * integral gathered it, the reading would have to overshoot to give it back. */
     const bool under_way = run->planning && run->setpoint.aim.rate == 0 &&
                            tt_magnitude(run->setpoint.value - run->plan.given) > TT_ONE / 256;
-    run->feedback = tt_pid_step(&run->pid, tuning, run->error, feed, !run->planning, under_way);
+    const tt_window window = tt_limit_window(&config->limit, tuning, run->command[0], &run->owed);
+    run->feedback = tt_pid_step(&run->pid, &config->pid, tuning, window, run->error, feed,
+                                !run->planning, under_way);
     run->drift = tt_q24(run->drift + (run->pid.integral - before));
     if (run->plan.direction != 0) {
         tt_smooth(&run->drift, 0, tt_shifted(tt_setting(&config->pid.leak), 1));
     }
     run->wanted = tt_q24(feed + run->feedback);
-    run->command[0] = tt_limit(tuning, 0, tt_q24_to_q15(run->wanted));
+    run->command[0] = tt_limit_to(window, tt_q24_to_q15(run->wanted));
+}
+
+/* The setpoint that the supervisor may expect the reading to reach: the near edge of the band. */
+TT_INLINE int32_t tt_assist_expected(const tt_running *run, const tt_config *config) {
+    const int8_t side =
+        (int8_t)(config->supervisor.runaway.enabled ? run->supervisor.rule.runaway.side
+                                                    : config->supervisor.stall.side);
+    return config->sense.band && side
+               ? tt_q24(run->setpoint.value - tt_signed(config->sense.band, side))
+               : run->setpoint.value;
+}
+
+/* When the setpoint drops, a command that slews is left driving a reading that is past it. That is
+ * no fault, so the command goes on down at its own pace. */
+TT_INLINE void tt_assist_slew_down(tt_control *control, int16_t applied) {
+    const tt_config *config = tt_control_config(control);
+    tt_running *run = &control->run;
+    const int32_t drive = (int32_t)applied - config->safe[0];
+    const int32_t pushed = drive ? drive : run->wanted - tt_q24_from_q15(applied);
+    if (run->supervisor.cut && run->supervisor.waited == 0 && run->sense.invalid == 0 &&
+        tt_signed(tt_assist_error(control, run->setpoint.value), pushed) < 0) {
+        const int32_t step = (int32_t)config->limit.slew + (run->owed < config->limit.slew_256ths);
+        run->command[0] = (int16_t)tt_q24_within(applied - tt_q24_within(drive, step), INT16_MAX);
+        run->supervisor.cut = false;
+    }
 }
 
 /* `applied` is the last tick's command. */
 TT_INLINE uint8_t tt_assist_supervise(tt_control *control, int16_t applied) {
     const tt_config *config = tt_control_config(control);
     tt_running *run = &control->run;
+    const bool ramping = config->setpoint.ramp && run->setpoint.ramping;
     const tt_observed seen = {run->sense.reading,
-                              run->setpoint.value,
-                              run->setpoint.aim.rate,
+                              tt_assist_expected(run, config),
+                              ramping ? tt_signed(config->setpoint.ramp, run->setpoint.ramping)
+                                      : run->setpoint.aim.rate,
                               &run->now.x[TT_MOTION_FEATURES],
                               applied,
                               config->safe[0],
                               !run->started};
-    return tt_supervisor_step(&run->supervisor, &config->supervisor, &config->model,
-                              &control->tuning, &seen, &run->command[0]);
+    const uint8_t fault = tt_supervisor_step(&run->supervisor, &config->supervisor, &config->model,
+                                             &control->tuning, &seen, &run->command[0]);
+    if (tt_limit_slews(&config->limit)) {
+        tt_assist_slew_down(control, applied);
+    }
+    return fault;
 }
 
 /* A slow integral takes long to allow for a new level, and until then the model's change of command

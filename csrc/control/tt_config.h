@@ -45,6 +45,7 @@ typedef struct {
     tt_pace_config pace;
     tt_network_config network;
     tt_pid_config pid;
+    tt_limit_config limit;
     tt_schedule_config schedule;
     tt_refine_config refine;
     tt_replay_config replay;

@@ -37,9 +37,13 @@ static void tick(tt_control *control, const tt_input *in) {
     const tt_config *config = tt_control_config(control);
     tt_running *run = &control->run;
     const int16_t applied = run->command[0];
+    const int32_t last = run->sense.reading;
     const uint8_t verdict =
         tt_sense_step(&run->sense, &config->sense, in, !config->policy, run->started);
     const bool valid = verdict == TT_USE_READING;
+    if (config->sense.wraps && run->started) {
+        tt_wrap_follow(run, config, last);
+    }
     if (!config->policy) {
         tt_schedule_begin(&run->schedule, &config->schedule, tt_learn_busy(control));
     }
@@ -88,7 +92,7 @@ void tt_control_step(tt_control *control, const tt_input *in, tt_output *out) {
         out->command[k] = run->command[k];
     }
     out->command[0] = tt_control_output(control, run->command[0]);
-    out->reference = run->plan.given;
+    out->reference = config->sense.wraps ? tt_sense_angle(run->plan.given) : run->plan.given;
     out->share = run->share;
     out->authority = run->authority;
     out->fault = run->fault;
@@ -208,6 +212,22 @@ void tt_control_restart(tt_control *control) {
     control->run.authority = INT16_MAX;
     control->run.rebase = true;
     control->replay.phase = 0;
+}
+
+void tt_control_take_over(tt_control *control, int16_t command) {
+    tt_running *run = &control->run;
+#ifndef TT_WITHOUT_RELAY
+    const tt_relay relay = run->relay; /* it has its shortest times to keep */
+#endif
+    tt_control_restart(control);
+#ifndef TT_WITHOUT_RELAY
+    run->relay = relay;
+#endif
+    if (!tt_control_config(control)->policy) {
+        run->command[0] = tt_limit(&control->tuning, 0, command);
+        run->pid.integral = tt_widen(run->command[0]);
+        run->manual = true;
+    }
 }
 
 int32_t tt_control_first_word(const tt_control *control, uint16_t index) {

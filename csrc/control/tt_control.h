@@ -19,6 +19,8 @@ extern "C" {
 typedef struct {
     uint8_t fault;
     bool started;
+    bool manual;   /* the first tick takes over from the command that is in `command` */
+    uint8_t owed;  /* of tt_limit_window */
     bool rebase;   /* `steady` is about to jump, and the integral must take up the jump */
     bool planning; /* the plan is the model's own, and not just the setpoint */
     bool feeding;  /* the model and the net are told of the plan's motion */
@@ -65,6 +67,10 @@ void tt_control_reset(tt_control *control);
 
 /* Clears the fault, the PID and the plan. What was learned and the tuning stay. */
 void tt_control_restart(tt_control *control);
+
+/* The same, for a rig that has been running under `command`, Q15: the next tick carries on from
+ * it with no bump, unless the setpoint is so far away that kp asks for over half of the range. */
+void tt_control_take_over(tt_control *control, int16_t command);
 
 /* One tick. Any input is safe, and the commands are within the limits or are the safe ones. */
 void tt_control_step(tt_control *control, const tt_input *in, tt_output *out);

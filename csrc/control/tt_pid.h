@@ -2,17 +2,22 @@
  *
  *     change = smoothing (error - filtered)        filtered += change
  *     integral += ki error, but only as far as takes the command to a limit
- *     command = feed + kp filtered + kd change + integral */
+ *     command = feed + kp filtered + kd change + integral
+ *
+ * An actuator that slews cannot take a large correction back as fast as the error shrinks. So past
+ * `linear`, the PID alone gives about sqrt(2 linear pd) for pd = kp filtered + kd change, which it
+ * can take back in time, and its integral slows by the square of the gain that is left. */
 #ifndef TT_PID_H
 #define TT_PID_H
 
+#include "tt_limit.h"
 #include "tt_q24.h"
-#include "tt_tuning.h"
 
 /* cffi: begin */
 /* The gains are in tt_tuning. */
 typedef struct {
-    tt_gain leak; /* what an integral that has no gain loses each tick */
+    tt_gain leak;   /* what an integral that has no gain loses each tick */
+    int32_t linear; /* Q24; 0 where the actuator does not slew */
 } tt_pid_config;
 
 typedef struct {
@@ -61,23 +66,39 @@ TT_SHARED int32_t tt_pid_room(int16_t limit, int32_t rest) {
     return tt_q24_shift(tt_q24_from_q15(limit) - rest, 4);
 }
 
-/* The PID's part of the command, Q24 like `feed`. With `bounded`, the integral may carry the
- * command as far as a limit, and never beyond it. With `slowed`, it gathers an eighth as much. */
-TT_INLINE int32_t tt_pid_step(tt_pid *pid, const tt_tuning *tuning, int32_t error, int32_t feed,
-                              bool bounded, bool slowed) {
+/* The square root as the lowest of its tangents, whose slopes halve. Slows `error` to match. */
+TT_INLINE int32_t tt_pid_soften(int32_t pd, int32_t linear, int32_t *error) {
+    int32_t size = tt_magnitude(pd), base = 0;
+    for (uint8_t i = 0; i < 8 && size > linear; i++) {
+        base += linear / 2;
+        size /= 2;
+        linear = tt_q24_min(2 * linear, 4 * TT_ONE);
+        *error /= 4;
+    }
+    return tt_signed(tt_q24_min(base + size, 4 * TT_ONE), pd);
+}
+
+/* The PID's part of the command, Q24 like `feed`. `alone`, with no plan to give way, the integral
+ * may carry the command to the window's edge, and never beyond it. With `slowed`, it gathers an
+ * eighth as much. */
+TT_INLINE int32_t tt_pid_step(tt_pid *pid, const tt_pid_config *config, const tt_tuning *tuning,
+                              tt_window window, int32_t error, int32_t feed, bool alone,
+                              bool slowed) {
     TT_NEAR(pid);
     pid->change = tt_smooth(&pid->filtered, error, tuning->smoothing);
-    const int32_t pd = tt_pid_coarse(tt_pid_pd(pid, tuning));
+    int32_t pd = tt_pid_coarse(tt_pid_pd(pid, tuning));
+    if (config->linear && alone) {
+        pd = tt_pid_soften(pd, config->linear, &error);
+    }
     const int32_t increment =
         tt_pid_increment(pid, tuning, slowed ? tt_q24_shift(error, -3) : error);
     const int32_t before = pid->integral;
     tt_pid_shift(pid, increment);
-    bounded |= tt_magnitude(pd) > TT_ONE;
+    const bool bounded = alone || tt_magnitude(pd) > TT_ONE;
     if (bounded && increment > 0) {
-        pid->integral =
-            tt_q24_clamp(tt_pid_room(tuning->high[0], feed + pd), before, pid->integral);
+        pid->integral = tt_q24_clamp(tt_pid_room(window.high, feed + pd), before, pid->integral);
     } else if (bounded) {
-        pid->integral = tt_q24_clamp(tt_pid_room(tuning->low[0], feed + pd), pid->integral, before);
+        pid->integral = tt_q24_clamp(tt_pid_room(window.low, feed + pd), pid->integral, before);
     }
     return pd + tt_pid_coarse(pid->integral);
 }

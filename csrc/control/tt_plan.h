@@ -10,6 +10,14 @@
  * Far from the aim that asks for more than the actuator has, so the command is at its limit until
  * S is 0, and then brakes. Close to it, it is a well-damped approach in about four times `settle`.
  *
+ * An actuator that slews takes time to give what the plan asks, so `settle` is then at least in
+ * proportion to that time. It shrinks as the plan arrives, and asks for less:
+ *
+ *     speed = |X| / settle + |V|               push = speed inertia / settle
+ *     settle >= slewing max(min(push + speed drag, 1), min(2 push, 3/2))
+ *
+ * A push counts twice because it has to be turned round to brake.
+ *
  * The plan then moves as the model would under the command that was really applied, less the
  * PID's and the net's parts of it. So nothing winds up. The PID's reference is the plan as the
  * sensor will show it: after the dead time and the sensor's lag. */
@@ -22,6 +30,8 @@
 typedef struct {
     int32_t settle;       /* in the model's unit of time */
     int32_t most_accel;   /* what a current limit allows */
+    int32_t most_rate;    /* and the setpoint's ramp; 0 for any */
+    int32_t slewing;      /* `settle` for each unit of effort that must be slewed; 0 for none */
     int32_t arrived;      /* nearer to the aim than this, friction has no direction */
     int32_t absorb_part;  /* how much of a new load the integral takes up in a tick */
     int32_t retract_part; /* how much of an overshooting move is taken back in one; 0 for none */
@@ -65,13 +75,32 @@ TT_STAGE void tt_plan_start(tt_plan *plan, const tt_plan_config *config, int32_t
     }
 }
 
+/* A quarter of the way from the last `settle` to the one that the slew needs. */
+TT_INLINE int32_t tt_plan_slewed(const tt_plan *plan, const tt_plan_config *config,
+                                 const tt_motion *aim, int32_t drag) {
+    const tt_gain per_settle = tt_q24_inverse(tt_q24_max(plan->settle, 1));
+    const int32_t distance = tt_magnitude(tt_q24(aim->level - plan->now.level));
+    const int32_t speed = tt_q24(tt_q24_amplify(distance, per_settle) +
+                                 tt_magnitude(tt_q24(plan->now.rate - aim->rate)));
+    const int32_t pushing = tt_q24_mul(speed, tt_q24_amplify(plan->inertia, per_settle));
+    const int32_t effort = tt_q24_max(tt_q24_min(tt_q24_mul_add(pushing, speed, drag), TT_ONE),
+                                      tt_q24_clamp(pushing, 0, TT_ONE / 4 * 3) * 2);
+    const int32_t needed = tt_q24_mul(effort, config->slewing);
+    return tt_q24_mul_add(plan->settle, needed - plan->settle, TT_ONE / 4);
+}
+
 /* What changes slowly, and takes divisions. `reach` is the effort that the model has at the
  * limit that it would brake with, and `state` is the plan's. */
 TT_INLINE void tt_plan_refresh(tt_plan *plan, const tt_plan_config *config,
                                const tt_model_config *model, const int32_t *theta, tt_state *state,
                                const tt_motion *aim, int32_t reach, int32_t ease) {
     TT_NEAR(plan);
-    plan->settle = tt_q24_min(tt_q24_mul(config->settle, ease), 16 * TT_ONE);
+    int32_t settle = tt_q24_mul(config->settle, ease);
+    if (config->slewing) {
+        const int32_t drag = tt_q24_max(tt_model_drag(model, theta, plan->now.level), 0);
+        settle = tt_q24_max(settle, tt_plan_slewed(plan, config, aim, drag));
+    }
+    plan->settle = tt_q24_min(settle, 16 * TT_ONE);
     plan->gain =
         tt_q24_inverse(tt_q24_max(tt_q24_shift(plan->settle, -1), 2 * TT_ONE >> model->unit));
     const int32_t in_tick = tt_q24_shift(
@@ -112,7 +141,12 @@ TT_INLINE void tt_plan_steer(tt_plan *plan, const tt_plan_config *config, const 
         tt_q24_mul_add(distance, -speed, tt_q24_shift(time, -1) + plan->settle);
     const int32_t wanted = tt_q24(tt_q24_amplify(short_by, plan->gain) - speed);
     const int32_t over = tt_q24_mul_add(plan->settle + (TT_ONE >> unit) / 2, time, plan->easing);
-    const int32_t accel = tt_q24(aim->accel + tt_q24_amplify(wanted, tt_q24_inverse(over)));
+    int32_t accel = tt_q24(aim->accel + tt_q24_amplify(wanted, tt_q24_inverse(over)));
+    if (config->most_rate) {
+        const tt_gain gain = tt_shifted(plan->gain, -1);
+        accel = tt_q24_clamp(accel, tt_q24_amplify(-config->most_rate - plan->now.rate, gain),
+                             tt_q24_amplify(config->most_rate - plan->now.rate, gain));
+    }
     plan->now.accel = tt_q24_within(accel, config->most_accel - config->most_accel / 8);
 
     const bool arrived = aim->rate == 0 && tt_magnitude(distance) < config->arrived &&

@@ -67,6 +67,9 @@ TT_INLINE tt_state tt_sample_state(const tt_config *config, const int16_t *x) {
 
 /* From a sample to the net's inputs, in place. */
 TT_STAGE void tt_sample_squash(const tt_config *config, int16_t *x) {
+    if (config->sense.wraps) { /* the level would jump once a turn */
+        x[0] = 0;
+    }
     x[1] = tt_tanh(tt_mul_gain_sat(x[1], tt_setting(&config->rate_input)));
     x[2] = tt_tanh(tt_mul_gain_sat(x[2], tt_setting(&config->accel_input)));
 }

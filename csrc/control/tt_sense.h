@@ -17,11 +17,13 @@
 typedef struct {
     int32_t low, high; /* the reading's bounds, Q24 */
     int32_t jump;      /* the least jump that is invalid, with its sign; 0 for none */
+    int32_t band;      /* an error within this counts as none */
     int32_t lag_parts[TT_MAX_LAGGED]; /* the part of the way that each input moves in a tick */
     uint16_t max_held;                /* invalid readings through which the command holds */
     uint16_t max_invalid;
     uint8_t lagged; /* how many inputs have a lag */
     uint8_t strict; /* 1: the bounds are the user's limits, and one reading beyond them trips */
+    uint8_t wraps;  /* 1: the reading is an angle, and the range is one turn */
 } tt_sense_config;
 
 typedef struct {
@@ -48,6 +50,16 @@ TT_SHARED int32_t tt_sense_level(int32_t given, uint8_t flags) {
     return flags & TT_WIDE ? tt_q24(given) : tt_q24_shift(given, -4);
 }
 
+/* The same angle, from -1 to just under 1. */
+TT_INLINE int32_t tt_sense_angle(int32_t level) {
+    return (int32_t)(((uint32_t)level + TT_ONE) & (2 * TT_ONE - 1)) - TT_ONE;
+}
+
+/* What is left of an error outside the dead band. */
+TT_INLINE int32_t tt_sense_outside(const tt_sense_config *config, int32_t error) {
+    return config->band ? tt_q24(error - tt_q24_within(error, config->band)) : error;
+}
+
 /* A tt_verdict. `measured` says whether the loop has a measurement at all. */
 TT_INLINE uint8_t tt_sense_step(tt_sense *sense, const tt_sense_config *config, const tt_input *in,
                                 bool measured, bool started) {
@@ -59,7 +71,7 @@ TT_INLINE uint8_t tt_sense_step(tt_sense *sense, const tt_sense_config *config, 
         tt_signed(reading - sense->reading, config->jump) > tt_magnitude(config->jump);
     if (number && !beyond && !jumped) {
         sense->invalid = (uint16_t)(sense->invalid - (sense->invalid > 0));
-        sense->reading = reading;
+        sense->reading = config->wraps ? tt_sense_angle(reading) : reading;
         return TT_USE_READING;
     }
     sense->invalid = (uint16_t)(sense->invalid + (sense->invalid < config->max_invalid));

@@ -10,7 +10,11 @@
  *   - Any other change, as from a knob or a ramp that comes in stairs, goes through a tracking
  *     filter, which smooths it and has no lag on a ramp:
  *
- *         behind += change - q        q += k^2 behind        behind *= (1 - k)^2 */
+ *         behind += change - q        q += k^2 behind        behind *= (1 - k)^2
+ *
+ * Where the loop has a `ramp`, `value` starts at the reading and moves no faster than that. While
+ * it is behind, the aim is the setpoint itself, and the plan keeps to the ramp and brakes in time.
+ * The PID alone would overshoot a ramp that started or stopped dead, so for it both ends taper. */
 #ifndef TT_SETPOINT_H
 #define TT_SETPOINT_H
 
@@ -26,6 +30,9 @@ typedef struct {
     tt_gain rate, accel; /* from tt_input's scales to the model's */
     int32_t catch_up;    /* 1 - (1 - k)^2 */
     tt_gain tracking;    /* k^2, and from ticks to the unit of time */
+    int32_t ramp;        /* the fastest rate; 0 for any */
+    int32_t taper;       /* the rate, for each unit that is left, of a ramp for the PID alone */
+    int32_t taper_part;  /* the same a tick */
     uint32_t quiet;      /* ticks in a quiet spell */
 } tt_setpoint_config;
 
@@ -36,15 +43,16 @@ typedef struct {
 
 typedef struct {
     tt_motion aim;
-    int32_t value;   /* the setpoint, held to its bounds */
+    int32_t value;   /* the setpoint, held to its bounds and its ramp */
     int32_t change;  /* since the last tick */
-    int32_t behind;  /* how far the tracking filter is behind it */
-    int32_t rate;    /* q */
+    int32_t behind;  /* how far the tracking filter is behind it, or what a ramp rounded off */
+    int32_t rate;    /* q, or the size of a ramp's rate */
     int32_t accel;   /* as given on the last tick */
     tt_ticks left;   /* ticks until the spell counts as quiet */
     uint8_t changes; /* since the last one, up to 2 */
     int8_t steady;   /* rises with each change that is like the last */
     bool held;       /* the setpoint that was given is beyond the bounds */
+    int8_t ramping;  /* the way that `value` has yet to go */
 } tt_setpoint;
 /* cffi: end */
 
@@ -84,13 +92,43 @@ TT_INLINE void tt_setpoint_estimate(tt_setpoint *s, const tt_setpoint_config *co
     tt_q24_follow(&s->behind, 0, config->catch_up);
 }
 
-/* `given` is the setpoint, Q24. */
+/* One tick along the ramp. False if `goal` is within reach, and so needs none. */
+TT_INLINE bool tt_setpoint_ramp(tt_setpoint *s, const tt_setpoint_config *config, int32_t goal,
+                                uint8_t unit, bool planning) {
+    const int32_t from = s->value, left = tt_q24(goal - from), size = tt_magnitude(left);
+    const int32_t most = tt_q24_shift(s->ramping ? s->rate : config->ramp, (int8_t)-unit);
+    const int8_t way = (int8_t)(size - 1 <= most ? 0 : left > 0 ? 1 : -1);
+    if (way != s->ramping) {
+        s->behind = s->rate = 0;
+    }
+    s->ramping = way;
+    if (way == 0) {
+        return false;
+    }
+    const int32_t least = config->ramp / 32 + 1;
+    tt_q24_follow(&s->rate, tt_q24(config->ramp + least), config->taper_part);
+    s->rate = tt_q24_min(s->rate + 1, tt_q24_mul_add(least, size, config->taper));
+    s->rate = planning ? config->ramp : tt_q24_clamp(s->rate, least, config->ramp);
+    tt_q24_integrate(&s->value, &s->behind, tt_signed(s->rate, left), unit);
+    s->value = tt_q24(from + tt_setpoint_lesser(tt_q24(s->value - from), left));
+    s->change = tt_q24(s->value - from);
+    s->aim.level = goal;
+    s->aim.rate = s->aim.accel = s->accel = 0;
+    s->left = s->changes = 0;
+    s->steady = 0;
+    return true;
+}
+
+/* `given` is the setpoint, Q24. On the first tick `value` is the reading. */
 TT_STAGE void tt_setpoint_step(tt_setpoint *s, const tt_setpoint_config *config, int32_t given,
-                               const tt_input *in, uint8_t unit, bool first) {
+                               const tt_input *in, uint8_t unit, bool first, bool planning) {
     TT_NEAR(s);
     const int32_t value = tt_q24_clamp(given, config->low, config->high);
-    const int32_t change = first ? 0 : tt_q24(value - s->value);
     s->held = value != given;
+    if (config->ramp && tt_setpoint_ramp(s, config, value, unit, planning)) {
+        return;
+    }
+    const int32_t change = first ? 0 : tt_q24(value - s->value);
     s->value = value;
     tt_motion *aim = &s->aim;
     int32_t level = value, rate = 0, accel = 0;

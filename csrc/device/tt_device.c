@@ -47,6 +47,11 @@ uint8_t tt_device_take_pins(tt_device *device, uint8_t state) {
     if (device->state == state) {
         return TT_STATUS_OK;
     }
+    if (device->state == TT_STATE_MANUAL) {
+        tt_control_take_over(&device->control, device->control.run.command[0]);
+        device->state = state;
+        return TT_STATUS_OK;
+    }
     if (device->state != TT_STATE_DISARMED) {
         return TT_STATUS_WRONG_STATE;
     }
@@ -129,6 +134,21 @@ static bool out_of_bounds(const tt_device *device) {
             in->measurement > device->high);
 }
 
+/* The command changes only on a sampled tick, so that the samples are a true log of it. A slew or a
+ * relay has its own times to keep. */
+static void drive_by_hand(tt_device *device, bool sampled) {
+    const tt_limit_config *limit = &tt_device_config(device)->limit;
+    tt_control *control = &device->control;
+    int16_t *command = &control->run.command[0];
+    if (tt_limit_slews(limit) && *command != device->manual) {
+        *command = tt_limit_to(
+            tt_limit_window(limit, &control->tuning, *command, &control->run.owed), device->manual);
+    } else if (sampled || tt_device_config(device)->relay.cycle) {
+        *command = device->manual;
+    }
+    device->output.command[0] = tt_control_output(control, *command);
+}
+
 static void tick_wired(tt_device *device, const tt_input *reading) {
     tt_link *link = &device->link;
     bool sampled = link->every != 0 && --link->countdown == 0;
@@ -141,11 +161,8 @@ static void tick_wired(tt_device *device, const tt_input *reading) {
         device->control.hold = device->held || tt_store_saving(&device->store);
         tt_control_step(&device->control, &device->input, &device->output);
         device->unsaved |= !device->control.hold;
-    } else if (device->state == TT_STATE_MANUAL &&
-               (sampled || link->every == 0 || tt_device_config(device)->relay.cycle)) {
-        /* The command changes only on a sampled tick, so that the samples are a true log of it. A
-         * relay has its own times to keep. */
-        device->output.command[0] = tt_control_output(&device->control, device->manual);
+    } else if (device->state == TT_STATE_MANUAL) {
+        drive_by_hand(device, sampled || link->every == 0);
     }
     if (sampled) {
         link->countdown = link->every;

@@ -216,6 +216,9 @@ uint8_t tt_call_run(tt_device *device, uint8_t call) {
         break;
     case TT_CALL_CLEAR:
         tt_control_restart(&device->control);
+        if (get(device, 1) && tt_device_testing(device)) {
+            tt_control_take_over(&device->control, (int16_t)get(device, 2));
+        }
         device->output.fault = TT_FAULT_NONE;
         break;
     case TT_CALL_SETPOINT:

@@ -23,6 +23,13 @@ LOOPS = {
     "lean": ({"net": {"lean": True}}, {"inertia": 0.12}),
     "one job a tick": (AT_1_KHZ | {"net": {"lean": True}}, {"inertia": 0.12}),
     "every term": ({"model": EVERY_TERM, "inputs": INPUTS}, {"slow": 0.5, "lag": 0.01}),
+    "a ramp": ({"sensor": {"ramp": 0.8}}, {}),
+    "a slew": ({"actuator": {"slew": 60.0}}, {}),
+    "a dead band": ({"sensor": {"dead_band": 0.004}}, {}),
+    "the PID alone, held back": (
+        {"net": {"mode": "off"}, "sensor": {"ramp": 0.8}, "actuator": {"slew": 8.0}},
+        {},
+    ),
     "a short delay": ({"delay": 0.03}, {"late": 2}),
     "strides": ({"delay": 0.36, "pid": LATE, "model": MODEL | {"settle": 0.1}}, {"late": 35}),
 }

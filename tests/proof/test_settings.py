@@ -57,13 +57,16 @@ def wild_loop(draw):
             "settle": near(5 * tick),
         }
     )
+    ends = {"limits": [sensor[0] - near(1), sensor[1] + near(1)]}
+    ends = {"wraps": True} if draw.random() < 0.15 else ends
     pid = {"kp": sign * near(4), "crossover": near(0.08) / tick}
     pid |= some({"ki": sign * near(0.1) / tick, "kd": sign * near(tick), "filter": near(tick)})
     return {
         "format": 1,
         "period": tick,
-        "sensor": {"range": sensor} | some({"limits": [sensor[0] - near(1), sensor[1] + near(1)]}),
-        "actuator": {"range": actuator, "safe": draw.choice([*actuator, sum(actuator) / 2])},
+        "sensor": {"range": sensor} | some(ends | {"ramp": near(1), "dead_band": near(0.01)}),
+        "actuator": {"range": actuator, "safe": draw.choice([*actuator, sum(actuator) / 2])}
+        | some({"slew": near(0.1) / tick}),
         "pid": pid,
         "inputs": [{"name": name, "range": span(), "kind": kinds[name]} for name in names],
         "net": {"hidden": 2} | some({"lean": True, "replay": draw.choice([16, 1024])}),

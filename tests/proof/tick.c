@@ -77,6 +77,8 @@ static void any_call(int which) {
         tt_control_set_model(&control, (uint8_t)index, any.word);
     } else if (which == 5) {
         tt_control_restart(&control);
+    } else if (which == 6) {
+        tt_control_take_over(&control, any.targets[0]);
     } else {
         tt_control_reset(&control);
     }
@@ -84,7 +86,7 @@ static void any_call(int which) {
 
 int main(void) {
     any_start();
-    any_call(Frama_C_interval(0, 6));
+    any_call(Frama_C_interval(0, 7));
     checking = 1;
     invariant();
     return 0;

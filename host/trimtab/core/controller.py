@@ -124,8 +124,11 @@ class Controller(Target):
     def _write_learned(self, learned: LoopWeights) -> None:
         self.words = self.frame.take(learned, self.words.model, "The weights")
 
-    def restart(self) -> None:
-        lib.tt_control_restart(self.control)
+    def restart(self, command: float | None = None) -> None:
+        if command is None:
+            lib.tt_control_restart(self.control)
+        else:
+            lib.tt_control_take_over(self.control, settings.manual(self.loop, command))
 
     def restarted_state(self) -> NDArray[np.uint8]:
         self.restart()

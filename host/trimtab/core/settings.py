@@ -4,6 +4,7 @@ import json
 import math
 import zlib
 from collections.abc import Sequence
+from numbers import Real
 
 from trimtab.core import stages
 from trimtab.core.numbers import Fields, fraction, gain
@@ -86,6 +87,15 @@ def units(loop: Loop) -> Fields:
         fields["sensor"] = {"centre": loop.sensor.centre, "half": loop.sensor.half}
         fields["rate"], fields["accel"] = scaling.motion_scales(loop)
     return fields
+
+
+def manual(loop: Loop, command: float) -> int:
+    """A command to take over from, as Q15."""
+    actuator = loop.assisted("A policy keeps no state, so restart it with no command.").actuator
+    low, high = actuator.range
+    if not (isinstance(command, Real) and low <= command <= high):
+        raise Error(f"Restart from the command that the rig now has, from {low:g} to {high:g}.")
+    return scaling.command_scale(actuator).counts(command)
 
 
 def targets(loop: Loop, commands: Sequence[float]) -> list[int]:

@@ -1,7 +1,7 @@
 """The settings of the stages that only a loop with a setpoint has, as the core's fields."""
 
 from trimtab.core.numbers import Fields, gain, q24
-from trimtab.loop import AssistLoop, Loop, jobs, planning, relay, scaling, terms, watch
+from trimtab.loop import AssistLoop, Loop, jobs, planning, rates, relay, scaling, terms, watch
 
 
 def schedule(loop: Loop) -> Fields:
@@ -58,6 +58,9 @@ def assist(loop: AssistLoop) -> Fields:
     seconds = unit * loop.period
     rate, accel = scaling.motion_scales(loop)
     rate, accel = rate * seconds / loop.sensor.half, accel * seconds**2 / loop.sensor.half
+    most = rates.of(loop)
+    ramp = q24(most.ramp * unit)
+    slew, fraction = divmod(round(most.slew * 2**23), 256)
     lag_part, cycle = q24(1 / (1 + plan.lag)), scaling.cycle(loop)
     return {
         # The net takes tanh(2 rate) and tanh(4 accel). From Q13 to Q18 is 32.
@@ -67,6 +70,8 @@ def assist(loop: AssistLoop) -> Fields:
             "low": q24(bounds.readings[0]),
             "high": q24(bounds.readings[1]),
             "jump": q24(bounds.jump),
+            "band": q24(loop.sensor.dead_band / loop.sensor.half),
+            "wraps": int(loop.sensor.wraps),
             "lag_parts": [*map(q24, plan.input_parts)],
             "lagged": len(plan.input_parts),
             "strict": int(bool(loop.sensor.limits)),
@@ -80,6 +85,9 @@ def assist(loop: AssistLoop) -> Fields:
             "accel": gain(accel),
             "catch_up": q24(plan.tracking * (2 - plan.tracking)),
             "tracking": gain(plan.tracking**2 * unit),
+            "ramp": ramp,
+            "taper": q24(most.taper * unit),
+            "taper_part": q24(most.taper),
             "quiet": plan.quiet,
         },
         "model": {
@@ -97,6 +105,8 @@ def assist(loop: AssistLoop) -> Fields:
         "plan": {
             "settle": q24(min(plan.settle / unit, 16)),
             "most_accel": q24(plan.most_accel * unit**2),
+            "most_rate": ramp,
+            "slewing": q24(most.slewing / unit),
             "absorb_part": q24(plan.absorbing),
             "retract_part": q24(plan.retracting),
             "arrived": q24(plan.arrived),
@@ -106,6 +116,8 @@ def assist(loop: AssistLoop) -> Fields:
             "stride": plan.stride,
             "slots": plan.slots,
         },
+        "pid": {"linear": q24(most.linear)},
+        "limit": {"slew": slew, "slew_256ths": fraction},
         "pace": {
             "useful_ease": q24(plan.useful_ease),
             "most_ease": q24(plan.most_ease),
@@ -132,7 +144,7 @@ def _refine(loop: AssistLoop, model: terms.Terms) -> Fields:
     return {
         "every": rule.every,
         "latch_at": rule.every - loop.delay_ticks,
-        "by_moves": sum(1 << i for i, kind in enumerate(model.kinds) if kind != "phase"),
+        "by_moves": sum(tells << i for i, tells in enumerate(model.by_moves)),
         "by_inputs": sum(1 << i for i, kind in enumerate(model.kinds) if kind == "level"),
         "mean_part": q24(rule.mean_part),
         "load_part": q24(rule.load_part),

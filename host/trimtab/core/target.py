@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from trimtab.errors import Error
 from trimtab.files import PathLike
-from trimtab.loop import Loop, rows, scaling
+from trimtab.loop import Loop, planning, rows, scaling
 from trimtab.loop.control import Mode
 from trimtab.loop.weights import LoopWeights, save
 
@@ -96,6 +96,11 @@ class Target(ABC):
             self._warn(news)
         return float(self._result[rows.COMMANDS])
 
+    @property
+    def preview(self) -> float:
+        """Seconds. With a setpoint known in advance, give `step` its mean rate over so long."""
+        return planning.preview(self.loop.assisted())
+
     def _warn(self, news: int) -> None:
         """Of each flag once."""
         self._unsaid &= ~news
@@ -162,8 +167,11 @@ class Target(ABC):
         """Change gains, limits or mode mid-run, with no bump."""
         raise self._cannot("change gains, limits or mode")
 
-    def restart(self) -> None:
-        """Clear the fault, the PID and the plan. What was learned stays."""
+    def restart(self, command: float | None = None) -> None:
+        """Clear the fault, the PID and the plan. What was learned stays.
+
+        With `command`, the next step takes over from that manual command with no bump.
+        """
         raise self._cannot("restart")
 
     def teach(self, commands: Sequence[float]) -> None:

@@ -83,7 +83,8 @@ class Device:
     def arm(self, timeout: float | None = TIMEOUT, low: int = 0, high: int = 0) -> None:
         """Close the loop until the host is silent for `timeout` seconds; with None, for good.
 
-        If `low` is below `high`, a reading outside them also disarms it.
+        If `low` is below `high`, a reading outside them also disarms it. After `take_over`, the
+        loop carries on from the last `drive` with no bump.
         """
         self._need_pins()
         milliseconds = 0 if timeout is None else timeout_ms(timeout)
@@ -97,9 +98,9 @@ class Device:
         self.link.patience = min(self.link.patience, TIMEOUT)
         self.link.greet()
 
-    def clear(self) -> None:
-        """Clear a fault. An armed loop takes up control again."""
-        self.link.call(Call.CLEAR)
+    def clear(self, command: int | None = None) -> None:
+        """Clear a fault. An armed loop takes up control again, and a test does from `command`."""
+        self.link.call(Call.CLEAR, struct.pack("<?h", command is not None, command or 0))
 
     def set_setpoint(self, setpoint: int) -> None:
         self.link.call(Call.SETPOINT, struct.pack("<i", setpoint))

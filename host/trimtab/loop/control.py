@@ -1,6 +1,6 @@
 """The tables that describe the signals and the controller."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StrictBool, model_validator
 
@@ -14,14 +14,37 @@ class Signal(Section, Ranged):
     range: Range
     unit: str = ""
 
+    @property
+    def is_phase(self) -> bool:
+        """Whether it is an angle, of which the range is one turn."""
+        return False
+
+    def near(self, values: Any, others: Any) -> Any:
+        """The values, or for an angle the same ones within half a turn of `others`."""
+        turn = 2 * self.half
+        return values - (values - others + self.half) // turn * turn if self.is_phase else values
+
 
 class Sensor(Signal):
     """`range` is where setpoints lie, and a reading past `limits` trips at once."""
 
     limits: Range | None = None
+    ramp: Positive | None = None  # the setpoint is approached no faster than this, a second
+    dead_band: NonNegative = 0.0  # an error within this moves nothing
+    wraps: StrictBool = False  # an angle, of which `range` is one turn
+
+    @property
+    def is_phase(self) -> bool:
+        return self.wraps
 
     @model_validator(mode="after")
     def _around(self) -> Self:
+        if self.wraps and self.limits:
+            raise ValueError("has limits, but an angle that wraps has no ends. Remove one of them")
+        if self.dead_band > self.half / 4:
+            raise ValueError(
+                f"has a dead_band of over an eighth of its range. Keep it within {self.half / 4:g}"
+            )
         if self.limits and not self.limits[0] <= self.range[0] < self.range[1] <= self.limits[1]:
             raise ValueError("has limits inside its range, so a setpoint could trip. Widen them")
         return self
@@ -62,6 +85,7 @@ class Actuator(Signal):
     safe: Number
     limits: Range | None = None
     relay: Relay | None = None
+    slew: Positive | None = None  # the command changes no faster than this, a second
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -75,6 +99,8 @@ class Actuator(Signal):
     @model_validator(mode="after")
     def _nested(self) -> Self:
         low, high = self.range
+        if self.slew and self.relay:
+            raise ValueError("has a slew, but a relay is only on or off. Remove one of them")
         if not low <= self.safe <= high:
             raise ValueError(f"has safe = {self.safe:g}. Choose a command in [{low:g}, {high:g}]")
         if self.bounds[0] < low or self.bounds[1] > high:

@@ -47,6 +47,12 @@ class ModelSettings(Section):
     plan: StrictBool = True  # false: too rough to plan by, so the PID gets the bare setpoint
     settle: Positive | None = None  # seconds of the plan's last approach; None: from crossover
 
+    def level_free(self) -> Self:
+        """With every polynomial cut to its value at `about`."""
+        inputs = {name: one.replace(gain=one.gain[:1]) for name, one in self.inputs.items()}
+        first = {name: getattr(self, name)[:1] for name in ("hold", "drag", "inertia")}
+        return self.model_copy(update=first | {"inputs": inputs})
+
     @model_validator(mode="after")
     def _rising(self) -> Self:
         steps = [(b[0] - a[0], b[1] - a[1]) for a, b in pairwise(self.curve)]

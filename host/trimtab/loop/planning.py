@@ -58,6 +58,14 @@ def refining(loop: AssistLoop) -> Refining:
     )
 
 
+def preview(loop: AssistLoop) -> float:
+    """Seconds. A setpoint's mean rate over so long ahead makes the plan cut its corners evenly."""
+    plan, model = of(loop), loop.model
+    coasting = abs(model.inertia[0]) / (abs(model.drag[0]) or 1e-30) / loop.period if model else 0.0
+    ticks = plan.lead + min(max(0.3 * coasting, plan.settle), 4 * plan.settle)
+    return max(round(ticks), 1) * loop.period
+
+
 def of(loop: AssistLoop) -> Planning:
     ticks, gains, model, period = scaling.timing(loop), scaling.gains(loop), loop.model, loop.period
     lag, late = (model.lag / period if model else 0.0), loop.delay_ticks - 1

@@ -94,6 +94,11 @@ class AssistLoop(BaseLoop):
         for name in self.model.inputs if self.model else ():
             if name not in (signal.name for signal in self.inputs):
                 raise ValueError(f"[model] has an input {name!r}. Add it under [[inputs]]")
+        if self.sensor.wraps and self.model and self.model != self.model.level_free():
+            raise ValueError(
+                "[model] depends on the level, which an angle that wraps cannot. Keep only the "
+                "first number of hold, drag, inertia and each gain, or run `trimtab fit` again"
+            )
         return self
 
     @property
@@ -155,6 +160,8 @@ class PolicyLoop(BaseLoop):
         _distinct(self.commands)
         if any(command.relay for command in self.commands):
             raise ValueError("A policy cannot switch a relay. Remove relay from [[commands]]")
+        if any(command.slew for command in self.commands):
+            raise ValueError("a policy's commands cannot have a slew. Remove it")
         return self
 
 

@@ -33,6 +33,7 @@ class Terms:
     theta: tuple[float, ...]
     doubts: tuple[float, ...]  # how far each refined theta may well be from the truth
     curve: tuple[float, ...]  # the effort at even steps of command; empty for a straight line
+    wraps: bool
 
     @property
     def inputs(self) -> int:
@@ -43,6 +44,11 @@ class Terms:
         """Of each refined term: "motion", or the kind of the input that it is made from."""
         first, powers = ["motion"] * (DIRECTION + self.slow), ["motion"] * 5 * self.bent
         return [*first, *self.measured, *powers, *self.measured * self.products][: len(self.doubts)]
+
+    @property
+    def by_moves(self) -> list[bool]:
+        """Whether a move tells of each refined term. The first is the level itself."""
+        return [not self.wraps, *(kind != "phase" for kind in self.kinds[1:])]
 
     @property
     def ridge_bits(self) -> list[int]:
@@ -79,13 +85,14 @@ def of(loop: AssistLoop) -> Terms:
     inputs = tuple(one.kind for one in loop.inputs for _ in range(1 + one.is_phase))[:MOST_INPUTS]
     natural = math.sqrt(gain) * ticks.bandwidth
     if loop.model is None:
-        unit, bent = _bits(natural), not loop.net.lean
+        unit, bent = _bits(natural), _bends(loop)
         rate = gain * 2 * ticks.response / 2**unit
         accel = rate * 2 * ticks.response / 2**unit
         level = min(gain, 2.0)
         doubts = [level, rate, accel, 0.25, *[1.0] * len(inputs)]
         doubts += [0.15 * size for size in (level, level, rate, accel, rate)] * bent
-        return Terms(unit, False, inputs, bent, False, (0.0,) * (1 + len(doubts)), (*doubts,), ())
+        theta = (0.0,) * (1 + len(doubts))
+        return Terms(unit, False, inputs, bent, False, theta, (*doubts,), (), loop.sensor.wraps)
     per_tick = _fitted(loop, loop.model, 0, inputs)
     slowest = max(abs(per_tick.theta[RATE]), math.sqrt(abs(per_tick.theta[ACCEL]))) / 8
     terms = _fitted(loop, loop.model, _bits(max(natural, slowest)), inputs)
@@ -100,6 +107,11 @@ def of(loop: AssistLoop) -> Terms:
             "command lowers it, the gains, drag and inertia are all negative."
         )
     return terms
+
+
+def _bends(loop: AssistLoop) -> bool:
+    """Whether the chip refines the powers and products of the level."""
+    return not (loop.net.lean or loop.sensor.wraps)
 
 
 def _bits(ticks: float) -> int:
@@ -136,14 +148,14 @@ def _fitted(loop: AssistLoop, model: ModelSettings, unit: int, inputs: tuple[str
 
     slow = [model.slow.gain * half * per_command] if model.slow else []
     powers = [hold[2], hold[3], drag[1], inertia[1], drag[2]]
-    bent, products = any(powers) or not loop.net.lean, bool(gains[:, 1].any())
+    bent, products = any(powers) or _bends(loop), bool(gains[:, 1].any())
     linear = [hold[1], drag[0], inertia[0], model.friction * per_command, *slow, *gains[:, 0]]
     theta = [hold[0], *linear, *powers * bent, *gains[:, 1].tolist() * products]
     doubts = [(abs(value) + 0.1) / 8 for value in linear]
     # A log at one level says least of friction, which it may have missed, and of the inputs.
     doubts[DIRECTION - 1] += 0.05 * (abs(command.scaled(loop.actuator.safe)) < 0.9)
     doubts[len(doubts) - len(inputs) :] = [(abs(gain) + 0.1) / 2 for gain in gains[:, 0]]
-    if not loop.net.lean:
+    if _bends(loop):
         doubts += [0.25 * doubts[term - 1] for term in (LEVEL, LEVEL, RATE, ACCEL, RATE)]
         doubts += [(abs(value) + 0.1) / 8 for value in gains[:, 1]] * products
     return Terms(
@@ -155,6 +167,7 @@ def _fitted(loop: AssistLoop, model: ModelSettings, unit: int, inputs: tuple[str
         (*map(float, theta),),
         (*doubts,),
         _curve(loop, model),
+        loop.sensor.wraps,
     )
 
 

@@ -59,7 +59,11 @@ class Rules:
 def side(loop: AssistLoop) -> int:
     """An actuator drives one way only if its safe command is at, or very near, an end."""
     safe = (loop.actuator.safe - loop.actuator.centre) / loop.actuator.half
-    return 0 if abs(safe) < 0.9 else -terms.sign(loop) * int(math.copysign(1, safe))
+    return (
+        0
+        if abs(safe) < 0.9 or loop.sensor.wraps
+        else -terms.sign(loop) * int(math.copysign(1, safe))
+    )
 
 
 def is_slow(loop: AssistLoop) -> bool:
@@ -82,6 +86,8 @@ def latches(loop: Loop) -> bool:
 
 
 def bounds(loop: AssistLoop) -> Bounds:
+    if loop.sensor.wraps:
+        return Bounds(0, (-LARGEST, LARGEST), (-LARGEST, LARGEST), 0.0)
     sensor, way = scaling.sensor_scale(loop.sensor), side(loop)
     lowest, highest = -LARGEST if way > 0 else -1.0, LARGEST if way < 0 else 1.0
     if not way and (rest := _idle(loop)) is not None:
@@ -113,6 +119,8 @@ def bounds(loop: AssistLoop) -> Bounds:
 def unfollowed(loop: AssistLoop, setpoint: float) -> str | None:
     """What to choose instead of a setpoint that would be held at the end of the range."""
     (low, high), way = loop.sensor.range, side(loop)
+    if math.isfinite(setpoint) and loop.sensor.wraps:
+        return None
     if math.isfinite(setpoint) and (way > 0 or setpoint >= low) and (way < 0 or setpoint <= high):
         return None
     choices = {0: f"from {low:g} to {high:g}", 1: f"{high:g} or less", -1: f"{low:g} or more"}

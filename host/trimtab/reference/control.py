@@ -6,10 +6,18 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from trimtab.core import settings
 from trimtab.core.target import Compiled, Retuning, retuned
 from trimtab.loop import Loop, learning, rows, scaling, watch
 from trimtab.loop.weights import LoopWeights
 from trimtab.reference import tick
+from trimtab.reference.stages import relay
+
+_KEPT = {
+    *("w1", "w2", "theta", "ease", "trusted"),
+    *("miss", "swing", "mark", "age", "seen", "next_term", "c", "prior", "r"),
+    *("replay", "filled", "random", "unmoved", "last_moved"),
+}
 
 
 class FloatController(Compiled):
@@ -42,6 +50,7 @@ class FloatController(Compiled):
         self._set_tuning()
         self._frame = learning.frame(loop)
         self._set_words(learning.first_words(loop))
+        self._fresh = self._memory.copy()[0]
 
     def retune(self, **changes: Unpack[Retuning]) -> None:
         """Change gains, limits or mode mid-run, with no bump."""
@@ -60,6 +69,17 @@ class FloatController(Compiled):
         if s["low"][0] > old["low"][0]:
             s["integral"] = max(s["integral"], s["low"][0] - s["steady"])
         s["last"] = np.where(s["last"] == s["safe"], s["last"], s["last"].clip(s["low"], s["high"]))
+
+    def restart(self, command: float | None = None) -> None:
+        """All but the tuning and what is learned starts afresh."""
+        s = self._state
+        manual = 0 if command is None else settings.manual(self.loop, command) / scaling.Scale.FULL
+        kept = _KEPT if command is None else _KEPT | {name for name, *_ in relay.FIELDS}
+        for name in set(tick.STATE.names or ()) - kept:
+            s[name] = self._fresh[name]
+        self._set_tuning()
+        if command is not None:
+            self._set(last=np.clip(manual, s["low"][0], s["high"][0]), manual=1)
 
     def _set_tuning(self) -> None:
         if self.loop.sensor:

@@ -34,6 +34,7 @@ from trimtab.reference.stages import (
     sense,
     setpoint,
     within,
+    wrap,
 )
 
 OUT_OF_RANGE = rows.FAULTS.index("sensor out of range")
@@ -52,7 +53,10 @@ STATE = np.dtype(
 
 @compiled
 def tick(s: Any, given: Row, result: Row) -> None:
+    last = s.reading
     verdict = sense.TRIP if s.fault else sense.verdict(s, given)
+    if s.wraps and s.started:
+        wrap.follow(s, last)
     if not s.policy:
         learn.begin(s)
     if verdict == sense.USE:
@@ -76,7 +80,8 @@ def tick(s: Any, given: Row, result: Row) -> None:
     if s.relay_cycle:
         urgent = (s.fault != 0 or s.invalid != 0) and s.last[0] == s.safe[0]
         result[COMMANDS] = s.out_centre[0] + s.out_half[0] * relay.step(s, s.last[0], urgent)
-    result[rows.REFERENCE] = s.centre + s.half * s.followed
+    followed = sense.angle(s.followed) if s.wraps else s.followed
+    result[rows.REFERENCE] = s.centre + s.half * followed
     result[rows.SHARE] = s.out_half[0] * s.share
     result[rows.AUTHORITY] = s.authority
     result[rows.FAULT] = s.fault

@@ -15,7 +15,7 @@ def save_plot(record: Record, path: files.PathLike, mismatch: Mismatch | None = 
         reference, measurement = record["reference"], record["measurement"]
         panels = [
             (loop.sensor.unit, {"reference": reference, "measurement": measurement}),
-            (loop.sensor.unit, {"error": reference - measurement}),
+            (loop.sensor.unit, {"error": reference - loop.sensor.near(measurement, reference)}),
             (actuator.unit, commands | {"net's share": actuator.centre + record.share}),
         ]
     else:

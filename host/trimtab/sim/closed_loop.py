@@ -93,6 +93,8 @@ class Trial(Trace):
     def _record(self, start: int, block: Block) -> None:
         if not len(block.given):
             return
+        if (sensor := self.loop.sensor) and sensor.wraps:
+            block.truth[:, 0] = sensor.near(block.truth[:, 0], block.given[:, rows.SETPOINT])
         self.add(*block[:3])
         faults = block.result[:, rows.FAULT]
         if faults.max() > rows.FAULTS.index(self.fault):
@@ -122,7 +124,7 @@ class Trial(Trace):
 
     @property
     def truth(self) -> Row:
-        """The measured signals before the sensors."""
+        """The measured signals before the sensors. An angle is in the turn of its setpoint."""
         return np.asarray(self.parts[2])
 
     @property

@@ -27,7 +27,9 @@ def quickest(rig: Rig, state: Row, goal: float, band: float, longest: int) -> fl
         return [tick(command) for _ in range(ticks)][-1]
 
     low, high = rig.loop.commands[0].bounds
-    side = math.copysign(1, goal - after((low + high) / 2, 1))
+    start = after((low + high) / 2, 1)
+    goal = rig.loop.signals[0].near(goal, start)
+    side = math.copysign(1, goal - start)
     trial = max(1, longest // 50)
     push, brake = sorted((low, high), key=lambda command: -side * after(command, trial))
 

@@ -147,8 +147,7 @@ def usages(trace: Trial) -> list[Usage]:
         values, extra = trace.given[:, column], column >= rows.INPUTS
         name = f"input {signal.name}" if isinstance(signal, Input) else "measurement"
         count = max(count, signal.half / 2 ** (15 if extra else 28))
-        wraps = isinstance(signal, Input) and signal.is_phase
-        clipped = (np.abs(values - signal.centre) > signal.half) & (extra and not wraps)
+        clipped = (np.abs(values - signal.centre) > signal.half) & (extra and not signal.is_phase)
         key = "its range" if extra else "sensor.range"
         cures = f"Widen {key}.", f"Narrow {key}."
         found.append(_usage(name, values, signal.range, count, clipped, cures))

@@ -135,7 +135,8 @@ class Tracking(Script):
     def step(self, move: int) -> tuple[float, float]:
         """Where a move comes from, and where it goes."""
         before = self.origin if self.starts_afresh(move) else self.levels[move]
-        return float(before), float(self.levels[move + 1])
+        goal = self.levels[move + 1]
+        return float(self.loop.assisted().sensor.near(before, goal)), float(goal)
 
     def _moves_to_learn(self, loop: AssistLoop, duration: float, score: int) -> int:
         if loop.scenario.learn is not None:

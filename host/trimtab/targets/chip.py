@@ -104,7 +104,9 @@ class Chip(Session):
         if action.name == "retune":
             self.device.tune(ffi.addressof(self._twin.control, "tuning"))
         elif action.name == "restart":
-            self.device.clear()
+            self.device.clear(
+                None if action.value is None else settings.manual(self.loop, action.value)
+            )
         elif action.name == "teach":
             self.device.teach(settings.targets(self.loop, action.value))
         else:

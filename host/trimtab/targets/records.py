@@ -43,7 +43,7 @@ class Action(BaseModel):
         if self.name == "retune":
             target.retune(**self.value)
         elif self.name == "restart":
-            target.restart()
+            target.restart(self.value)
         elif self.name == "teach":
             target.teach(self.value)
         elif self.name == "learned":

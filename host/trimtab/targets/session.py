@@ -94,8 +94,8 @@ class Session(Target):
     def retune(self, **changes: Any) -> None:
         self._do("retune", {key: np.asarray(value).tolist() for key, value in changes.items()})
 
-    def restart(self) -> None:
-        self._do("restart")
+    def restart(self, command: float | None = None) -> None:
+        self._do("restart", np.asarray(command).tolist())
         self._fault = 0
 
     def teach(self, commands: Sequence[float]) -> None:

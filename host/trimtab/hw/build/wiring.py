@@ -7,7 +7,7 @@ from trimtab.hw.boards import Board, Pins
 from trimtab.hw.build.pinout import Pinout
 from trimtab.loop import Loop, watch
 from trimtab.loop.board import Source
-from trimtab.loop.control import Input, Signal
+from trimtab.loop.control import Signal
 from trimtab.loop.drivers.base import OutputDriver, SensorDriver
 
 
@@ -63,7 +63,7 @@ def with_default_pins(loop: Loop, board: Board) -> Loop:
         )
     sources = []
     for signal, pin in zip(signals.values(), pins.analog.channels, strict=False):
-        reach = signal.half * (1 if _is_phase(signal) else 2)
+        reach = signal.half * (1 if signal.is_phase else 2)
         sources.append({"analog": pin, "scale": (signal.centre - reach, signal.centre + reach)})
     pwm, *_ = pins.pwm.channels
     *_, spare = (pin for pin in pins.numbers if pin != pwm and pin not in pins.analog.channels)
@@ -87,10 +87,6 @@ def _pins_of(board: Board, loop: Loop) -> Pins:
             "Leave the pins out of [board], and use `trimtab export` for your own firmware."
         )
     return board.pins
-
-
-def _is_phase(signal: Signal) -> bool:
-    return isinstance(signal, Input) and signal.is_phase
 
 
 def _signals(loop: Loop) -> dict[str, Signal]:

@@ -4,7 +4,7 @@ import math
 from typing import TYPE_CHECKING, Literal
 
 from trimtab.errors import Error
-from trimtab.loop.control import Input, Signal
+from trimtab.loop.control import Signal
 from trimtab.loop.drivers.base import Constants, LinearSensor
 from trimtab.loop.section import Number, Section
 
@@ -38,7 +38,7 @@ class EncoderSensor(LinearSensor):
         if table.measures == "speed":
             self.calibrate(0.0, step / pinout.period, " or a longer period")
             return
-        if isinstance(signal, Input) and signal.is_phase:
+        if signal.is_phase:
             self._measures, self.wraps = "angle", True
         self.calibrate(table.start, step)
         if self.wraps and abs(self.levels - round(self.levels)) > 0.1:

@@ -1,8 +1,9 @@
 """The law of assist mode: command = limit(model + authority · net + PID)."""
 
+import math
 from typing import Any
 
-from trimtab.loop import AssistLoop, planning, scaling
+from trimtab.loop import AssistLoop, planning, rates, scaling
 from trimtab.loop.jobs import BRAKE, FORWARD, SPREAD
 from trimtab.loop.rows import TRACK, Row
 from trimtab.loop.terms import DIRECTION, LEVEL
@@ -27,26 +28,39 @@ from trimtab.reference.stages import (
 
 FIELDS = [
     *floats("absorbing retracting followed output share modelled steady wanted absorbed"),
-    *integers("rebase planning feeding"),
+    *integers("manual rebase planning feeding"),
 ]
 
 
 def settings(loop: AssistLoop) -> Settings:
     rule, leak = planning.of(loop), 4 / scaling.timing(loop).move
-    return {"absorbing": rule.absorbing, "retracting": rule.retracting, "leak": leak}
+    most = rates.of(loop)
+    limits = {"slew": most.slew or math.inf, "linear": most.linear}
+    return {"absorbing": rule.absorbing, "retracting": rule.retracting, "leak": leak} | limits
+
+
+@compiled
+def error(s: Any, reference: float) -> float:
+    gap = reference - s.reading
+    return float(s.sign * within(gap - within(gap, s.band), 3.0))
 
 
 @compiled
 def choose(s: Any, trajectory: bool) -> None:
     """Plan, feed the caller's trajectory forward, or leave the setpoint to the PID."""
     acting = s.mode >= FROZEN
-    ready = s.planning != 0 or s.started == 0 or abs(s.feedback - s.integral) < 1 / 4
+    close = abs(s.feedback - s.integral) < 1 / 4 and s.ramping == 0
+    ready = s.planning != 0 or s.started == 0 or close
     trusted = s.trusted != 0 or (s.planning != 0 and s.direction != 0 and s.aim_rate == 0)
     planned = acting and ready and trusted and 0 < s.ease <= s.most_ease
     feeding = planned or trajectory
     if not s.started:
-        plan.start(s, s.reading if planned else s.setpoint)
-        s.integral, s.rebase, s.absorbed = 0.0 if planned else s.safe[0], not planned, s.level
+        kick = s.kp * error(s, s.setpoint)
+        smooth = s.manual != 0 and abs(kick) <= 1
+        afresh = planned and not smooth
+        plan.start(s, s.reading if afresh else s.setpoint)
+        s.integral = 0.0 if afresh else s.last[0] - kick * smooth
+        s.rebase, s.absorbed = not afresh, s.level
     elif feeding != s.feeding or (s.planning and not planned):
         s.rebase = 1
     if not feeding:
@@ -54,8 +68,14 @@ def choose(s: Any, trajectory: bool) -> None:
         if s.moved_by:
             s.rebase, s.absorbed, s.paused = 1, s.setpoint, 4 * s.pause
     elif not planned:
+        s.aim = s.setpoint if s.ramping else s.aim
         s.level, s.rate, s.accel = s.aim, s.aim_rate, s.aim_accel
         s.direction = 1.0 if s.rate > 0 else -1.0 if s.rate < 0 else 0.0
+    elif s.band and s.direction == 0 and abs(s.aim - s.reading) <= s.band:
+        if s.moved_by or s.aim_rate or not s.started:
+            plan.start(s, s.aim)
+            s.rebase |= s.started
+        s.aim_rate = s.aim_accel = 0.0
     if acting and s.inertia == 0:
         s.job = BRAKE if s.turns == SPREAD else s.job | BRAKE
     if acting and s.job & BRAKE:
@@ -97,11 +117,13 @@ def step(s: Any, given: Row) -> None:
         s.held, s.lagged, s.effect = s.output, 0.0, 0.0
     s.rebase, s.steady = s.rebase != 0 and stale, steady
 
-    s.error = s.sign * within(s.followed - s.reading, 3.0)
+    s.error = error(s, s.followed)
     s.filtered = s.filtered if s.started else s.error
+    s.least = clamp(s.last[0] - s.slew, s.low[0], s.high[0])
+    s.most = clamp(s.last[0] + s.slew, s.low[0], s.high[0])
     pid.step(s, s.modelled + s.share)
     s.wanted = s.modelled + s.share + s.feedback
-    s.last[0] = clamp(s.wanted, s.low[0], s.high[0])
+    s.last[0] = clamp(s.wanted, s.least, s.most)
 
 
 @compiled

@@ -42,5 +42,6 @@ def motion(s: Any, x: Row) -> None:
 @compiled
 def squash(s: Any, x: Row) -> None:
     """From a sample to the net's inputs, in place."""
+    x[0] = 0.0 if s.wraps else x[0]
     x[1] = math.tanh(2 * ROOMY * x[1] / s.most_given_rate)
     x[2] = math.tanh(4 * ROOMY * x[2] / s.most_given_accel)

@@ -1,10 +1,14 @@
 """PID with conditional integration."""
 
+import math
 from typing import Any
 
 from trimtab.reference.stages import FROZEN, clamp, compiled, floats, within
 
-FIELDS = floats("kp ki kd smoothing sign leak error filtered change integral feedback drift")
+FIELDS = [
+    *floats("kp ki kd smoothing sign leak linear slew least most"),
+    *floats("error filtered change integral feedback drift"),
+]
 
 
 @compiled
@@ -24,11 +28,18 @@ def step(s: Any, feed: float) -> None:
     s.filtered += s.change
     pd, before = within(s.kp * s.filtered + s.kd * s.change, 4.0), s.integral
     under_way = s.planning and s.aim_rate == 0 and abs(s.setpoint - s.followed) > 1 / 256
-    shift(s, s.ki * s.error / (8 if under_way else 1))
+    error = s.error / (8 if under_way else 1)
+    if s.linear and not s.planning:
+        halvings = 0
+        while halvings < 8 and abs(pd) > s.linear * 4.0**halvings:
+            halvings += 1
+        gain = 0.5**halvings
+        pd, error = gain * pd + math.copysign(s.linear * (1 / gain - 1) / 2, pd), gain**2 * error
+    shift(s, s.ki * error)
     if not s.planning or abs(pd) > 1:
         if s.error > 0:
-            s.integral = clamp(s.high[0] - feed - pd, before, s.integral)
+            s.integral = clamp(s.most - feed - pd, before, s.integral)
         else:
-            s.integral = clamp(s.low[0] - feed - pd, s.integral, before)
+            s.integral = clamp(s.least - feed - pd, s.integral, before)
     s.feedback = pd + s.integral
     s.drift = within(s.drift + s.integral - before, 4.0) * (1 - 2 * s.leak * abs(s.direction))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from trimtab.loop import AssistLoop, planning, terms
+from trimtab.loop import AssistLoop, planning, rates, terms
 from trimtab.reference.stages import (
     Settings,
     clamp,
@@ -17,7 +17,7 @@ from trimtab.reference.stages import (
 BRAKING, LEAST_ROOM = 0.85, 1 / 50
 UNLIMITED = 64.0  # the largest acceleration that the core holds
 FIELDS = [
-    *floats("least_settle most_accel arrived lag_part"),
+    *floats("least_settle most_accel arrived lag_part slewing"),
     *floats("level rate accel direction slow reference coasting"),
     *floats("inertia settle gain braking easing"),
     *vectors("line"),
@@ -30,6 +30,7 @@ def settings(loop: AssistLoop) -> Settings:
     return {
         "least_settle": plan.settle / unit,
         "most_accel": min(plan.most_accel * unit**2, UNLIMITED),
+        "slewing": rates.of(loop).slewing / unit,
         "arrived": plan.arrived,
         "lag_part": 1 / (1 + plan.lag),
         "late": loop.delay_ticks - 1,
@@ -49,7 +50,14 @@ def start(s: Any, level: float) -> None:
 @compiled
 def refresh(s: Any, reach: float) -> None:
     """How hard the plan can brake, given the effort `reach` at the limit that it brakes with."""
-    s.settle = min(s.least_settle * abs(s.ease), 16.0)
+    settle = s.least_settle * abs(s.ease)
+    if s.slewing:
+        last = max(s.settle, 2.0**-24)
+        speed = abs(s.aim - s.level) / last + abs(s.rate - s.aim_rate)
+        push = speed * s.inertia / last
+        effort = min(push + speed * max(model.drag(s, s.level), 0.0), 1.0)
+        settle = max(settle, last + (max(effort, min(2 * push, 1.5)) * s.slewing - last) / 4)
+    s.settle = min(settle, 16.0)
     s.gain = min(2 / s.settle, 0.5 / s.tick)
     in_tick = max(model.drag(s, s.level), 0.0) * s.tick / 2
     inertia = max(model.inertia(s, s.level), in_tick)
@@ -72,7 +80,11 @@ def steer(s: Any) -> None:
     time = s.braking * abs(speed)
     short_by = distance - speed * (time / 2 + s.settle)
     accel = (s.gain * short_by - speed) / (s.easing * time + s.settle + s.tick / 2)
-    s.accel = within(s.aim_accel + accel, s.most_accel * 7 / 8)
+    accel += s.aim_accel
+    if s.ramp:
+        most = s.ramp / s.tick
+        accel = clamp(accel, (-most - s.rate) * s.gain / 2, (most - s.rate) * s.gain / 2)
+    s.accel = within(accel, s.most_accel * 7 / 8)
     arrived = s.aim_rate == 0 and abs(distance) < s.arrived and abs(short_by) < s.arrived
     s.direction = 0.0 if arrived else 1.0 if (s.rate if s.rate else distance) > 0 else -1.0
 

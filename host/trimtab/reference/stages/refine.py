@@ -33,7 +33,7 @@ def settings(loop: AssistLoop) -> Settings:
         "refined": len(first.doubts),
         "prior": first.theta[1:],
         "ridge": [2.0**bits for bits in first.ridge_bits],
-        "by_moves": [kind != "phase" for kind in first.kinds],
+        "by_moves": first.by_moves,
         "by_inputs": [kind == "level" for kind in first.kinds],
     }
 

@@ -10,9 +10,9 @@ from trimtab.reference.stages import Settings, compiled, floats, integers, vecto
 
 USE, HOLD, GO_SAFE, TRIP = range(4)
 FIELDS = [
-    *floats("centre half lowest highest jump reading"),
+    *floats("centre half lowest highest jump band reading"),
     *vectors("input_centre input_half is_phase input_lag"),
-    *integers("inputs strict max_held max_invalid invalid missing"),
+    *integers("inputs wraps strict max_held max_invalid invalid missing"),
 ]
 
 
@@ -24,9 +24,16 @@ def settings(loop: AssistLoop) -> Settings:
         "lowest": bounds.readings[0],
         "highest": bounds.readings[1],
         "jump": bounds.jump,
+        "band": loop.sensor.dead_band / loop.sensor.half,
+        "wraps": loop.sensor.wraps,
         "strict": bool(loop.sensor.limits),
         "input_lag": [1 - part for part in planning.of(loop).input_parts],
     }
+
+
+@compiled
+def angle(level: float) -> float:
+    return (level + 1) % 2 - 1
 
 
 @compiled
@@ -38,6 +45,7 @@ def verdict(s: Any, given: Row) -> int:
             number &= size < math.inf if s.is_phase[i] else size <= 2
     else:
         reading = (given[MEASUREMENT] - s.centre) / s.half
+        reading = angle(reading) if s.wraps else reading
         motion = given[RATE] + given[ACCEL] if given[TRACK] else 0.0
         number = math.isfinite(reading + given[SETPOINT] + motion)
     beyond = number and not s.lowest <= reading <= s.highest

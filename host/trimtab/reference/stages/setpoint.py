@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from trimtab.loop import AssistLoop, planning, scaling, terms, watch
+from trimtab.loop import AssistLoop, planning, rates, scaling, terms, watch
 from trimtab.loop.rows import ACCEL, RATE, SETPOINT, TRACK, Row
-from trimtab.reference.stages import Settings, clamp, compiled, floats, integers, within
+from trimtab.reference.stages import Settings, clamp, compiled, floats, integers, within, wrap
 
 JUMP = 1 / 32
 FIELDS = [
     *floats("setpoint_low setpoint_high lead bend tracking given_rate given_accel"),
-    *floats("most_given_rate most_given_accel"),
+    *floats("most_given_rate most_given_accel ramp taper"),
     *floats("setpoint moved_by behind slope last_accel aim aim_rate aim_accel"),
-    *integers("quiet until_quiet changes alike setpoint_held"),
+    *integers("quiet until_quiet changes alike setpoint_held ramping"),
 ]
 
 
@@ -28,6 +28,8 @@ def settings(loop: AssistLoop) -> Settings:
         "lead": min(plan.lead / unit, 32),
         "bend": plan.bend / unit**2,
         "tracking": plan.tracking,
+        "ramp": rates.of(loop).ramp,
+        "taper": rates.of(loop).taper,
         "quiet": plan.quiet,
         "given_rate": seconds / loop.sensor.half,
         "given_accel": seconds**2 / loop.sensor.half,
@@ -59,11 +61,37 @@ def estimate(s: Any, change: float) -> None:
 
 
 @compiled
+def ramp(s: Any, goal: float) -> bool:
+    """One tick along the ramp. False if `goal` is within reach, and so needs none."""
+    left, least = goal - s.setpoint, s.ramp / 32
+    far = abs(left) > (s.slope if s.ramping else s.ramp) + 2.0**-24
+    way = (1 if left > 0 else -1) if far else 0
+    if way != s.ramping:
+        s.behind = s.slope = 0.0
+    s.ramping = way
+    if way:
+        tapered = min(s.slope + (s.ramp + least - s.slope) * s.taper, least + abs(left) * s.taper)
+        s.slope = s.ramp if s.planning else clamp(tapered, least, s.ramp)
+        s.moved_by = within(left, s.slope)
+        s.setpoint += s.moved_by
+        s.aim, s.aim_rate, s.aim_accel = goal, 0.0, 0.0
+        s.last_accel = 0.0
+        s.until_quiet = s.changes = s.alike = 0
+    return bool(s.ramping)
+
+
+@compiled
 def step(s: Any, given: Row) -> None:
     asked = (given[SETPOINT] - s.centre) / s.half
+    s.setpoint = s.setpoint if s.started else s.reading
+    if s.wraps:
+        asked = wrap.setpoint(s, asked)
     level = value = clamp(asked, s.setpoint_low, s.setpoint_high)
+    s.setpoint_held = value != asked
+    if s.ramp and ramp(s, value):
+        return
     change = value - s.setpoint if s.started else 0.0
-    s.setpoint, s.setpoint_held = value, value != asked
+    s.setpoint = value
     rate = accel = jerk = 0.0
     if not given[TRACK]:
         estimate(s, change)
