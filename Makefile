@@ -29,7 +29,7 @@ sanitize: dev
 	$(BIN)/python pybind/generate.py $(SANITIZED)/_native.c
 	gcc $(SANITIZE) -shared -fPIC $(INCLUDES) -o $(SANITIZED)/_native.so \
 		-I"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
-		$(SANITIZED)/_native.c $(wildcard csrc/*/*.c pybind/*.c)
+		$(SANITIZED)/_native.c $(wildcard csrc/device/*.c pybind/*.c)
 	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0 \
 		$(BIN)/pytest -p sanitized --capture sys --numprocesses auto $(C_TESTS)

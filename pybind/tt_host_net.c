@@ -1,35 +1,22 @@
-/* The portable build of the layers, and the choice between it and the AVX2 one. */
-#include <math.h>
-
-#include "tt_host_net.h"
-
-TT_INLINE int quantize(const void *values, int single, size_t count, tt_value *q15) {
-    int findings = 0;
-    for (size_t i = 0; i < count; i++) {
-        double value = single ? ((const float *)values)[i] : ((const double *)values)[i];
-        if (!(fabs(value) <= 1)) {
-            findings |= isfinite(value) ? TT_SATURATED : TT_NOT_FINITE;
-            value = value < 0 ? -1 : 1;
-        }
-        q15[i] = tt_sat16((int32_t)lrint(value * 32768));
-    }
-    return findings;
-}
-
+/* The portable build of the layers, and the choice between it and the one on vectors. */
 #include "tt_host_rows.h"
 
 static const tt_host_kernel portable = {words, exchange, save, load, predict, learn};
 
-#if defined(__x86_64__) && defined(__GNUC__)
-#define KERNEL(host) ((host)->vector ? &tt_host_avx2 : &portable)
-#define HAS_VECTORS (__builtin_cpu_supports("avx2") != 0)
+#if defined(__GNUC__) && (defined(__x86_64__) || defined(__aarch64__))
+#define KERNEL(host) ((host)->vector ? &tt_host_vector : &portable)
 #else
 #define KERNEL(host) (&portable)
-#define HAS_VECTORS 0
 #endif
 
 int tt_host_has_vectors(void) {
-    return HAS_VECTORS;
+#if defined(__GNUC__) && defined(__x86_64__)
+    return !__builtin_cpu_supports("avx2") ? 0 : __builtin_cpu_supports("avx512bw") ? 2 : 1;
+#elif defined(__GNUC__) && defined(__aarch64__)
+    return 1;
+#else
+    return 0;
+#endif
 }
 
 size_t tt_host_words(const tt_host_net *host) {

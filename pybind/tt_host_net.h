@@ -13,10 +13,11 @@ enum tt_host_finding { TT_SATURATED = 1, TT_NOT_FINITE = 2 };
 
 typedef struct {
     tt_net net;
-    int vector;       /* 1 for the AVX2 build of the layers, which has a layout of its own */
+    int vector;       /* at most tt_host_has_vectors; 0 has a layout of its own */
     int32_t *weights; /* tt_host_words zeros at first; fastest on a 64-byte boundary */
 } tt_host_net;
 
+/* 0 for none, 1 for AVX2 or NEON, and 2 for AVX-512 as well. */
 int tt_host_has_vectors(void);
 size_t tt_host_words(const tt_host_net *host);
 
@@ -45,6 +46,6 @@ typedef struct {
     int (*learn)(tt_host_net *, const void *, const void *, int, size_t, double *);
 } tt_host_kernel;
 
-extern const tt_host_kernel tt_host_avx2;
+extern const tt_host_kernel tt_host_vector;
 
 #endif

@@ -1,15 +1,16 @@
-/* The members of a tt_host_kernel, on whichever lanes the including file has chosen. That file also
- * supplies `quantize(values, single, count, q15)`, which returns tt_host_finding flags. */
+/* The members of a tt_host_kernel, on whichever lanes the including file has chosen. With more than
+ * one, that file also supplies quantize_lanes. */
 #ifndef TT_HOST_ROWS_H
 #define TT_HOST_ROWS_H
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "tt_host_batch.h"
 #include "tt_host_net.h"
 
-#define USUAL_FOLLOW 0x2000 /* momentum 0.875 */
-#define BATCH 1024          /* values converted at a time; enough for the widest row */
+#define USUAL_FOLLOW 0x2000   /* momentum 0.875 */
+#define BATCH TT_BATCH_VALUES /* values converted at a time; enough for the widest row */
 
 /* The net, with its lanes running over the hidden units in both layers. */
 TT_INLINE tt_net net_of(const tt_host_net *host) {
@@ -66,6 +67,30 @@ static size_t smaller(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
+/* Returns tt_host_finding flags. */
+TT_INLINE int quantize(const void *values, int single, size_t count, tt_value *q15) {
+    int findings = 0;
+    for (size_t i = 0; i < count; i++) {
+#if TT_LANES > 1
+        const size_t size = single ? sizeof(float) : sizeof(double);
+        while (i + TT_LANES <= count &&
+               quantize_lanes((const char *)values + i * size, single, &q15[i])) {
+            i += TT_LANES;
+        }
+        if (i == count) {
+            break;
+        }
+#endif
+        double value = single ? ((const float *)values)[i] : ((const double *)values)[i];
+        if (!(fabs(value) <= 1)) {
+            findings |= isfinite(value) ? TT_SATURATED : TT_NOT_FINITE;
+            value = value < 0 ? -1 : 1;
+        }
+        q15[i] = tt_sat16((int32_t)lrint(value * 32768));
+    }
+    return findings;
+}
+
 /* Convert at most BATCH values of a caller's array to Q15. */
 static int take(const void *array, int single, size_t first, size_t count, tt_value *q15) {
     return single ? quantize((const float *)array + first, 1, count, q15)
@@ -92,17 +117,18 @@ static size_t batch_rows(tt_net net) {
            (size_t)(net.hidden.inputs > net.output.units ? net.hidden.inputs : net.output.units);
 }
 
-/* The net made ready for tt_batch_forward, if that can run it and would be faster. */
+#define BATCH_KERNEL(host) ((host)->vector > 1 ? &tt_batch_avx512 : &tt_batch_avx2)
+
+/* The net made ready for its BATCH_KERNEL, if that can run it and would be faster. */
 static tt_batch *new_batch(const tt_host_net *host, size_t rows) {
     tt_batch *batch = NULL;
-#if TT_LANES > 1
+#if TT_LANES == 8
     const tt_net net = host->net;
-    if (rows >= TT_BATCH_FEWEST && batch_rows(net) >= TT_BATCH_ROWS &&
-        __builtin_cpu_supports("avx512bw")) {
+    if (rows >= TT_BATCH_FEWEST && batch_rows(net) >= TT_BATCH_ROWS) {
         int32_t *weights = malloc(words(host) * sizeof *weights);
         if (weights) {
             exchange(host, NULL, weights);
-            batch = tt_batch_new(&net.hidden, &net.output, weights);
+            batch = BATCH_KERNEL(host)->make(&net.hidden, &net.output, weights);
         }
         free(weights);
     }
@@ -123,10 +149,10 @@ static int predict(const tt_host_net *host, const void *x, int single, size_t ro
         const size_t count = smaller(most, rows - first);
         size_t row = 0;
         findings |= take(x, single, first * inputs, count * inputs, in);
-#if TT_LANES > 1
+#if TT_LANES == 8
         if (batch) {
             row = count / TT_BATCH_ROWS * TT_BATCH_ROWS;
-            tt_batch_forward(batch, in, row, out);
+            BATCH_KERNEL(host)->forward(batch, in, row, out);
         }
 #endif
         for (; row < count; row++) {

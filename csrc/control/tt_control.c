@@ -64,19 +64,6 @@ static void tick(tt_control *control, const tt_input *in) {
     run->started |= valid;
 }
 
-int16_t tt_control_switch(tt_control *control, int16_t command) {
-#ifdef TT_WITHOUT_RELAY
-    (void)control;
-    return command;
-#else
-    const tt_config *config = tt_control_config(control);
-    tt_running *run = &control->run;
-    const bool trouble = stopped(run) || run->supervisor.cut || run->sense.invalid;
-    return tt_relay_step(&run->relay, &config->relay, command, config->safe[0],
-                         trouble && command == config->safe[0]);
-#endif
-}
-
 void tt_control_step(tt_control *control, const tt_input *in, tt_output *out) {
     const tt_config *config = tt_control_config(control);
     tt_running *run = &control->run;
@@ -101,6 +88,21 @@ void tt_control_step(tt_control *control, const tt_input *in, tt_output *out) {
         (uint8_t)((run->planning ? TT_PLANNING : 0) | (run->setpoint.held ? TT_SETPOINT_HELD : 0) |
                   (run->supervisor.cut ? TT_CUT_BACK : 0) |
                   (run->sense.missing ? TT_INPUT_MISSING : 0));
+}
+
+/* The host builds the tick twice, so every other public function belongs below. */
+#ifndef TT_STEP_ONLY
+int16_t tt_control_switch(tt_control *control, int16_t command) {
+#ifdef TT_WITHOUT_RELAY
+    (void)control;
+    return command;
+#else
+    const tt_config *config = tt_control_config(control);
+    tt_running *run = &control->run;
+    const bool trouble = stopped(run) || run->supervisor.cut || run->sense.invalid;
+    return tt_relay_step(&run->relay, &config->relay, command, config->safe[0],
+                         trouble && command == config->safe[0]);
+#endif
 }
 
 void tt_control_teach(tt_control *control, const int16_t *targets) {
@@ -249,3 +251,4 @@ void tt_control_reset(tt_control *control) {
     clear(&control->replay, sizeof control->replay);
     tt_control_restart(control);
 }
+#endif

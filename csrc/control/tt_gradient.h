@@ -29,6 +29,10 @@ typedef struct {
 #define TT_BIAS (INT32_C(1) << TT_NORM_BITS) /* the bias's input times itself */
 #define TT_DAMPING 16384U                    /* 1/64 in Q20: it bounds the step while g is small */
 
+#if TT_LANES == 1
+#define tt_lanes_mul tt_mul_shared
+#endif
+
 TT_SHARED tt_gain tt_gradient_norm(const int16_t *values, uint8_t count, uint32_t least) {
     return tt_gain_of((uint32_t)tt_dot(values, values, count) + least);
 }
@@ -38,10 +42,12 @@ TT_INLINE void tt_gradient_pass(tt_gradient *gradient, const tt_network *network
                                 const tt_network_config *config) {
     tt_pass *pass = &gradient->pass;
     tt_network_forward(network, config, pass);
-    for (uint8_t j = 0; j < config->hidden; j++) {
-        const int16_t weight = tt_layer_top(tt_network_output(config), network->w2, 0, j);
+    for (uint8_t j = 0; j < config->hidden; j += TT_LANES) {
+        const tt_lanes16 weight = tt_lanes_top(&network->w2[tt_cell(tt_network_output(config), j)]);
+        const tt_lanes16 slope = tt_lanes_tanh_slope(tt_lanes_get(&pass->h[j], TT_LANES));
         /* Q14 of the limit, which is 2, times Q15 is Q28: 14 bits down is Q14. */
-        gradient->g[j] = (int16_t)(tt_mul_shared(weight, tt_tanh_slope(pass->h[j])) * 4 >> 16);
+        const tt_lanes16 g = (tt_lanes16)(tt_lanes_mul(weight, slope) * 4 >> 16);
+        tt_lanes_put(&gradient->g[j], TT_LANES, config->hidden - j, g);
     }
 }
 
@@ -66,14 +72,15 @@ TT_INLINE void tt_gradient_size(tt_gradient *gradient, const tt_network_config *
 
 TT_INLINE void tt_gradient_apply_output(const tt_gradient *gradient, tt_network *network,
                                         const tt_network_config *config) {
-    tt_unit_update(tt_network_output(config), network->w2, 0, gradient->output_step,
+    tt_unit_update(tt_network_output(config), network->w2, 0, tt_lanes_copy(gradient->output_step),
                    gradient->pass.h);
 }
 
 TT_INLINE void tt_gradient_apply_hidden(const tt_gradient *gradient, tt_network *network,
                                         const tt_network_config *config) {
-    for (uint8_t j = 0; j < config->hidden; j++) {
-        const int32_t step = tt_mul_q16_round(gradient->hidden_step, gradient->g[j]);
+    for (uint8_t j = 0; j < config->hidden; j += TT_LANES) {
+        const tt_lanes32 step = tt_lanes_mul_q16_round(tt_lanes_copy(gradient->hidden_step),
+                                                       tt_lanes_get(&gradient->g[j], TT_LANES));
         tt_unit_update(tt_network_hidden(config), network->w1, j, step, gradient->pass.x);
     }
 }

@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct {
     int32_t w1[TT_LAYER_WORDS(TT_MAX_FEATURES, TT_MAX_HIDDEN)];
-    int32_t w2[TT_LAYER_WORDS(TT_MAX_HIDDEN, TT_MAX_COMMANDS)];
+    int32_t w2[TT_LAYER_WORDS(TT_MAX_HIDDEN + TT_SPARE_LANES, TT_MAX_COMMANDS)];
 } tt_network;
 
 /* One pass through the net, Q15. */
@@ -41,7 +41,9 @@ TT_INLINE tt_layer tt_network_hidden(const tt_network_config *config) {
 }
 
 TT_INLINE tt_layer tt_network_output(const tt_network_config *config) {
-    return tt_tanh_layer(config->hidden, config->outputs, config->output_limit_bits);
+    tt_layer layer = tt_tanh_layer(config->hidden, config->outputs, config->output_limit_bits);
+    layer.along = 1;
+    return layer;
 }
 
 /* The second half of a pass: from pass->h to pass->y. */

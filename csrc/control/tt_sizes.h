@@ -9,8 +9,10 @@
 #include "tt_loop.h"
 /* Settings by address, or the same as a constant that the compiler folds into the code. */
 #define TT_FOLDED(settings, constant) ((void)(settings), &(constant))
+#define TT_SPARE_LANES 0
 typedef TT_LOOP_TICKS tt_ticks;
 #else
+#define TT_SPARE_LANES 7 /* an output's bias may take a whole vector */
 #define TT_FOLDED(settings, constant) (settings)
 /* cffi: begin */
 typedef uint32_t tt_ticks; /* a stage's count of ticks, as wide as its settings need */

@@ -61,7 +61,11 @@ TT_INLINE int32_t tt_magnitude(int32_t x) {
 #ifndef tt_signed
 /* `size` with the sign of `like`. */
 TT_INLINE int32_t tt_signed(int32_t size, int32_t like) {
+#ifdef TT_WIDE_PRODUCTS
+    return (size ^ (like >> 31)) - (like >> 31);
+#else
     return like < 0 ? -size : size;
+#endif
 }
 #endif
 

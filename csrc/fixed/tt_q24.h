@@ -48,7 +48,9 @@ TT_INLINE int32_t tt_q24_clamp(int32_t x, int32_t low, int32_t high) {
 /* a * b, rounded towards zero. Either may be a sum or difference of two values. */
 TT_SHARED int32_t tt_q24_mul(int32_t a, int32_t b) {
 #ifdef TT_WIDE_PRODUCTS
-    const int64_t product = (int64_t)a * b / TT_ONE;
+    /* GCC would really divide, wherever it guesses that this seldom runs. */
+    const int64_t exact = (int64_t)a * b,
+                  product = (exact < 0 ? exact + (TT_ONE - 1) : exact) >> 24;
     return TT_RARELY((uint64_t)(product + TT_Q24_MAX) > 2 * TT_Q24_MAX)
                ? tt_signed(TT_Q24_MAX, a ^ b)
                : (int32_t)product;
@@ -85,21 +87,26 @@ TT_INLINE int32_t tt_q24_amplify(int32_t x, tt_gain gain) {
 /* x * 2^shift, for a shift of either sign, rounded towards zero. */
 TT_INLINE int32_t tt_q24_shift(int32_t x, int8_t shift) {
 #ifdef TT_RARELY
-    if (shift >= 0 && shift < 30) {
-        const uint32_t most = TT_Q24_MAX >> shift;
-        return TT_RARELY((uint32_t)x + most > 2 * most) ? tt_signed(TT_Q24_MAX, x)
-                                                        : tt_shift_up(x, shift);
+    if (shift < 0) {
+        const uint32_t below = TT_CONSTANT(shift)
+                                   ? (uint32_t)(x >> 31) >> (shift & 31)
+                                   : (uint32_t)(x >> 31) & ~(UINT32_MAX << (-shift & 31));
+        return TT_RARELY(shift < -30) ? 0 : (x + (int32_t)below) >> -shift;
     }
-    if (shift < 0 && shift > -31 && TT_CONSTANT(shift)) {
-        return (x + (int32_t)((uint32_t)(x >> 31) >> (32 + shift))) >> -shift;
+    if (TT_RARELY(shift > 29)) {
+        return x ? tt_signed(TT_Q24_MAX, x) : 0;
     }
-#endif
+    const uint32_t most = TT_Q24_MAX >> shift;
+    return TT_RARELY((uint32_t)x + most > 2 * most) ? tt_signed(TT_Q24_MAX, x)
+                                                    : (int32_t)((uint32_t)x << shift);
+#else
     if (shift < 0 && shift > -31) {
         /* Rounding a negative x up takes it towards zero. */
         return (x + (x < 0 ? (INT32_C(1) << -shift) - 1 : 0)) >> -shift;
     }
     return shift < 0 ? 0
                      : tt_signed(tt_q24_min(tt_up(tt_magnitude(x), (uint8_t)shift), TT_Q24_MAX), x);
+#endif
 }
 #endif
 

@@ -43,8 +43,8 @@ TT_INLINE tt_lanes32 tt_unit_sum(tt_layer layer, const int32_t *row, const tt_va
                    : tt_lanes_copy(tt_fours(layer));
     int first = 0;
 #if TT_LANES > 1
-    if (layer.along) { /* a vector holds two fours; if the last is empty, it still takes one off */
-        return sum + tt_fours(layer) % 2 +
+    if (layer.along) { /* where a vector holds two fours, an empty last one still takes one off */
+        return sum + tt_fours(layer) % (TT_LANES / 4) +
                tt_lanes_fours(row, tt_cell_words(layer), x, layer.inputs);
     }
 #endif
@@ -73,8 +73,12 @@ TT_INLINE tt_lanes16 tt_activate(tt_layer layer, tt_lanes32 sum) {
         return (tt_lanes16)tt_lanes_saturate(tt_lanes_shift_down(sum + (1 << (shift - 1)), shift),
                                              16);
     }
-    const tt_lanes16 y =
-        tt_lanes_tanh(tt_lanes_shift_down(sum, TT_SUM_BITS - layer.limit_bits - TT_TANH_BITS));
+    const tt_lanes32 z = tt_lanes_shift_down(sum, TT_SUM_BITS - layer.limit_bits - TT_TANH_BITS);
+#if TT_LANES > 1
+    const tt_lanes16 y = layer.along ? tt_lanes_copy(tt_tanh(z[0])) : tt_lanes_tanh(z);
+#else
+    const tt_lanes16 y = tt_lanes_tanh(z);
+#endif
     return layer.activation == TT_LOGISTIC ? (tt_lanes16)((y >> 1) + 0x4000) : y;
 }
 

@@ -11,7 +11,11 @@ from net_support import random_net
 
 
 class PortableNet(tt.Net):
-    use_vectors = False
+    use_vectors = 0
+
+
+class NarrowNet(tt.Net):
+    use_vectors = min(tt.Net.use_vectors, 1)  # without AVX-512
 
 
 def wave(rows, inputs, outputs, seed=0):
@@ -90,18 +94,19 @@ def test_weights_stop_at_their_limit_and_come_back(kind):
 @pytest.mark.parametrize("seed", range(60))
 def test_vector_and_portable_builds_give_the_same_bits(seed):
     if not tt.Net.use_vectors:
-        pytest.skip("this processor has no AVX2")
+        pytest.skip("this processor has neither AVX2 nor NEON")
     random = np.random.default_rng(seed)
     if seed % 3:
         net = random_net(random, driven=seed % 2)
     else:
         net = tt.Net(*random.integers(1, 80, 2), random.choice([1, 1, 3, 20]))
-    portable = PortableNet(**net.spec.arguments())
-    portable.state = net.state
+    portable, narrow = (kind(**net.spec.arguments()) for kind in (PortableNet, NarrowNet))
+    portable.state = narrow.state = net.state
     x, y = (random.uniform(-1, 1, (300 + seed, n)) for n in (net.spec.inputs, net.spec.outputs))
     x[::3] = random.choice([-1, -1, 1], x[::3].shape)
     x = x.astype(np.float32 if seed % 4 else np.float64)
     assert np.array_equal(net.predict(x), portable.predict(x))
+    assert np.array_equal(narrow.predict(x), portable.predict(x))
     assert np.array_equal(net.learn(x, y), portable.learn(x, y))
     assert np.array_equal(net.state, portable.state)
 

@@ -21,7 +21,7 @@ _CACHE_LINE = 16  # words
 class Net(BaseNet):
     """A two-layer net in integer arithmetic, which gives the same bits here and on every chip."""
 
-    use_vectors = bool(lib.tt_host_has_vectors())
+    use_vectors: int = lib.tt_host_has_vectors()  # 0: none, 1: AVX2 or NEON, 2: AVX-512 too
     """Whether new nets run on AVX2. The bits are the same either way."""
 
     def predict(self, x: ArrayLike) -> Floats:
