@@ -3,7 +3,7 @@
 
 #include "events.h"
 #include "hal.h"
-#include "tt_device.h"
+#include "tt_serve.h"
 
 #ifdef BOARD_WIRED
 #include "wiring.h"
@@ -12,6 +12,7 @@
 volatile event_counts events;
 
 static tt_device device;
+static tt_outbox outbox;
 
 const tt_device_setup tt_board_setup = {
     .storage = &hal_storage,
@@ -83,7 +84,7 @@ __attribute__((noinline, used)) void timer_tick(void) {
 
 static uint8_t ticks;
 
-static bool tick_is_due(void) {
+static bool tick_is_due(void *unused) {
     return ticks != events.ticks;
 }
 
@@ -96,39 +97,25 @@ static void tick(void) {
     timer_tick();
 }
 
-/* This and `send` give way to a tick, but move at least one byte, so that a board that cannot keep
- * up still answers. Each returns false if it has nothing more to do. */
-static bool receive(void) {
-    do {
-        uint8_t taken = events.taken;
-        if (taken == events.received) {
-            return false;
-        }
-        uint8_t byte = events.ring[taken % EVENTS_RING];
-        events.taken = (uint8_t)(taken + 1);
-        tt_device_receive(&device, byte);
-        if (byte == TT_FRAME_FLAG) {
-            read_clock(); /* so that the request's arrival is timed finely */
-            break;
-        }
-    } while (!tick_is_due());
-    return true;
+static int take_byte(void *unused) {
+    uint8_t taken = events.taken;
+    if (taken == events.received) {
+        return -1;
+    }
+    uint8_t byte = events.ring[taken % EVENTS_RING];
+    events.taken = (uint8_t)(taken + 1);
+    if (byte == TT_FRAME_FLAG) {
+        read_clock(); /* so that the request's arrival is timed finely */
+    }
+    return byte;
 }
 
-/* A byte that the port has no room for waits here, and the loop goes on. */
-static bool send(void) {
-    static uint8_t byte;
-    static bool waiting;
-    do {
-        if (!waiting && !tt_device_transmit(&device, &byte)) {
-            return false;
-        }
-        waiting = !hal_can_send();
-        if (!waiting) {
-            hal_send(byte);
-        }
-    } while (!waiting && !tick_is_due());
-    return true;
+static bool give_byte(void *unused, uint8_t byte) {
+    const bool room = hal_can_send();
+    if (room) {
+        hal_send(byte);
+    }
+    return room;
 }
 
 int main(void) {
@@ -142,13 +129,13 @@ int main(void) {
     for (;;) {
         events.fresh = false;
         count_beats();
-        if (tick_is_due()) {
+        if (tick_is_due(NULL)) {
             tick();
         }
-        bool busy = receive();
+        bool busy = tt_serve_receive(&device, take_byte, tick_is_due, NULL);
         busy |= tt_device_poll(&device, now) && !hal_storage.busy(NULL);
         drive();
-        busy |= send();
+        busy |= tt_serve_send(&device, &outbox, give_byte, tick_is_due, NULL);
         if (!busy) {
             hal_sleep();
         }

@@ -1,4 +1,4 @@
-"""An Arduino Mega on simavr, for sketches that an Uno has no room for. It has no pins."""
+"""An Arduino Mega on simavr, for a whole device, which an Uno has no room for. It drives pin 9."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from trimtab.hw.boards import Board, Memory
 from trimtab.hw.emulators.avr import AvrMachine
 
+TCCR2A, OCR2B, PORTH = 0xB0, 0xB4, 0x102
 FQBN = "mega:cpu=atmega2560"
 
 
@@ -23,4 +24,8 @@ def like(uno: Board) -> Board:
 class Model(AvrMachine):
     mcu = "atmega2560"
     encoder_pins = ("E", 4, 5)
-    outputs = (0x25,)  # PORTB
+    outputs = (TCCR2A, OCR2B, PORTH)
+
+    def level(self, pin: int) -> float:
+        data = self.data
+        return data[OCR2B] / 255 if data[TCCR2A] & 0x20 else data[PORTH] >> 6 & 1

@@ -45,7 +45,7 @@ def test_the_loop_files_tables_make_one_loop():
 def test_the_c_examples_compile(cli, tmp_path):
     need_tools("gcc")
     assert cli("new", "arm", "-o", "arm.toml").code == 0
-    assert cli("export", "arm.toml", "-o", "c").code == 0
+    assert cli("export", "arm.toml", "--device", "-o", "c").code == 0
     (tmp_path / "example.c").write_text("\n".join(blocks(ROOT / "docs/export.md", "c")))
     run(
         ["gcc", "-std=c99", "-Wall", "-Werror", "-Ic", "-c", "example.c", "c/tt_control.c"],

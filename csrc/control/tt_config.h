@@ -61,7 +61,16 @@ typedef struct {
 static const int32_t tt_loop_weights[] TT_FLASH = TT_LOOP_WEIGHTS;
 /* Copying from this one leaves the whole configuration to fold away, and take no memory. */
 static const tt_tuning tt_loop_tuning TT_FLASH = TT_LOOP_TUNING;
-static const tt_config tt_loop_config = TT_LOOP_CONFIG;
+#ifdef __AVR__ /* or the Arduino tools keep it in RAM, even with no use of it left */
+__attribute__((section(".rodata.tt_loop_config")))
 #endif
+static const tt_config tt_loop_config = TT_LOOP_CONFIG;
+static const int16_t tt_loop_safe[TT_MAX_COMMANDS] = TT_LOOP_SAFE;
+#endif
+
+/* safe[k], where a k that is not constant would keep the whole configuration in an AVR's RAM. */
+TT_INLINE int16_t tt_safe(const tt_config *config, uint8_t k) {
+    return (*TT_FOLDED(&config->safe, tt_loop_safe))[k];
+}
 
 #endif

@@ -29,7 +29,7 @@ static void latch(tt_control *control, uint8_t fault) {
 static void go_safe(tt_control *control) {
     const tt_config *config = tt_control_config(control);
     for (uint8_t k = 0; k < config->commands; k++) {
-        control->run.command[k] = config->safe[k];
+        control->run.command[k] = tt_safe(config, k);
     }
 }
 
@@ -150,7 +150,7 @@ bool tt_control_retune(tt_control *control, const tt_tuning *tuning) {
     control->model.trusted &= tuning->reverse == control->tuning.reverse;
     control->tuning = *tuning;
     for (uint8_t k = 0; k < config->commands; k++) {
-        if (run->command[k] != config->safe[k]) {
+        if (run->command[k] != tt_safe(config, k)) {
             run->command[k] = tt_limit(tuning, k, run->command[k]);
         }
     }

@@ -15,7 +15,7 @@ TT_INLINE void tt_policy_step(tt_control *control, const tt_input *in) {
     for (uint8_t k = 0; k < config->commands; k++) {
         run->command[k] = tt_limit(&control->tuning, k, run->now.y[k]);
         if (control->tuning.mode < TT_MODE_FROZEN) {
-            run->command[k] = config->safe[k];
+            run->command[k] = tt_safe(config, k);
         }
     }
 }
@@ -24,7 +24,7 @@ TT_INLINE uint8_t tt_policy_supervise(tt_control *control, const tt_input *in) {
     const tt_config *config = tt_control_config(control);
     bool full = false;
     for (uint8_t k = 0; k < config->commands; k++) {
-        full |= tt_limit_full(&control->tuning, k, control->run.command[k], config->safe[k]);
+        full |= tt_limit_full(&control->tuning, k, control->run.command[k], tt_safe(config, k));
     }
     uint32_t signature = 0;
     int32_t sum = 0;

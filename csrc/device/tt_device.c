@@ -1,19 +1,23 @@
 /* The device's states, and which of them may drive the pins. */
 #include "tt_device_parts.h"
 
+TT_SHARED void zero_bytes(void *memory, size_t size) {
+    for (size_t i = 0; i < size; i++) {
+        ((uint8_t *)memory)[i] = 0;
+    }
+}
+
 static void rest_output(tt_device *device) {
     const tt_config *config = tt_device_config(device);
-    device->output = (tt_output){.fault = device->control.run.fault};
+    zero_bytes(&device->output, sizeof device->output);
+    device->output.fault = device->control.run.fault;
     for (uint8_t k = 0; k < config->commands; k++) {
-        device->output.command[k] = config->safe[k];
+        device->output.command[k] = tt_safe(config, k);
     }
 }
 
 void tt_device_init(tt_device *device, const tt_device_setup *setup) {
-    uint8_t *bytes = (uint8_t *)device;
-    for (size_t i = 0; i < offsetof(tt_device, control); i++) {
-        bytes[i] = 0;
-    }
+    zero_bytes(device, offsetof(tt_device, control));
 #ifndef TT_FIXED_BOARD
     device->setup = setup;
 #endif
@@ -37,7 +41,7 @@ bool tt_device_driving(const tt_device *device) {
 int16_t tt_device_command(const tt_device *device, uint8_t index) {
     const tt_config *config = tt_device_config(device);
     uint8_t k = index < config->commands ? index : 0;
-    return tt_device_driving(device) ? device->output.command[k] : config->safe[k];
+    return tt_device_driving(device) ? device->output.command[k] : tt_safe(config, k);
 }
 
 uint8_t tt_device_take_pins(tt_device *device, uint8_t state) {
@@ -98,7 +102,7 @@ void tt_device_set_setpoint(tt_device *device, int32_t setpoint) {
     device->setpoint = setpoint;
 }
 
-void tt_device_overrun(tt_device *device, uint8_t lost) {
+void tt_device_overrun(tt_device *device, uint32_t lost) {
     device->overruns += lost;
     device->ticks += lost;
 }

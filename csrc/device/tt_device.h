@@ -120,7 +120,7 @@ bool tt_device_poll(tt_device *device, uint32_t now);
 void tt_device_tick(tt_device *device, const tt_input *reading, uint32_t now);
 
 /* Count timer ticks that were lost because an earlier one ran late. */
-void tt_device_overrun(tt_device *device, uint8_t lost);
+void tt_device_overrun(tt_device *device, uint32_t lost);
 
 /* Whether the loop is armed. If not, the pins must rest in their safe state. */
 bool tt_device_driving(const tt_device *device);

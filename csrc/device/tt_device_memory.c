@@ -29,6 +29,11 @@ void tt_memory_set_word(tt_device *device, uint16_t index, int32_t word) {
     tt_words_set(&device->control, index, word);
 }
 
+/* Where the setup is a constant with no storage, this lets the compiler drop the store. */
+static bool remembers(const tt_device *device) {
+    return tt_device_setup_of(device)->storage != NULL;
+}
+
 /* An erase that stalls is done in advance, while the pins are not driven. */
 static void make_room(tt_device *device) {
     if (device->state == TT_STATE_DISARMED && tt_device_setup_of(device)->wired &&
@@ -39,6 +44,11 @@ static void make_room(tt_device *device) {
 
 void tt_memory_mount(tt_device *device) {
     const tt_origin *origin = &tt_device_config(device)->origin;
+    if (!remembers(device)) {
+        device->store.key = origin->key;
+        tt_memory_forget(device);
+        return;
+    }
     tt_store_mount(&device->store, tt_device_setup_of(device)->storage, origin->key,
                    (uint16_t)(WEIGHTS_WORD + tt_device_learned(device)));
     if (origin->format_1_key != 0) {
@@ -73,7 +83,7 @@ static void restore_settings(tt_device *device, bool format_1) {
 
 void tt_memory_restore(tt_device *device) {
     tt_memory_forget(device);
-    if (!device->store.found) {
+    if (!remembers(device) || !device->store.found) {
         return;
     }
     const bool format_1 = tt_device_config(device)->origin.format_1_key != 0 && device->store.older;
@@ -112,6 +122,9 @@ uint8_t tt_memory_save(tt_device *device, bool wipe) {
     if (device->state > TT_STATE_MANUAL) {
         return TT_STATUS_WRONG_STATE;
     }
+    if (!remembers(device)) {
+        return TT_STATUS_UNSUPPORTED;
+    }
     uint8_t status = tt_store_save(&device->store, !tt_device_driving(device), wipe);
     if (status == TT_STATUS_OK) {
         device->unsaved = false;
@@ -138,6 +151,9 @@ static void autosave(tt_device *device) {
 
 bool tt_memory_work(tt_device *device) {
     tt_store *store = &device->store;
+    if (!remembers(device)) {
+        return false;
+    }
     if (tt_store_busy(store)) {
         uint16_t index;
         tt_store_work(store, tt_store_wants(store, &index) ? content_word(device, index) : 0);

@@ -21,6 +21,9 @@ typedef struct {
     uint32_t bank_size; /* bytes, a multiple of 4 */
     uint8_t unit;       /* bytes in one write: 1 or 4 */
     bool erase_stalls;  /* an erase stops the processor, so none starts while the pins are driven */
+    /* Where `write` changes only a copy in RAM: keep that copy, and return whether it worked. It is
+     * called as a save ends, and `erase_stalls` then speaks of it too. Otherwise NULL. */
+    bool (*commit)(void *context);
 } tt_storage;
 /* cffi: end */
 

@@ -98,7 +98,13 @@ static void find_blank_flash(tt_store *store) {
 }
 
 void tt_store_mount(tt_store *store, const tt_storage *storage, uint32_t key, uint16_t words) {
-    *store = (tt_store){.key = key, .words = words, .home = 1, .spare_ready = true};
+    for (size_t i = 0; i < sizeof *store; i++) {
+        ((uint8_t *)store)[i] = 0;
+    }
+    store->key = key;
+    store->words = words;
+    store->home = 1;
+    store->spare_ready = true;
     if (storage == NULL || storage->bank_size < slot_size(store)) {
         return;
     }
@@ -171,7 +177,9 @@ uint8_t tt_store_save(tt_store *store, bool may_stall, bool wipe) {
         return TT_STATUS_BUSY;
     }
     bool moving = store->free == 0 || wipe;
-    if (moving && tt_store_cramped(store) && !may_stall) {
+    const bool stalls = storage_of(store)->commit != NULL ? storage_of(store)->erase_stalls
+                                                          : moving && tt_store_cramped(store);
+    if (stalls && !may_stall) {
         return TT_STATUS_FULL;
     }
     store->phase = FETCHING;
@@ -293,5 +301,9 @@ void tt_store_work(tt_store *store, uint32_t content) {
         break;
     default:
         store->phase = RESTING;
+    }
+    const tt_storage *storage = storage_of(store);
+    if (storage->commit != NULL && store->phase == RESTING && !storage->commit(storage->context)) {
+        store->memory = TT_MEMORY_FAILED;
     }
 }

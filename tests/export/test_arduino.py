@@ -1,4 +1,4 @@
-"""Both examples, built by the real Arduino tools and run on simavr."""
+"""The examples, built by the real Arduino tools and run on simavr."""
 
 import subprocess
 from pathlib import Path
@@ -8,9 +8,10 @@ import pytest
 
 import mega_model
 import trimtab as tt
-from firmware_support import ASSIST, POLICY, usable
+from firmware_support import ASSIST, POLICY, device_on, usable
 from support import need, need_tools
 from trimtab import export
+from trimtab.export import saved
 from trimtab.hw.build import elf
 from trimtab.hw.emulators import machine
 from trimtab.hw.emulators.child import Child
@@ -30,7 +31,7 @@ def sketch(loop, name, folder, board="uno"):
 def built(source, folder, board="uno"):
     need_tools("arduino-builder")
     need(HARDWARE.is_dir(), "arduino-core-avr is not installed")
-    (folder / "build").mkdir()
+    (folder / "build").mkdir(parents=True)
     done = subprocess.run(
         [
             *("arduino-builder", "-compile", "-fqbn", f"arduino:avr:{board}", "-warnings", "all"),
@@ -56,6 +57,10 @@ def built(source, folder, board="uno"):
     return elf.read(folder / f"build/{source.name}.elf")
 
 
+def spare_ram(chip):
+    return chip.board.ram.size - chip.program.ram_used(chip.board.ram.addresses) - chip.stack_used()
+
+
 def analog_write(chip):
     """What analogWrite last put on pin 9, from 0 to 1."""
     return chip.data[OCR1A] / 255 if chip.data[TCCR1A] & 0x80 else chip.data[PORTB] >> 1 & 1
@@ -76,7 +81,7 @@ def test_the_example_sketch_closes_a_loop_across_the_wrap_of_micros(tmp_path):
         chip.run(tick * 0.01)
         y += 0.03 * (20 + 80 * analog_write(chip) - y)
     assert y == pytest.approx(62, abs=0.3)
-    assert chip.program.ram_used(uno.ram.addresses) + chip.stack_used() < 2048 - 150
+    assert spare_ram(chip) > 150
 
 
 def at_a_quarter(frequency):
@@ -143,7 +148,6 @@ def test_the_example_sketch_runs_a_policy(tmp_path):
 
 @pytest.mark.parametrize("second", ["Trimtab", "Elbow"], ids=["one library", "two libraries"])
 def test_two_loops_run_in_one_sketch(second, tmp_path):
-    """On a Mega, since an Uno has the RAM for only one."""
     loops = []
     for hidden, period in ((4, 0.01), (2, 0.02)):
         loop = from_dict(POLICY).replace(period=period, net={"hidden": hidden})
@@ -157,14 +161,16 @@ def test_two_loops_run_in_one_sketch(second, tmp_path):
         "if (a.due()) { a.act(state, u); last[0] = u[0]; }\n"
         "if (b.due()) { b.act(state, u); last[1] = u[0]; }",
     )
-    chip = machine.start(mega_model.like(usable("uno")), built(source, tmp_path, mega_model.FQBN))
+    chip = machine.start(usable("uno"), built(source, tmp_path))
     chip.run(0.1)
     at = chip.program.address_of("last") & 0xFFFF
     hosts = [tt.Controller(loop).act([0.1, 0.2, 0.3])[0] for loop in loops]
     assert np.frombuffer(bytes(chip.data[at : at + 8]), "<f4") == pytest.approx(hosts, abs=1e-3)
     assert abs(hosts[0] - hosts[1]) > 1e-2
+    assert spare_ram(chip) > 150
 
 
+@pytest.mark.slow
 def test_two_loops_that_plan_link_for_a_mega(tmp_path):
     loops = [export.adapt(from_dict(ASSIST | {"period": p}), "arduino") for p in (0.01, 0.02)]
     body = "last[0] = a.step(60, 50) + b.step(60, 50); last[1] = b.status() & TT_SETPOINT_HELD;"
@@ -184,15 +190,87 @@ def both(loops, second, folder, body):
 
 
 def test_the_serial_target_matches_the_host(tmp_path):
-    """On a Mega, since only the flags of our own build fit the link and this loop in an Uno."""
-    mega, loop = mega_model.like(usable("uno")), from_dict(ASSIST)
-    program = sketch(loop, "SerialTarget", tmp_path, mega_model.FQBN)
-    child = Child(Server, mega, program, 0, 1.0, None, None)
+    uno, loop = usable("uno"), from_dict(ASSIST)
+    program = sketch(loop, "SerialTarget", tmp_path)
+    child = Child(Server, uno, program, 0, 1.0, None, None)
     try:
         with tt.connect(child.call("url"), loop) as board:
             y = 50.0
             for tick in range(300):
                 y += 0.03 * (100 * board.step(50 + 20 * (-1) ** (tick // 100), y) - y)
             assert (board.ticks, board.mismatches, board.loop.net.hidden) == (300, 0, 8)
+        assert program.ram_used(uno.ram.addresses) + child.call("ask", "stack_used") < 2048 - 40
     finally:
         child.close()
+
+
+def test_the_device_example_runs_a_policy_on_an_uno_and_remembers(tmp_path):
+    loop = from_dict(POLICY)
+    uno, program, host = usable("uno"), sketch(loop, "Device", tmp_path), tt.Controller(loop)
+    host.weights = host.weights[0], np.full((2, 7), 0.3)
+    chip = machine.start(uno, program)
+    assert device_on(chip).push(host.learned)
+
+    chip = machine.start(uno, program, chip.storage)
+    for pin in range(3):
+        chip.set_analog(pin, 640)
+    device = device_on(chip)
+    assert analog_write(chip) == pytest.approx(0.5, abs=0.01)  # the safe 0 N·m
+    device.arm(timeout=0.2)
+    chip.run(chip.time + 0.1)
+    torque = host.act([0.25, 0.25, 0.5])[0]
+    assert abs(torque) > 0.2 and 4 * analog_write(chip) - 2 == pytest.approx(torque, abs=0.02)
+    chip.run(chip.time + 0.2)
+    assert analog_write(chip) == pytest.approx(0.5, abs=0.01)
+    assert device.status().stop == "silence" and spare_ram(chip) > 150
+
+
+@pytest.mark.slow
+def test_the_device_example_controls_by_itself_on_a_mega_and_says_why_not_on_an_uno(tmp_path):
+    wires = {"sensor": {"analog": "A0", "scale": [0, 100]}, "actuator": {"pwm": "D9"}}
+    loop = from_dict(ASSIST | {"board": wires | {"setpoint": 62, "arm_at_boot": True}})
+    with pytest.raises(AssertionError, match="too little flash"):
+        sketch(loop, "Device", tmp_path / "uno")
+    program = sketch(loop, "Device", tmp_path, mega_model.FQBN)
+    chip, y = machine.start(mega_model.like(usable("uno")), program), 25.0
+    for tick in range(1, 400):
+        chip.set_analog(0, int(y / 100 * 1024))
+        chip.run(tick * 0.01)
+        y += 0.03 * (20 + 80 * chip.level(9) - y)
+    assert y == pytest.approx(62, abs=0.4)
+    device = device_on(chip)
+    device.save()
+    assert (device.status().memory, device.status().overruns) == ("saved", 0)
+
+
+KEEPER = """
+#include <EEPROM.h>
+#include <Trimtab.h>
+Trimtab controller;
+volatile uint8_t loaded = 9, tuned;
+void setup() {
+    uint8_t bytes[TRIMTAB_SAVED_SIZE];
+    loaded = controller.load(EEPROM.get(0, bytes));
+    tuned = controller.setGains(0.03, 0.1, 0) + controller.setGains(-1, 0, 0);
+    for (int tick = 0; tick < 3; tick++) analogWrite(9, 255 * controller.stepf(60, 50));
+    controller.save(bytes);
+    EEPROM.put(512, bytes);
+}
+void loop() {}
+"""
+
+
+@pytest.mark.slow
+def test_an_uno_beside_a_pid_retunes_and_keeps_what_it_learned(tmp_path):
+    loop = export.adapt(from_dict(ASSIST), "arduino")
+    export.write(loop, "arduino", tmp_path / "libraries/Trimtab")
+    (tmp_path / "Keeper").mkdir()
+    (source := tmp_path / "Keeper/Keeper.ino").write_text(KEEPER)
+    host = tt.Controller(loop.replace(net={"mode": "frozen"}))
+    host.weights = host.weights[0], np.full((1, 9), 0.01)
+    stored = saved.pack(loop, host.learned).ljust(1024, b"\xff")
+    chip = machine.start(usable("uno"), built(source, tmp_path), stored)
+    chip.run(2)
+    flags = [chip.data[chip.program.address_of(name) & 0xFFFF] for name in ("loaded", "tuned")]
+    assert flags == [0, 1] and saved.unpack(chip.storage[512:]).values == host.learned.values
+    assert spare_ram(chip) > 50

@@ -138,6 +138,14 @@ def test_an_edited_file_is_not_replaced_without_force(cli, tmp_path):
 def test_the_sketch_follows_the_loops_own_pins():
     loop = tt.load(ROOT / "examples/uno_motor.toml")
     sketch = export.sources(loop, "arduino")["examples/Loop/Loop.ino"]
-    assert "measurement = NAN" in sketch and "drive(9, fabs(command), 0.0, 6.0)" in sketch
+    assert "return NAN" in sketch and "drive(9, fabs(command), 0.0, 6.0)" in sketch
     with pytest.raises(tt.Error, match="Write pins like"):
         export.sources(loop.replace(board={"actuator": {"pwm": "9); hang("}}), "arduino")
+
+
+def test_a_device_in_the_folder_is_renewed_with_its_loop(cli, tmp_path):
+    armed = ASSIST | {"board": {"arm_at_boot": True}}
+    assert cli("export", loop_file(armed), "--device", "-o", "c").code == 0
+    assert "arm_at_boot = true" in (tmp_path / "c/trimtab_device.c").read_text()
+    assert cli("export", loop_file(ASSIST), "--force", "-o", "c").code == 0
+    assert "arm_at_boot = true" not in (tmp_path / "c/trimtab_device.c").read_text()

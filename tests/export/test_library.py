@@ -13,8 +13,8 @@ from trimtab._native import ffi
 import trimtab as tt
 from firmware_support import ASSIST, POLICY, loop_file
 from support import need_tools
-from trimtab import export
 from trimtab.export import saved
+from trimtab.export.library import Library
 from trimtab.loop import from_dict, rows, scaling, weights
 
 VALUES = ASSIST | {
@@ -37,8 +37,8 @@ void counts_of(const float *inputs, int16_t *counts) { trimtab_inputs_of(inputs,
 """
 
 
-def write(loop, folder, name="trimtab"):
-    for file, text in export.controller(loop, name).items():
+def write(loop, folder, name="trimtab", device=False):
+    for file, text in Library(loop, name).files(device).items():
         (folder / file).write_text(text, encoding="utf-8")
 
 
@@ -188,6 +188,18 @@ def test_a_retuned_loop_goes_on_with_the_host(library):
     assert chip.set_limits(0.125, 0.625) and scaling.MODES[chip.mode()] == "frozen"
     host.retune(limits=(0.125, 0.625))
     drive(together(chip, host), 350)
+    chip.restart_from(0.375)
+    host.restart(command=0.375)
+    assert together(chip, host)(50, 50, [24, 0]) == pytest.approx(0.375, abs=0.01)
+
+
+def test_the_float_calls_wrap_an_angle(tmp_path):
+    sensor, actuator = {"range": [0, 360], "wraps": True}, {"range": [-1, 1], "safe": 0}
+    loop = from_dict(ASSIST | {"sensor": sensor, "actuator": actuator})
+    chip, host = Exported(compiled(loop, tmp_path)), tt.Controller(loop)
+    for tick in range(20):
+        angle = 36_000 + 350.0 + tick
+        assert chip.stepf(2.0, angle, None) == pytest.approx(host.step(2, angle), abs=2e-3)
 
 
 def test_settings_that_cannot_be_meant_change_nothing(library):
@@ -285,12 +297,12 @@ def test_the_integer_calls_need_no_library_and_no_globals(tmp_path):
 )
 def test_no_compiler_warns(compiler, language, tmp_path):
     need_tools(compiler.split()[0])
-    write(LOOP, tmp_path)
-    write(from_dict(POLICY), tmp_path, "swing")
-    (tmp_path / "mine.c").write_text('#include "trimtab_loop.h"\n#include "swing_loop.h"\n')
+    write(LOOP, tmp_path, device=True)
+    write(from_dict(POLICY), tmp_path, "swing", device=True)
+    (tmp_path / "mine.c").write_text('#include "trimtab_device.h"\n#include "swing_device.h"\n')
     command = [*compiler.split(), *language.split(), *WARNINGS, "-c", *tmp_path.glob("*.c")]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert not done.returncode and not done.stderr, done.stderr
 
 
 def test_an_export_over_the_first_releases_leaves_none_of_its_sources(cli, tmp_path):

@@ -74,7 +74,7 @@ static void start(const uint8_t *data, size_t size, uint32_t bank_size) {
     uint8_t choice = next();
     bool flash = choice & 1;
     chip = (tt_storage){NULL,      is_busy,       read_word, write_unit, flash ? erase : NULL,
-                        bank_size, flash ? 4 : 1, flash};
+                        bank_size, flash ? 4 : 1, flash,     NULL};
     memset(memory, choice & 2 ? 0xFF : 0, sizeof memory);
     busy = 0;
     power = -1;

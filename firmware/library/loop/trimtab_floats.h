@@ -42,12 +42,20 @@ TT_SHARED bool trimtab_input(float value, float centre, float counts_per_unit, i
     return tt_magnitude(level) <= (int32_t)2 << TT_WIDE_BITS;
 }
 
+/* An angle within a turn either way, as Q24 of half a turn. */
+TT_SHARED int32_t trimtab_wrapped(float value, float centre, float turns_per_unit) {
+    const float turns = (value - centre) * turns_per_unit;
+    if (!trimtab_below(turns, 23)) {
+        return trimtab_below(value, 128) ? 0 : TRIMTAB_NOT_FINITE;
+    }
+    return (int32_t)((turns - (float)(int32_t)turns) * 33554432.0F);
+}
+
 /* Q15 of half a turn. */
 TT_SHARED bool trimtab_angle(float value, float centre, float turns_per_unit, int16_t *counts) {
-    const float turns = (value - centre) * turns_per_unit;
-    const float part = trimtab_below(turns, 23) ? turns - (float)(int32_t)turns : 0.0F;
-    const uint16_t angle = (uint16_t)tt_shift_round((int32_t)(part * 131072.0F), 1);
-    const bool finite = trimtab_below(value, 128);
+    const int32_t level = trimtab_wrapped(value, centre, turns_per_unit);
+    const uint16_t angle = (uint16_t)tt_shift_round(level, TT_WIDE_BITS - 15);
+    const bool finite = level != TRIMTAB_NOT_FINITE;
     /* Beside a PID, half a turn would read as missing. */
     *counts = (int16_t)(finite ? angle + (unsigned)(!TRIMTAB_POLICY && angle == 0x8000U) : 0x8000U);
     return finite;

@@ -22,6 +22,9 @@ def command(
     board: Annotated[
         str | None, typer.Option(help="Size the net for this board. Default for arduino: uno.")
     ] = None,
+    device: Annotated[
+        bool, typer.Option("--device", help="Add the timer, arming, saving and the link, as C.")
+    ] = False,
     weights: WeightsOption = None,
     force: ForceOption = False,
     as_json: JsonOption = False,
@@ -32,7 +35,7 @@ def command(
     from trimtab.loop import scaling
 
     loop = export.adapt(board_options.load(path, weights), format.value, board)
-    written = export.write(loop, format.value, output, force, name)
+    written = export.write(loop, format.value, output, force, name, device)
     shape = scaling.shape(loop)
     start = f"the weights of {loop.net.weights}" if loop.net.weights else "fresh weights"
     next_step = (

@@ -89,6 +89,7 @@ def _arrays(fields: Fields) -> dict[str, str]:
     arrays = {
         "RIDGE_BITS": fields.get("refine", {}).get("ridge_bits"),
         "LAG_PARTS": fields.get("sense", {}).get("lag_parts"),
+        "SAFE": fields["safe"],
         "JOBS": fields["schedule"]["jobs"],
         "FITTED": fields["supervisor"].get("runaway", {}).get("theta"),
     }

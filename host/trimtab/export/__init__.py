@@ -33,17 +33,20 @@ def controller(loop: Loop, name: str = naming.DEFAULT) -> dict[str, str]:
     return library.Library(loop, name).files(device=False)
 
 
-def sources(loop: Loop, format: Format, name: str = naming.DEFAULT) -> dict[str, str]:
-    """The text of each file, by its path within the export."""
+def sources(
+    loop: Loop, format: Format, name: str = naming.DEFAULT, device: bool = False
+) -> dict[str, str]:
+    """The text of each file, by its path within the export. An Arduino library has the `device`."""
+    device |= format == "arduino"
+    if device and not timing.PERIODS[0] <= loop.period <= timing.PERIODS[1]:
+        raise Error("The export's timer cannot keep this period. Choose one from 20 µs to an hour.")
     made = library.Library(loop, name)
-    texts = made.files(device=format == "arduino") | made.bare(alone=format == "c")
+    texts = made.files(device) | made.bare(alone=format == "c")
     if format == "c":
         c_files = [file for file in texts if file.endswith(".c")]
         return texts | templates.render(
             library.FOLDER / "cmake", made.values | {"c_files": c_files}
         )
-    if not timing.PERIODS[0] <= loop.period <= timing.PERIODS[1]:
-        raise Error("A sketch cannot keep this period. Choose one from 20 µs to an hour.")
     arduino = templates.render(FIRMWARE / "arduino", made.values | sketch.values(loop))
     return arduino | {f"src/{file}": text for file, text in texts.items()}
 
@@ -54,9 +57,11 @@ def write(
     folder: files.PathLike,
     force: bool = False,
     name: str = naming.DEFAULT,
+    device: bool = False,
 ) -> list[Path]:
     """Without `force`, nothing is written if any file there would change."""
-    made = sources(loop, format, name)
+    device |= Path(folder, f"{name}_device.c").is_file()  # or it would keep the old settings
+    made = sources(loop, format, name, device)
     others = {f"src/{path.name}" for path in Path(folder).glob("src/Trimtab*.h")} - set(made)
     if format == "arduino" and others:
         # The loop joins another's library, which keeps its own name and examples.

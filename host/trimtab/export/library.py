@@ -8,11 +8,12 @@ from trimtab.core import settings
 from trimtab.core.header import loop_header
 from trimtab.core.sources import CORE_FILES, FIRMWARE, PYBIND
 from trimtab.export import joining, naming, saved, templates
-from trimtab.loop import Loop, rows, scaling
+from trimtab.loop import Loop, learning, rows, scaling
 from trimtab.loop.control import Actuator
 from trimtab.net.source import check_name
 
 FOLDER = FIRMWARE / "library"
+RECORD_WORDS = 20  # in a record of the store, beside those that are learned
 
 
 class Library:
@@ -31,11 +32,11 @@ class Library:
         # The parts are joined under the default name, and take the loop's own last.
         values = self.values | _numbers(loop) | {"name": naming.DEFAULT, "calls": {}}
         parts = templates.render(FOLDER / "loop", values)
-        calls = naming.definitions(parts.values())
+        calls = naming.definitions(text for file, text in parts.items() if "device" not in file)
         parts = templates.render(FOLDER / "loop", values | {"calls": calls})
         self._texts = core | parts
         c_texts = (text for file, text in self._texts.items() if file.endswith(".c"))
-        functions = calls | naming.definitions(c_texts)
+        functions = [*calls, *naming.definitions(c_texts), "tt_board_setup"]
         self._texts["trimtab_stamps.h"] = naming.stamps(functions, export_id)
 
     def _joined(self, *stems: str) -> dict[str, str]:
@@ -67,7 +68,12 @@ def _numbers(loop: Loop) -> dict[str, Any]:
         "faults": rows.FAULTS,
         "saved": saved.constants(loop),
         "factors": {},
+        "bank": 4 * (RECORD_WORDS + len(learning.first_words(loop).row)),
+        "arm_at_boot": loop.board.arm_at_boot,
+        "first_setpoint": 0,
     }
+    if loop.sensor and loop.board.setpoint is not None:
+        numbers["first_setpoint"] = scaling.sensor_scale(loop.sensor).counts(loop.board.setpoint)
     if loop.sensor:
         factors = scaling.gain_factors(loop) | {"filter": 1 / loop.period}
         parts = {setting: math.frexp(factor) for setting, factor in factors.items()}

@@ -28,14 +28,19 @@ def values(loop: Loop, name: str) -> dict[str, Any]:
 
 def render(folder: Path, values: dict[str, Any]) -> dict[str, str]:
     """Every file under `folder`, named for the loop and with the templates filled in."""
-    texts = {}
-    for path in sorted(filter(Path.is_file, folder.rglob("*"))):
-        name = naming.prefixed(path.relative_to(folder).as_posix(), values["name"])
-        text = naming.prefixed(path.read_text(encoding="utf-8"), values["name"])
-        if name.endswith(".jinja"):
-            name, text = name.removesuffix(".jinja"), _JINJA.from_string(text).render(values)
-        texts[name] = text
-    return texts
+    texts = {
+        naming.prefixed(path.relative_to(folder).as_posix(), values["name"]): naming.prefixed(
+            path.read_text(encoding="utf-8"), values["name"]
+        )
+        for path in sorted(filter(Path.is_file, folder.rglob("*")))
+    }
+    jinja = _JINJA.overlay(loader=jinja2.DictLoader(texts))
+    return {
+        name.removesuffix(".jinja"): (
+            jinja.get_template(name).render(values) if name.endswith(".jinja") else text
+        )
+        for name, text in texts.items()
+    }
 
 
 def comment(text: str) -> str:

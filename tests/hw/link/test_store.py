@@ -231,3 +231,31 @@ def test_half_an_upload_is_never_used(ending):
     else:
         device = Device(Link(port))
     assert state(device) == old
+
+
+@pytest.mark.parametrize("stalls", [False, True])
+def test_a_copy_in_ram_is_committed_once_a_save_and_never_stalls_the_pins(stalls):
+    memory, kept, works = Memory("eeprom"), [], True
+
+    @ffi.callback("_Bool(void *)")
+    def commit(_):
+        kept.append(memory.copy())
+        return works
+
+    memory.storage.commit, memory.storage.erase_stalls = commit, stalls
+    device, port, _ = boot(memory)
+    learn(device, port)
+    if stalls:
+        with pytest.raises(tt.Error, match="Disarm it"):
+            device.save()
+    else:
+        device.save()
+    assert len(kept) == (not stalls)
+    device.disarm()
+    kept.clear()
+    device.save()
+    (copy,) = kept
+    assert state(boot(copy)[0]) == state(device)
+    works = False
+    with pytest.raises(tt.Error, match="did not read back"):
+        device.save()
