@@ -5,8 +5,9 @@
  * It runs in one of three ways, by what is known:
  *
  *   - Planning, once the model is trusted. The reference is the plan.
- *   - Feeding, with no such model but with the caller's own trajectory. That is the plan and the
- *     reference, and the model and the net add what they have learned so far.
+ *   - Feeding, with no such model but with a setpoint that has a rate: the caller's own trajectory,
+ *     a ramp or a knob. That is the plan and the reference, and the model and the net add what they
+ *     have learned so far.
  *   - Otherwise the PID meets the bare setpoint just as it would alone: the integral takes up
  *     whatever a new setpoint changes in the other two, which only answer the measured inputs. */
 #ifndef TT_ASSIST_H
@@ -39,7 +40,9 @@ TT_STAGE void tt_assist_brake(tt_control *control) {
         const bool brisk =
             tt_pace_too_brisk(&config->pace, control->model.theta, run->plan.settle, -*ease);
         const int32_t easier = tt_q24_mul(*ease, TT_EASIER);
-        *ease = brisk && -easier <= config->pace.most_ease ? easier : -*ease;
+        *ease = brisk && -easier <= config->pace.most_ease
+                    ? easier
+                    : tt_q24_min(-*ease, config->pace.most_ease);
     }
 }
 
@@ -93,7 +96,8 @@ TT_INLINE void tt_assist_choose(tt_control *control, const tt_input *in, bool ac
                          (run->planning && plan->direction != 0 && setpoint->aim.rate == 0);
     const bool planning = acting && trusted && control->model.ease > 0 &&
                           control->model.ease <= config->pace.most_ease && (ready || !run->started);
-    const bool feeding = planning || (in->flags & TT_TRAJECTORY);
+    const bool led = planning || (in->flags & TT_TRAJECTORY);
+    const bool feeding = led || setpoint->aim.rate != 0;
     if (!run->started) {
         /* A trusted model knows what command the rig needs. Otherwise start from the last one. */
         const bool afresh = !(run->manual && tt_assist_take_over(control)) && planning;
@@ -102,7 +106,7 @@ TT_INLINE void tt_assist_choose(tt_control *control, const tt_input *in, bool ac
         run->rebase = !afresh;
         run->absorbed = plan->now.level;
     } else {
-        run->rebase |= feeding != run->feeding || (run->planning && !planning);
+        run->rebase |= led != run->led || (run->planning && !planning);
     }
     if (!feeding) {
         tt_plan_start(plan, &config->plan, setpoint->value);
@@ -127,6 +131,7 @@ TT_INLINE void tt_assist_choose(tt_control *control, const tt_input *in, bool ac
         tt_assist_brake(control);
     }
     run->planning = planning;
+    run->led = led;
     run->feeding = feeding;
     plan->given = planning ? plan->reference : setpoint->value;
 }

@@ -9,9 +9,9 @@
  *
  * After each large jump, or any jump until ease is back at 1, the reading's summed miss of the plan
  * is held against the plan's own summed distance from the setpoint. If the miss is larger, ease
- * grows by half, and if it is under a third, ease shrinks by as much. Past `useful_ease` the PID
- * alone is as quick, so planning stops there unless it is getting brisker. It is tried again when
- * the model has had time to change. */
+ * grows by half, and if it is under a third, ease shrinks by as much. Past `most_ease` the PID
+ * alone is as quick, so no plan starts gentler, and planning stops there. It is tried again, at
+ * that ease, when the model has had time to change. */
 #ifndef TT_PACE_H
 #define TT_PACE_H
 
@@ -19,7 +19,7 @@
 
 /* cffi: begin */
 typedef struct {
-    int32_t most_ease, useful_ease;
+    int32_t most_ease;
     tt_gain per_kick; /* one over most_kick, and over the settling time at an ease of 1 */
     uint32_t tail;    /* ticks of a move after the plan has arrived */
 } tt_pace_config;
@@ -56,7 +56,7 @@ TT_INLINE int32_t tt_pace_judge(tt_pace *pace, const tt_pace_config *config, int
                 ease = tt_q24_max(tt_q24_mul(ease, TT_BRISKER), TT_ONE);
             } else {
                 ease = pace->missed > pace->planned ? tt_q24_mul(ease, TT_EASIER) : ease;
-                ease = ease > config->useful_ease ? TT_Q24_MAX : ease;
+                ease = ease > config->most_ease ? TT_Q24_MAX : ease;
             }
         }
         pace->missed = tt_q24(pace->missed + tt_q24_shift(tt_magnitude(miss), (int8_t)-unit));

@@ -254,7 +254,7 @@ TT_INLINE void tt_refine_take(tt_refine *refine, tt_sums *sums, tt_model *learne
     }
     if (halve) {
         sums->age = 0;
-        learned->ease = learned->ease == TT_Q24_MAX ? -TT_ONE : learned->ease;
+        learned->ease = learned->ease == TT_Q24_MAX ? -TT_Q24_MAX : learned->ease;
     }
 
     uint32_t telling = moved ? config->by_moves : config->by_inputs;

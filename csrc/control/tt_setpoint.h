@@ -132,6 +132,7 @@ TT_STAGE void tt_setpoint_step(tt_setpoint *s, const tt_setpoint_config *config,
     s->value = value;
     tt_motion *aim = &s->aim;
     int32_t level = value, rate = 0, accel = 0;
+    const int32_t last_rate = aim->rate;
     aim->rate = aim->accel = 0;
     if (!(in->flags & TT_TRAJECTORY)) {
         tt_setpoint_estimate(s, config, change, unit);
@@ -143,6 +144,12 @@ TT_STAGE void tt_setpoint_step(tt_setpoint *s, const tt_setpoint_config *config,
         const int32_t jerk = tt_q24_shift(tt_q24(accel - s->accel), (int8_t)unit);
         level = tt_q24_mul_add(level, accel, config->bend);
         aim->rate = tt_q24_mul_add(rate, accel, config->lead);
+        /* The lead would carry a move that ends into a false reversal. A true one gathers accel. */
+        if (tt_magnitude(accel) <= tt_magnitude(s->accel) &&
+            tt_setpoint_lesser(aim->rate, rate) == 0 &&
+            tt_setpoint_lesser(aim->rate, last_rate) == 0) {
+            aim->rate = 0;
+        }
         /* It is held through the coming tick, so it leads by another half of one. */
         aim->accel = tt_q24_mul_add(accel, jerk, config->lead + (TT_ONE >> unit) / 2);
     }

@@ -68,6 +68,34 @@ def test_a_ramp_is_followed_with_no_lag(slope):
     assert np.abs(trace.error[160:]).max() < abs(slope) * 0.06
 
 
+def test_a_ramp_gains_from_a_model_that_is_too_rough_to_plan_by():
+    ramp = np.r_[np.zeros(5), np.linspace(0, 0.8, 100), np.full(100, 0.8)]
+    fed = planned(ramp, model=MODEL | {"plan": False})
+    alone = run(tt.Controller(servo(), learn=False), Mass(), ramp)
+    assert not fed.planning.any()
+    assert summed(fed.error) < 0.85 * summed(alone.error)
+
+
+def test_friction_is_not_reversed_as_a_smooth_move_ends():
+    t = np.linspace(0, 1, 101)
+    rate, accel = 15 * (t * (1 - t)) ** 2, 30 * t * (1 - t) * (1 - 2 * t)
+    path = 0.5 * t**3 * (10 - 15 * t + 6 * t * t)
+
+    def modelled(friction):
+        model = MODEL | {"friction": friction, "plan": False}
+        controller = tt.Controller(servo(net=FROZEN, model=model, delay=4 * PERIOD))
+        return run(controller, Mass(), path, rate, accel).modelled
+
+    friction = modelled(0.2) - modelled(0.0)
+    assert friction.max() > 0.19 and friction.min() > -0.01
+
+
+def test_a_gentle_start_quickens_as_the_model_proves_right():
+    loop = servo(model=MODEL | {"settle": 0.06})
+    trace = run(tt.Controller(loop), Mass(), steps(*[0.3, 0.0] * 4))
+    assert settling(trace.error[-200:]) < 0.8 * settling(trace.error[:200])
+
+
 def test_a_ramp_that_comes_in_stairs_is_followed_smoothly():
     ramp = 0.002 * np.arange(400)
     trace = planned(np.repeat(ramp[::5], 5))

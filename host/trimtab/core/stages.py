@@ -119,7 +119,6 @@ def assist(loop: AssistLoop) -> Fields:
         "pid": {"linear": q24(most.linear)},
         "limit": {"slew": slew, "slew_256ths": fraction},
         "pace": {
-            "useful_ease": q24(plan.useful_ease),
             "most_ease": q24(plan.most_ease),
             "per_kick": gain(unit / plan.most_kick / plan.settle),
             "tail": plan.quiet,

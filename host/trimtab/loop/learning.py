@@ -10,7 +10,7 @@ import numpy as np
 from numpy.polynomial import Legendre, Polynomial
 
 from trimtab.errors import Error
-from trimtab.loop import Loop, carrying, scaling, terms
+from trimtab.loop import Loop, carrying, planning, scaling, terms
 from trimtab.loop.control import Input, Signal
 from trimtab.loop.weights import LearnedModel, LoopWeights, Meaning, Span, load_loop
 
@@ -223,7 +223,8 @@ def first_model(loop: Loop) -> list[int]:
     """The words of the loop file's own model, which is trusted if there is one."""
     if not loop.sensor:
         return []
-    return [*map(word, terms.of(loop).theta), ONE if loop.model else -ONE, int(bool(loop.model))]
+    ease = planning.of(loop).first_ease if loop.model else -1
+    return [*map(word, (*terms.of(loop).theta, ease)), int(bool(loop.model))]
 
 
 def first_words(loop: Loop) -> Words:

@@ -45,7 +45,7 @@ class ModelSettings(Section):
     inputs: dict[str, InputEffect] = Field(default_factory=dict)
     noise: NonNegative = 0.0  # of the reading, with its counts: one standard deviation
     plan: StrictBool = True  # false: too rough to plan by, so the PID gets the bare setpoint
-    settle: Positive | None = None  # seconds of the plan's last approach; None: from crossover
+    settle: Positive | None = None  # seconds of the plan's last approach, to start with
 
     def level_free(self) -> Self:
         """With every polynomial cut to its value at `about`."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from trimtab.loop import AssistLoop, scaling
 
+MOST_EASE = 40.0  # the most by which a plan may be gentler than its briskest
 DELAY_SLOTS = 16  # a longer dead time is kept in strides of several ticks
 
 
@@ -25,7 +26,7 @@ class Planning:
     absorbing: float  # the part of a new load that the integral takes up in a tick
     retracting: float
     most_ease: float  # 0 where the model is too rough to plan by
-    useful_ease: float
+    first_ease: float
     most_kick: float
     input_parts: tuple[float, ...]  # of each input's lag, as far as the last that has one
 
@@ -77,8 +78,11 @@ def of(loop: AssistLoop) -> Planning:
     most = (
         model.most_accel * period**2 / loop.sensor.half if model and model.most_accel else math.inf
     )
-    settle = max(model.settle / period if model and model.settle else ticks.bandwidth / 4, 0.5)
-    most_ease = min(max(1.5 / scaling.crossover(loop) / settle, 2.5), 40)
+    first = model.settle / period if model and model.settle else ticks.bandwidth / 4
+    settle = max(min(first, ticks.bandwidth / 4), first / MOST_EASE, 0.5)
+    first_ease = max(first / settle, 1.0)
+    # A jump is trailed for 1.5 settling times on average, and by the PID for about 1 / crossover.
+    most_ease = min(max(0.6 / scaling.crossover(loop) / settle, 2.5, first_ease), MOST_EASE)
     return Planning(
         lag=lag,
         lead=late + lag,
@@ -95,7 +99,7 @@ def of(loop: AssistLoop) -> Planning:
         absorbing=_absorbing(loop),
         retracting=1 / (2 + late) if refining(loop).load_part else 0.0,
         most_ease=most_ease if not model or model.plan else 0.0,
-        useful_ease=max(most_ease / 2, 2.5),
+        first_ease=first_ease,
         most_kick=1.5 * max(gains.smoothing * (gains.kp + gains.kd), loop.loop_gain),
         input_parts=(*parts,),
     )

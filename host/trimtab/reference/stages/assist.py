@@ -28,7 +28,7 @@ from trimtab.reference.stages import (
 
 FIELDS = [
     *floats("absorbing retracting followed output share modelled steady wanted absorbed"),
-    *integers("manual rebase planning feeding"),
+    *integers("manual rebase planning led feeding"),
 ]
 
 
@@ -47,13 +47,14 @@ def error(s: Any, reference: float) -> float:
 
 @compiled
 def choose(s: Any, trajectory: bool) -> None:
-    """Plan, feed the caller's trajectory forward, or leave the setpoint to the PID."""
+    """Plan, feed a moving setpoint forward, or leave the setpoint to the PID."""
     acting = s.mode >= FROZEN
     close = abs(s.feedback - s.integral) < 1 / 4 and s.ramping == 0
     ready = s.planning != 0 or s.started == 0 or close
     trusted = s.trusted != 0 or (s.planning != 0 and s.direction != 0 and s.aim_rate == 0)
     planned = acting and ready and trusted and 0 < s.ease <= s.most_ease
-    feeding = planned or trajectory
+    led = planned or trajectory
+    feeding = led or s.aim_rate != 0
     if not s.started:
         kick = s.kp * error(s, s.setpoint)
         smooth = s.manual != 0 and abs(kick) <= 1
@@ -61,7 +62,7 @@ def choose(s: Any, trajectory: bool) -> None:
         plan.start(s, s.reading if afresh else s.setpoint)
         s.integral = 0.0 if afresh else s.last[0] - kick * smooth
         s.rebase, s.absorbed = not afresh, s.level
-    elif feeding != s.feeding or (s.planning and not planned):
+    elif led != s.led or (s.planning and not planned):
         s.rebase = 1
     if not feeding:
         plan.start(s, s.setpoint)
@@ -83,7 +84,7 @@ def choose(s: Any, trajectory: bool) -> None:
         plan.refresh(s, model.effort_of(s, limit - s.share - s.integral))
         if s.ease < 0 and s.trusted:
             pace.find(s)
-    s.planning, s.feeding = planned, feeding
+    s.planning, s.led, s.feeding = planned, led, feeding
     s.followed = s.reference if planned else s.setpoint
 
 

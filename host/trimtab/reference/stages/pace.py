@@ -9,16 +9,15 @@ from trimtab.reference.stages import Settings, compiled, floats, integers
 from trimtab.reference.stages.setpoint import JUMP
 
 LARGE_JUMP, EASIER = 1 / 8, 1.5
-FIELDS = [*floats("most_ease useful_ease most_kick ease missed planned"), *integers("judging")]
+FIELDS = [*floats("most_ease most_kick ease missed planned"), *integers("judging")]
 
 
 def settings(loop: AssistLoop) -> Settings:
     plan = planning.of(loop)
     return {
         "most_ease": plan.most_ease,
-        "useful_ease": plan.useful_ease,
         "most_kick": plan.most_kick,
-        "ease": 1 if loop.model else -1,
+        "ease": plan.first_ease if loop.model else -1,
     }
 
 
@@ -26,7 +25,8 @@ def settings(loop: AssistLoop) -> Settings:
 def find(s: Any) -> None:
     """One step towards the ease at which a jump kicks the command no harder than the PID does."""
     kick = 2 * s.theta[ACCEL] / (s.settle * s.settle) + s.theta[RATE] / s.settle
-    s.ease *= EASIER if kick > s.most_kick and -s.ease * EASIER <= s.most_ease else -1.0
+    easier = kick > s.most_kick and -s.ease * EASIER <= s.most_ease
+    s.ease = s.ease * EASIER if easier else min(-s.ease, s.most_ease)
 
 
 @compiled
@@ -40,7 +40,7 @@ def judge(s: Any) -> None:
                 s.ease = max(s.ease / EASIER, 1.0)
             else:
                 s.ease *= EASIER if s.missed > s.planned else 1.0
-                s.ease = math.inf if s.ease > s.useful_ease else s.ease
+                s.ease = math.inf if s.ease > s.most_ease else s.ease
         s.missed += abs(s.followed - s.reading)
         s.planned += distance
     if jump >= (JUMP if s.ease > 1 else LARGE_JUMP):

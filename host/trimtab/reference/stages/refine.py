@@ -110,7 +110,7 @@ def take(s: Any, learning: bool) -> None:
         halve |= s.r[i, i] > 128
         s.taken[i] = within(f[i + 1], 8.0) * (s.by_moves[i] if moved else s.by_inputs[i])
     if halve:
-        s.age, s.ease = 0, -1.0 if s.ease == math.inf else s.ease
+        s.age, s.ease = 0, -math.inf if s.ease == math.inf else s.ease
     s.e, s.halve, s.moving, s.weighed = error, halve, moved, 1
 
 

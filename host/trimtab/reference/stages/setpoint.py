@@ -101,8 +101,11 @@ def step(s: Any, given: Row) -> None:
         rate *= abs(rate) > s.most_given_rate / 65536  # at rest, as far as the chip can be told
         accel = within(given[ACCEL] * s.given_accel, s.most_given_accel)
         jerk = (accel - s.last_accel) / s.tick
+    ahead = rate + s.lead * accel
+    if abs(accel) <= abs(s.last_accel) and ahead * rate <= 0 and ahead * s.aim_rate <= 0:
+        ahead = 0.0  # a move that ends, and does not reverse
     s.moved_by, s.last_accel = change, accel
     level += s.lead * rate + s.bend * accel
     s.aim = clamp(level, s.setpoint_low, s.setpoint_high)
-    s.aim_rate = rate + s.lead * accel if s.aim == level else 0.0
+    s.aim_rate = ahead if s.aim == level else 0.0
     s.aim_accel = accel + (s.lead + s.tick / 2) * jerk if s.aim == level else 0.0
