@@ -9,7 +9,8 @@ enum tt_fault {
     TT_FAULT_SENSOR_RANGE,  /* this one and those below hold the safe command */
     TT_FAULT_SENSOR_FROZEN, /* the reading stood still at full command */
     TT_FAULT_NO_RESPONSE,   /* the measurement did not follow the command */
-    TT_FAULT_UNSTABLE       /* the loop oscillated under the PID alone */
+    TT_FAULT_UNSTABLE,      /* the loop oscillated under the PID alone */
+    TT_FAULT_OTHER_AXIS     /* another axis of its group stopped */
 };
 
 /* What is so on this tick. None of these latches. */

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from trimtab.logs import read_log
     from trimtab.net.fixed import Net
     from trimtab.net.table import load_net
-    from trimtab.plants.loading import load
+    from trimtab.plants.loading import load_any as load
     from trimtab.policy import train
     from trimtab.reference.net import FloatNet
     from trimtab.runs.simulate import simulate
@@ -42,7 +42,7 @@ _HOMES = {
     "Net": "net.fixed",
     "connect": "targets.session",
     "fit": "fitting",
-    "load": "plants.loading",
+    "load": "plants.loading:load_any",
     "load_net": "net.table",
     "load_record": "targets.records",
     "read_log": "logs",
@@ -55,7 +55,8 @@ _HOMES = {
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'trimtab' has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"trimtab.{_HOMES[name]}"), name)
+    home, _, alias = _HOMES[name].partition(":")
+    value = globals()[name] = getattr(import_module(f"trimtab.{home}"), alias or name)
     return value
 
 

@@ -58,11 +58,15 @@ class Hil:
 
     def load(self, loop: "Loop | str | os.PathLike[str]", **changes: Any) -> "Loop":
         """`changes` are tables of the loop file, as in scenario={"kind": "steps"}."""
+        from trimtab.errors import Error
+        from trimtab.loop import Group
         from trimtab.plants.loading import for_simulation
 
         loaded = for_simulation(
             self._folder / loop if isinstance(loop, str | os.PathLike) else loop
         )
+        if isinstance(loaded, Group):
+            raise Error("A test takes one loop. Give one axis's loop file.")
         return loaded.replace(**changes)
 
     def connect(
@@ -81,7 +85,8 @@ class Hil:
 
         loaded = self.load(loop, **changes)
         with self.connect(loaded) as board:
-            return simulate(loaded, board, seed=seed)
+            run: Run = simulate(loaded, board, seed=seed)
+        return run
 
     def close(self) -> None:
         for board in self.boards:

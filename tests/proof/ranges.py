@@ -70,7 +70,7 @@ SETTINGS = TUNING | {
 
 def state(config):
     return TUNING | {
-        "run.fault": (0, lib.TT_FAULT_UNSTABLE),
+        "run.fault": (0, lib.TT_FAULT_OTHER_AXIS),
         "run.authority": (0, 32767),
         "run.share": Q15,
         "run.command": Q15,

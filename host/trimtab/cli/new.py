@@ -15,6 +15,7 @@ def command(
             metavar="[PLANT]",
             help="arm, emps, lugre, wing, duffing, levitator, heater, tank, fan, cooler, np_cubic "
             "or np_2nd; for a policy, pendulum, building, ship or gym:ID; "
+            "for several axes, two_link, two_zones, four_tanks or servo; "
             "or my_plant.py:function for your own.",
         ),
     ] = "arm",
@@ -30,9 +31,17 @@ def command(
     """Write a commented loop file to start from."""
     from trimtab import files
     from trimtab.plants.examples import starter
+    from trimtab.plants.group_examples import GROUP_EXAMPLES, group_starter
 
     output = output or Path(f"{plant.rpartition(':')[2].replace('/', '-')}.toml")
-    text, next_step = starter(plant, output, policy)
-    files.refuse_existing(output, force)
-    files.write(output, text)
-    emit(as_json, {"loop": output, "plant": plant}, f"Wrote {output}. {next_step}")
+    if plant in GROUP_EXAMPLES:
+        texts, next_step = group_starter(plant, output), f"Next: trimtab run {output}"
+    else:
+        text, next_step = starter(plant, output, policy)
+        texts = {output: text}
+    for path in texts:
+        files.refuse_existing(path, force)
+    for path, text in texts.items():
+        files.write(path, text)
+    wrote = ", ".join(map(str, texts))
+    emit(as_json, {"loop": output, "plant": plant}, f"Wrote {wrote}. {next_step}")

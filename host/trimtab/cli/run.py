@@ -12,7 +12,7 @@ from trimtab.cli.common import ForceOption, JsonOption, LoopArgument, SeedOption
 from trimtab.errors import Error
 
 if TYPE_CHECKING:
-    from trimtab.loop import Loop
+    from trimtab.loop import LoopFile
     from trimtab.runs.simulate import Run
 
 RECORD_TICKS = 10_000_000  # a longer run's record holds this many of its last ticks
@@ -76,12 +76,9 @@ def command(
     run_and_tell(loop, target, report, record, as_json, **options)
 
 
-def protect(loop: "Loop", *outputs: Path | None) -> None:
+def protect(loop: "LoopFile", *outputs: Path | None) -> None:
     """Refuse, before any work, an output that would replace an input or another output."""
-    model = loop.plant.model.rpartition(":")[0] or loop.plant.model if loop.plant else None
-    drives = [drive.file for drive in loop.scenario.drives]
-    named = [model, loop.net.weights, loop.scenario.file, *loop.scenario.records, *drives]
-    taken = {path.resolve() for path in (loop.path, *map(loop.beside, filter(None, named))) if path}
+    taken = {path.resolve() for path in loop.files}
     for output in filter(None, outputs):
         if output.resolve() in taken or output.is_dir():
             raise Error(f"{output} is a folder, or a file that this run uses. Choose another name.")
@@ -109,7 +106,7 @@ def _is_record(path: Path) -> bool:
 
 
 def run_and_tell(
-    loop: "Loop",
+    loop: "LoopFile",
     target: str,
     report: Path | None,
     record: Path | None,

@@ -8,7 +8,9 @@ import typer
 from trimtab.cli.common import JsonOption, LoopArgument, emit
 
 if TYPE_CHECKING:
+    from trimtab.loop import Group
     from trimtab.loop.control import Pid
+    from trimtab.tune.pid import Tuning
 
 
 def command(
@@ -29,27 +31,51 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Find PID gains for the loop's plant, under limits on robustness and noise, and its model."""
-    from trimtab.loop import read
+    from trimtab.loop import Group, read_any
     from trimtab.tune.pid import save, tune
 
-    if keep_gains:
+    loop = read_any(path)
+    if isinstance(loop, Group):
+        _tune_group(loop, peak, noise, keep_gains, write, as_json)
+    elif keep_gains:
         _find_crossover(path, write, as_json)
-        return
-    tuning = tune(read(path), peak, noise)
+    else:
+        tuning = tune(loop, peak, noise)
+        table, said = _model_of(path, tuning.pid) if model else (None, [])
+        if write:
+            save(path, tuning.pid, table)
+        figures, lines = _told(tuning, peak, noise)
+        lines += [*said, *[f"Saved in {path}."] * write]
+        emit(as_json, figures | {"model": table, "saved": write}, "\n".join(lines))
+
+
+def _told(tuning: "Tuning", peak: float, noise: float) -> tuple[dict[str, Any], list[str]]:
     pid, within = tuning.pid, tuning.within(peak, noise)
-    table, said = _model_of(path, pid) if model else (None, [])
-    if write:
-        save(path, pid, table)
     lines = [
         f"kp = {pid.kp:g}, ki = {pid.ki:g}, kd = {pid.kd:g}, filter = {pid.filter:g} s",
         f"Crossover {pid.crossover:g} rad/s, Ms {tuning.ms:.2f}, Mt {tuning.mt:.2f}; "
         f"noise takes {tuning.noise:.1%} of the command.",
-        *["No PID is within the limits on this plant. This one comes closest."] * (not within),
-        *said,
-        *[f"Saved in {path}."] * write,
+        *["These gains are not within the limits on this plant."] * (not within),
     ]
     figures = {"ms": tuning.ms, "mt": tuning.mt, "noise": tuning.noise, "within_limits": within}
-    emit(as_json, dict(pid) | figures | {"model": table, "saved": write}, "\n".join(lines))
+    return dict(pid) | figures, lines
+
+
+def _tune_group(
+    group: "Group", peak: float, noise: float, keep_gains: bool, write: bool, as_json: bool
+) -> None:
+    from trimtab.tune.group import assess_group, tune_group
+    from trimtab.tune.pid import save
+
+    found, lines = {}, []
+    tunings = assess_group(group) if keep_gains else tune_group(group, peak, noise)
+    for axis, tuning in zip(group.axes, tunings, strict=True):
+        found[axis.name], said = _told(tuning, peak, noise)
+        if write and axis.loop.path:
+            save(axis.loop.path, tuning.pid)
+            said.append(f"Saved in {axis.loop.path.name}.")
+        lines += [f"{axis.name}, with the other loops closed:", *(f"  {line}" for line in said)]
+    emit(as_json, {"axes": found, "saved": write}, "\n".join(lines))
 
 
 def _model_of(path: Path, pid: "Pid") -> tuple[dict[str, Any] | None, list[str]]:

@@ -10,16 +10,26 @@ from trimtab._native import ffi, lib
 from trimtab.core import settings
 from trimtab.core.target import Retuning, Target, retuned
 from trimtab.errors import Error
-from trimtab.loop import Loop, learning, rows, scaling
+from trimtab.loop import Group, Loop, LoopFile, learning, rows, scaling
 from trimtab.loop.weights import LoopWeights
 
 _step = lib.tt_host_step
 
 
 class Controller(Target):
-    """A net that learns beside a PID, or a policy. `learn=False` gives the plain PID."""
+    """A net that learns beside a PID, or a policy. `learn=False` gives the plain PID.
+
+    Given a group, it gives a `GroupController`.
+    """
 
     name, has_net = "fixed", True
+
+    def __new__(cls, loop: LoopFile, learn: bool = True) -> Any:
+        if isinstance(loop, Group):
+            from trimtab.core.group import GroupController
+
+            return GroupController(loop, learn)
+        return super().__new__(cls)
 
     def __init__(self, loop: Loop, learn: bool = True) -> None:
         super().__init__(loop)
@@ -27,17 +37,17 @@ class Controller(Target):
         self._first = ffi.new("int32_t[]", learning.first_words(loop).row)
         self._built_from = loop  # new gains do not change what the words mean
         config = settings.config(loop) | {"weights": self._first}
-        self._host = ffi.new("tt_host *", {"config": config, "units": settings.units(loop)})
-        self._host.watched = self._unsaid
+        self.host = ffi.new("tt_host *", {"config": config, "units": settings.units(loop)})
+        self.host.watched = self._unsaid
         self._extras = -1 if self._policy else len(loop.measured)
         self._own_rows = self._doubles(self._given), self._doubles(self._result)
         # The core's own structs, for the link to a chip: the state, and the last tick's signals.
-        self.control = ffi.addressof(self._host, "control")
-        self.input = ffi.addressof(self._host, "input")
-        self.output = ffi.addressof(self._host, "output")
+        self.control = ffi.addressof(self.host, "control")
+        self.input = ffi.addressof(self.host, "input")
+        self.output = ffi.addressof(self.host, "output")
         tick = ffi.addressof(lib, "tt_host_tick")
-        self.native = int(ffi.cast("uintptr_t", tick)), int(ffi.cast("uintptr_t", self._host))
-        lib.tt_control_init(self.control, ffi.addressof(self._host, "config"))
+        self.native = int(ffi.cast("uintptr_t", tick)), int(ffi.cast("uintptr_t", self.host))
+        lib.tt_control_init(self.control, ffi.addressof(self.host, "config"))
 
     def step(
         self,
@@ -52,7 +62,7 @@ class Controller(Target):
             if len(inputs) == self._extras:
                 track = rate is not None or accel is not None
                 command: float = _step(
-                    self._host, setpoint, measurement, track, rate or 0.0, accel or 0.0, inputs
+                    self.host, setpoint, measurement, track, rate or 0.0, accel or 0.0, inputs
                 )
                 if command == command:
                     return command
@@ -65,19 +75,19 @@ class Controller(Target):
 
     def _warn(self, news: int) -> None:
         super()._warn(news)
-        self._host.watched = self._unsaid
+        self.host.watched = self._unsaid
 
     def tick(self, given: rows.Row, result: rows.Row) -> None:
         # Rows of the caller's are copied, which checks their length and type.
         if given is not self._given:
             self._given[:] = given
-        lib.tt_host_tick(self._host, *self._own_rows)
+        lib.tt_host_tick(self.host, *self._own_rows)
         if result is not self._result:
             result[:] = self._result
 
     def decode(self, output: Any, result: rows.Row) -> None:
         """A `tt_output`, such as a chip's, as a row of engineering units."""
-        lib.tt_host_decode(self._host, output, self._own_rows[1])
+        lib.tt_host_decode(self.host, output, self._own_rows[1])
         result[:] = self._result
 
     @property
@@ -139,7 +149,7 @@ class Controller(Target):
         loop = retuned(self.loop, changes)
         if not lib.tt_control_retune(self.control, ffi.new("tt_tuning *", settings.tuning(loop))):
             raise Error("These gains do not fit the chip's number format. Check their units.")
-        self._host.units = settings.units(loop)
+        self.host.units = settings.units(loop)
         self.loop = loop
 
     def teach(self, commands: Sequence[float]) -> None:

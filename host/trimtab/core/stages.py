@@ -144,7 +144,7 @@ def _refine(loop: AssistLoop, model: terms.Terms) -> Fields:
         "every": rule.every,
         "latch_at": rule.every - loop.delay_ticks,
         "by_moves": sum(tells << i for i, tells in enumerate(model.by_moves)),
-        "by_inputs": sum(1 << i for i, kind in enumerate(model.kinds) if kind == "level"),
+        "by_inputs": sum(1 << i for i, kind in enumerate(model.kinds) if kind in ("level", "axis")),
         "mean_part": q24(rule.mean_part),
         "load_part": q24(rule.load_part),
         "ridge_bits": [bits - 2 for bits in model.ridge_bits],  # the sums are Q22

@@ -92,8 +92,7 @@ class Target(ABC):
         track = rate is not None or accel is not None
         motion = (0.0 if value is None else value for value in (rate, accel))
         self._tick_on((setpoint, measurement, track, *motion), inputs, "inputs")
-        if news := int(self._result[rows.STATUS]) & self._unsaid:
-            self._warn(news)
+        self.notice(int(self._result[rows.STATUS]))
         return float(self._result[rows.COMMANDS])
 
     @property
@@ -101,8 +100,12 @@ class Target(ABC):
         """Seconds. With a setpoint known in advance, give `step` its mean rate over so long."""
         return planning.preview(self.loop.assisted())
 
+    def notice(self, status: int) -> None:
+        """Warn of each flag that a user should hear of, the first time that it is so."""
+        if news := status & self._unsaid:
+            self._warn(news)
+
     def _warn(self, news: int) -> None:
-        """Of each flag once."""
         self._unsaid &= ~news
         for name in rows.flags(news):
             logging.getLogger("trimtab").warning(rows.NOTES[name])

@@ -54,7 +54,7 @@ class Input(Signal):
     """A measured extra, or one state of a policy."""
 
     name: str
-    kind: Literal["level", "phase"] = "level"
+    kind: Literal["level", "phase", "axis"] = "level"  # a group adds those of the last kind
 
     @property
     def is_phase(self) -> bool:

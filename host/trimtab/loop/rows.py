@@ -1,9 +1,11 @@
 """One tick's signals as rows of float64 in engineering units: what every target takes and gives."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import NDArray
 
-from trimtab.loop import Loop
+from trimtab.loop import Group, LoopFile
 
 Row = NDArray[np.float64]
 
@@ -17,7 +19,15 @@ SETPOINT, MEASUREMENT, TRACK, RATE, ACCEL, INPUTS = range(len(GIVEN) + 1)
 RESULT = ("reference", "share", "authority", "fault", "modelled", "status")
 REFERENCE, SHARE, AUTHORITY, FAULT, MODELLED, STATUS, COMMANDS = range(len(RESULT) + 1)
 
-FAULTS = (None, "diverged", "sensor out of range", "sensor frozen", "no response", "unstable")
+FAULTS = (
+    None,
+    "diverged",
+    "sensor out of range",
+    "sensor frozen",
+    "no response",
+    "unstable",
+    "another axis failed",
+)
 
 # STATUS has a bit for each of these, in the order of tt_state_flag in tt_fault.h.
 FLAGS = ("planning", "setpoint held", "cut back", "input missing")
@@ -35,7 +45,39 @@ def flags(status: int) -> tuple[str, ...]:
     return tuple(name for bit, name in enumerate(FLAGS) if status >> bit & 1)
 
 
-def blank(loop: Loop, *size: int) -> tuple[Row, Row]:
-    """Zeros going in and coming out: one row of each, or so many."""
-    given, result = INPUTS + len(loop.measured), COMMANDS + len(loop.commands)
-    return np.zeros((*size, given)), np.zeros((*size, result))
+def first_fault(faults: Mapping[str, str]) -> str | None:
+    """Of the faults of a group's axes, the gravest that is an axis's own, with its name."""
+    own = [name for name in faults if faults[name] != FAULTS[-1]] or list(faults)
+    name = max(own, key=lambda one: FAULTS.index(faults[one]), default=None)
+    return name and f"{name}: {faults[name]}"
+
+
+def blank(loop: LoopFile, *size: int) -> tuple[Row, Row]:
+    """Zeros going in and coming out: one row of each, or so many.
+
+    A group's row has a part for each axis, and all its parts are as wide as the widest.
+    """
+    loops = [axis.loop for axis in loop.axes] if isinstance(loop, Group) else [loop]
+    given = INPUTS + max(len(one.measured) for one in loops)
+    result = COMMANDS + len(loops[0].commands)
+    return np.zeros((*size, len(loops) * given)), np.zeros((*size, len(loops) * result))
+
+
+def parts(group: Group, table: Row) -> Row:
+    """A view of a group's rows, in which the last index but one is the axis."""
+    return table.reshape(*table.shape[:-1], len(group.axes), table.shape[-1] // len(group.axes))
+
+
+def wiring(loop: LoopFile) -> tuple[list[int], list[int]]:
+    """The columns of `loop.signals` going in, and those of `loop.commands` coming out."""
+    given, result = (np.arange(len(row), dtype=float) for row in blank(loop))
+    if not isinstance(loop, Group):
+        read = [*[MEASUREMENT] * bool(loop.sensor), *range(INPUTS, len(given))]
+        return read, list(range(COMMANDS, len(result)))
+    given, result = parts(loop, given), parts(loop, result)
+    extras = (
+        given[index, INPUTS : INPUTS + len(axis.loop.inputs)]
+        for index, axis in enumerate(loop.axes)
+    )
+    read = [*map(int, np.concatenate([given[:, MEASUREMENT], *extras]))]
+    return read, [*map(int, result[loop.driving, COMMANDS])]

@@ -15,14 +15,13 @@ from trimtab.loop.section import Count, NonNegative, Positive, Section
 from trimtab.loop.simulation import PlantSettings, ScenarioSettings, SweepSettings
 
 FORMAT = 1
+MOST_INPUTS = 8  # that the user measures
 
 
-class BaseLoop(Section):
+class Rigged(Section):
+    """What the file of a loop and that of a group both have: the rig, and what to ask of it."""
+
     format: Count
-    period: Positive
-    delay: NonNegative | None = None
-    net: NetSettings = NetSettings()
-    supervisor: Supervisor = Supervisor()
     plant: PlantSettings | None = None
     scenario: ScenarioSettings = ScenarioSettings()
     sweep: SweepSettings = SweepSettings()
@@ -46,6 +45,25 @@ class BaseLoop(Section):
         return (self._path.parent if self._path else Path()) / name
 
     @property
+    def files(self) -> list[Path]:
+        """This file, and those that it names."""
+        model = self.plant.model.rpartition(":")[0] or self.plant.model if self.plant else None
+        scenario = self.scenario
+        named = model, scenario.file, *scenario.records, *(drive.file for drive in scenario.drives)
+        return [*filter(None, [self.path]), *map(self.beside, filter(None, named))]
+
+
+class BaseLoop(Rigged):
+    period: Positive
+    delay: NonNegative | None = None
+    net: NetSettings = NetSettings()
+    supervisor: Supervisor = Supervisor()
+
+    @property
+    def files(self) -> list[Path]:
+        return [*super().files, *map(self.beside, filter(None, [self.net.weights]))]
+
+    @property
     def delay_ticks(self) -> int:
         """A command given at tick k first shows in the measurement of tick k + delay_ticks."""
         return max(1, round((self.delay or 0.0) / self.period))
@@ -64,7 +82,7 @@ class AssistLoop(BaseLoop):
     actuator: Actuator
     pid: Pid | None = None
     model: ModelSettings | None = None
-    inputs: Annotated[tuple[Input, ...], Field(max_length=8)] = ()
+    inputs: Annotated[tuple[Input, ...], Field(max_length=16)] = ()
 
     @property
     def measured(self) -> tuple[Input, ...]:
@@ -91,6 +109,8 @@ class AssistLoop(BaseLoop):
     @model_validator(mode="after")
     def _named(self) -> Self:
         _distinct(self.inputs)
+        if sum(signal.kind != "axis" for signal in self.inputs) > MOST_INPUTS:
+            raise ValueError(f"has over {MOST_INPUTS} [[inputs]]. Measure fewer things")
         for name in self.model.inputs if self.model else ():
             if name not in (signal.name for signal in self.inputs):
                 raise ValueError(f"[model] has an input {name!r}. Add it under [[inputs]]")

@@ -8,6 +8,8 @@ from trimtab.loop.schema import Loop
 
 COMMENTS = {
     "period": "seconds a tick",
+    "axes": "each learns from the others' references too",
+    "cascade": "outer = inner: the one's command is the other's setpoint",
     "move_time": "seconds that a full-range move typically takes",
     "delay": "seconds from a command to its first effect",
     "sensor.range": "where setpoints lie",
@@ -68,11 +70,14 @@ OPTIONAL = {  # shown as comments in an assist loop that lacks them
 def loop_text(loop: Loop, heading: str = "") -> str:
     """Every key that was set in `loop`, under `heading` as a comment."""
     values = loop.model_dump(exclude_unset=True, exclude_none=True)
+    absent = [hint for table, hint in OPTIONAL.items() if table not in values]
+    return tables_text(values, heading) + "".join(absent if loop.sensor else ())
+
+
+def tables_text(values: Mapping[str, Any], heading: str) -> str:
     ordered = {key: values[key] for key in (*FIRST, *TABLES, *values) if key in values}
     printable = ("".join(filter(str.isprintable, line)) for line in heading.splitlines())
-    text = "\n".join([*(f"# {line}".rstrip() for line in printable), *_table(ordered, "")]) + "\n"
-    absent = [hint for table, hint in OPTIONAL.items() if table not in values]
-    return text + "".join(absent if loop.sensor else ())
+    return "\n".join([*(f"# {line}".rstrip() for line in printable), *_table(ordered, "")]) + "\n"
 
 
 def _table(values: Mapping[str, Any], prefix: str) -> Iterator[str]:

@@ -155,6 +155,8 @@ def _fitted(loop: AssistLoop, model: ModelSettings, unit: int, inputs: tuple[str
     # A log at one level says least of friction, which it may have missed, and of the inputs.
     doubts[DIRECTION - 1] += 0.05 * (abs(command.scaled(loop.actuator.safe)) < 0.9)
     doubts[len(doubts) - len(inputs) :] = [(abs(gain) + 0.1) / 2 for gain in gains[:, 0]]
+    for at, kind in enumerate(inputs, len(doubts) - len(inputs)):
+        doubts[at] = 1.0 if kind == "axis" else doubts[at]  # no log of one axis tells of these
     if _bends(loop):
         doubts += [0.25 * doubts[term - 1] for term in (LEVEL, LEVEL, RATE, ACCEL, RATE)]
         doubts += [(abs(value) + 0.1) / 8 for value in gains[:, 1]] * products

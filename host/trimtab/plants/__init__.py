@@ -4,7 +4,7 @@ from dataclasses import replace
 from importlib import import_module
 
 from trimtab.errors import Error
-from trimtab.loop import Loop
+from trimtab.loop import AssistLoop, Group, LoopFile
 from trimtab.loop.simulation import PlantSettings
 from trimtab.plants import gym, user
 from trimtab.plants.plant import Plant, suggestion
@@ -27,15 +27,19 @@ BUILT_IN: dict[str, tuple[str, tuple[float, ...]]] = {
     "boiler": ("rigs", (21.0,) * 6),
     "oven": ("rigs", (23.0,) * 4),
     "gearmotor": ("rigs", (0.0,) * 5),
+    "two_link": ("coupled", (0.0,) * 4),
+    "two_zones": ("coupled", (70.0,) * 4),
+    "four_tanks": ("coupled", (12.4, 12.7, 1.8, 1.4)),
+    "servo": ("coupled", (0.0,) * 3),
     "pendulum": ("regulated", (0.0, 0.0)),
     "building": ("regulated", (0.0,) * 10),
     "ship": ("regulated", (0.0, 0.0, 0.0)),
 }
 
-__all__ = ["BUILT_IN", "Plant", "resolve", "settings_of", "suggestion"]
+__all__ = ["BUILT_IN", "Plant", "resolve", "settings_of", "suggestion", "with_plant"]
 
 
-def settings_of(loop: Loop) -> PlantSettings:
+def settings_of(loop: LoopFile) -> PlantSettings:
     if loop.plant is None:
         raise Error(
             f"{loop.path or 'The loop'} has no [plant], so there is nothing to simulate. "
@@ -44,7 +48,14 @@ def settings_of(loop: Loop) -> PlantSettings:
     return loop.plant
 
 
-def resolve(loop: Loop) -> Plant:
+def with_plant(group: Group, index: int) -> AssistLoop:
+    """An axis's loop with the group's [plant], and the noise and resolution of its own sensor."""
+    plant = settings_of(group)
+    own = {key: getattr(plant, key)[index : index + 1] for key in ("noise", "resolution")}
+    return group.axes[index].loop.replace(plant=plant.replace(**own))
+
+
+def resolve(loop: LoopFile) -> Plant:
     """The loop's plant, with the loop's parameters and starting state."""
     settings = settings_of(loop)
     plant = _named(loop, settings)
@@ -68,7 +79,7 @@ def resolve(loop: Loop) -> Plant:
     return replace(plant, state=settings.state)
 
 
-def _named(loop: Loop, settings: PlantSettings) -> Plant:
+def _named(loop: LoopFile, settings: PlantSettings) -> Plant:
     model = settings.model
     if model in BUILT_IN:
         module, state = BUILT_IN[model]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from trimtab.errors import Error
-from trimtab.loop import Loop
+from trimtab.loop import LoopFile
 from trimtab.loop.rows import Row
 from trimtab.plants.plant import Plant, PlantError, Process
 
@@ -60,7 +60,7 @@ def _step(env: Any, u: Row, dt: float) -> tuple[Row, float, bool]:
 class Environment(Plant):
     """Its state is hidden, so `state` is empty. An episode starts from `reset(seed=seed)`."""
 
-    def start(self, loop: Loop, seed: int = 0) -> Process:
+    def start(self, loop: LoopFile, seed: int = 0) -> Process:
         return _Episode(self, loop, seed)
 
 
@@ -69,12 +69,15 @@ def environment(model: str) -> Environment:
 
 
 class _Episode(Process):
-    def __init__(self, plant: Plant, loop: Loop, seed: int) -> None:
+    def __init__(self, plant: Plant, loop: LoopFile, seed: int) -> None:
         idle = _idle[plant.name]
         self._env = env = idle.pop() if idle else make(plant.name)
         weakref.finalize(self, idle.append, env)
         sizes = env.observation_space.low.size, env.action_space.low.size
-        if loop.sensor or (len(loop.measured), len(loop.commands)) != sizes:
+        if (
+            len(loop.signals) > len(loop.measured)
+            or (len(loop.measured), len(loop.commands)) != sizes
+        ):
             raise Error(
                 f"{plant.name} needs a policy with {sizes[0]} [[states]] and {sizes[1]} "
                 f"[[commands]]. `trimtab new {plant.name}` writes one."

@@ -3,21 +3,30 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, product
+from itertools import chain
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from trimtab.errors import Error
 from trimtab.loop import AssistLoop
 from trimtab.loop.control import Pid
 from trimtab.loop.rows import Row
 from trimtab.plants import resolve
 from trimtab.plants.fitted import FittedPlant
 from trimtab.plants.physical import Physical, Response
-from trimtab.plants.plant import Process
+from trimtab.plants.probe import Probe
 
 LEVELS = (-0.95, -0.6, -0.2, 0.2, 0.6, 0.95)  # of half the setpoints' range
+
+
+def pid_response(
+    z: Response, period: float, kp: ArrayLike, ki: ArrayLike, kd: ArrayLike, lag: ArrayLike
+) -> Response:
+    """The response of the core's PID. Columns of gains give rows of responses."""
+    change = 1 - 1 / z
+    smooth = 1 / (1 + np.multiply(lag, change) / period)
+    proportional = np.add(kp, np.multiply(kd, change) / period)
+    return np.asarray(smooth * proportional + np.multiply(ki, period / change))
 
 
 @dataclass(frozen=True)
@@ -45,11 +54,7 @@ class Linearised:
         )
 
     def controller(self, kp: ArrayLike, ki: ArrayLike, kd: ArrayLike, lag: ArrayLike) -> Response:
-        """The response of the core's PID. Columns of gains give rows of responses."""
-        change = 1 - 1 / self.z
-        smooth = 1 / (1 + np.multiply(lag, change) / self.period)
-        proportional = np.add(kp, np.multiply(kd, change) / self.period)
-        return np.asarray(smooth * proportional + np.multiply(ki, self.period / change))
+        return pid_response(self.z, self.period, kp, ki, kd, lag)
 
     def crossover(self, pid: Pid) -> float:
         """Where the loop gain last falls through one: the median over the operating points."""
@@ -58,7 +63,7 @@ class Linearised:
         return float(f"{np.median(self.frequencies[last]):.3g}")
 
 
-def _grid(loop: AssistLoop) -> tuple[Row, Response, Row]:
+def grid(loop: AssistLoop) -> tuple[Row, Response, Row]:
     """Frequencies, the z of each, and the levels at which a plant is linearised."""
     move = loop.move_time / loop.period
     slowest = min(0.01 / move, 0.01 / loop.delay_ticks)
@@ -73,7 +78,7 @@ def of_models(
     loop: AssistLoop, models: Sequence[Physical], inputs: dict[str, float], gain: float = 1.0
 ) -> Linearised:
     """A physical model, and then its rivals, with the dead times that they state."""
-    frequencies, z, levels = _grid(loop)
+    frequencies, z, levels = grid(loop)
     groups: list[list[tuple[Response, int]]] = []
     for model in models:
         rows: list[tuple[Response, int]] = []
@@ -103,83 +108,9 @@ def linearise(loop: AssistLoop) -> Linearised:
             for one in (plant.file.model, *plant.file.rivals)
         ]
         return of_models(loop, models, plant.parameters, plant.parameters["gain"])
-    process, (frequencies, z, levels) = plant.start(loop), _grid(loop)
-    responses, unstable = [], []
-    for level in levels:
-        if rest := rest_at(process, loop, level):
-            state = _moving(process, loop, *rest) if process.plant.sticks else rest[0]
-            a, b, c, d = _slopes(process, loop, state, rest[1])
-            states = np.linalg.solve(z[:, None, None] * np.eye(len(a)) - a, b[:, None])[..., 0]
-            responses.append((states @ c + d) * z**-loop.delay_ticks)
-            unstable.append(np.sum(np.abs(np.linalg.eigvals(a)) > abs(z[0])))
+    probe, (frequencies, z, levels) = Probe(plant.start(loop), loop), grid(loop)
+    found = [probe.response(one, z) for one in map(probe.slopes, levels) if one is not None]
+    responses = np.array([response[:, 0, 0] * z**-loop.delay_ticks for response, _ in found])
     if not np.any(responses):
-        raise Error(
-            f"No command in actuator.range holds the plant {process.plant.name} anywhere in "
-            "sensor.range. Check both ranges, and that the plant uses its command."
-        )
-    return Linearised(loop.period, frequencies, z, np.array(responses), np.array(unstable))
-
-
-def _output(process: Process, x: Row, u: Row) -> float:
-    """Advance `x`. A search may stray to where the function is not defined, which gives NaN."""
-    try:
-        return float(process.call(x, u)[0])
-    except Error:
-        return math.nan
-
-
-def _step(process: Process, point: Row) -> Row:
-    """[x, u] now gives [x, y] a tick later."""
-    x = point[:-1].copy()
-    y = _output(process, x, point[-1:])
-    return np.append(x, y)
-
-
-def rest_at(process: Process, loop: AssistLoop, level: float) -> tuple[Row, float] | None:
-    """A state and a command in range that hold the measurement at `level`, if there are any."""
-    from scipy.optimize import least_squares
-
-    move, actuator = loop.move_time / loop.period, loop.actuator
-
-    def drift(point: Row) -> Row:
-        after = _step(process, point)
-        errors = np.append((after[:-1] - point[:-1]) * move, after[-1] - level) / loop.sensor.half
-        return np.nan_to_num(errors, nan=1e6, posinf=1e6, neginf=-1e6)
-
-    # A search that starts in a dead band stays there, so later ones let the plant move first.
-    for ticks, guess in product((0, min(500, math.ceil(move))), (0.1, 0.5, -0.5, 0.9, -0.9)):
-        start = np.append(process.x, actuator.centre + guess * actuator.half)
-        for _ in range(ticks):
-            _output(process, start[:-1], start[-1:])
-        if not np.isfinite(start).all():
-            continue
-        found = least_squares(drift, start, x_scale="jac", max_nfev=60).x
-        # A state that counts time never rests, so judge by the measurement alone.
-        x, u = found[:-1].copy(), found[-1:]
-        held = np.array([_output(process, x, u) for _ in range(5)])
-        still = abs(held[-1] - held[0]) * move / 4 < 0.02 * loop.sensor.half
-        near = abs(held[0] - level) < 0.02 * loop.sensor.half
-        if still and near and abs(u[0] - actuator.centre) <= actuator.half:
-            return found[:-1], float(u[0])
-    return None
-
-
-def _moving(process: Process, loop: AssistLoop, rest: Row, command: float) -> Row:
-    """The state after the gentlest push that gets the plant moving, past any static friction."""
-    level = _output(process, rest.copy(), np.array([command]))
-    inwards = math.copysign(loop.actuator.half, loop.actuator.centre - command)
-    for push in (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8):
-        x, u = rest.copy(), np.array([command + push * inwards])
-        for _ in range(min(2000, math.ceil(loop.move_time / loop.period / 8))):
-            if abs(_output(process, x, u) - level) > 0.02 * loop.sensor.half:
-                return x
-    return rest
-
-
-def _slopes(process: Process, loop: AssistLoop, x: Row, u: float) -> tuple[Row, Row, Row, float]:
-    """A, B, C and D of x⁺ = Ax + Bu, y⁺ = Cx + Du, by central differences."""
-    point = np.append(x, u)
-    sizes = np.append(1e-5 * np.abs(x) + 1e-8 * loop.sensor.half, 1e-3 * loop.actuator.half)
-    columns = [_step(process, point + h) - _step(process, point - h) for h in np.diag(sizes)]
-    slopes = np.nan_to_num(np.array(columns).T / (2 * sizes))
-    return slopes[:-1, :-1], slopes[:-1, -1], slopes[-1, :-1], float(slopes[-1, -1])
+        raise probe.nowhere()
+    return Linearised(loop.period, frequencies, z, responses, np.array([n for _, n in found]))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from trimtab import files
 from trimtab.errors import Error
-from trimtab.loop import Loop, read, scaling
+from trimtab.loop import Group, Loop, LoopFile, read, read_any, scaling
 from trimtab.plants import BUILT_IN, gym, resolve
 
 
@@ -18,7 +18,20 @@ def load(path: files.PathLike, *, need_weights: bool = False) -> Loop:
     A policy with no weights gets a warning, since it can still be taught, or with `need_weights`
     an error.
     """
-    loop = read(path)
+    return _checked(read(path), need_weights)
+
+
+def load_any(path: files.PathLike, *, need_weights: bool = False) -> LoopFile:
+    """Read and check a loop file, or a file that lists several as the axes of a group."""
+    loop = read_any(path)
+    if not isinstance(loop, Group):
+        return _checked(loop, need_weights)
+    if loop.plant and loop.plant.model in BUILT_IN:
+        resolve(loop)
+    return loop.with_loops(loop.for_each(lambda axis: _checked(axis, False).assisted()))
+
+
+def _checked(loop: Loop, need_weights: bool) -> Loop:
     if advice := untrained(loop):
         if need_weights:
             raise Error(advice)
@@ -43,14 +56,17 @@ def load_for_board(
     return loop
 
 
-def for_simulation(loop: Loop | files.PathLike, *, need_weights: bool = False) -> Loop:
-    """A loop or its file, completed by running its plant if need be."""
-    return complete(loop if isinstance(loop, Loop) else load(loop, need_weights=need_weights))
+def for_simulation(loop: LoopFile | files.PathLike, *, need_weights: bool = False) -> LoopFile:
+    """A loop, a group or the file of one, completed by running its plant if need be."""
+    loop = loop if isinstance(loop, LoopFile) else load_any(loop, need_weights=need_weights)
+    if isinstance(loop, Group):
+        return loop.with_loops(loop.for_each(lambda axis: complete(axis).assisted()))
+    return complete(loop)
 
 
-def untrained(loop: Loop) -> str | None:
+def untrained(loop: LoopFile) -> str | None:
     """What to tell the owner of a policy that has no weights yet."""
-    if loop.sensor or loop.net.weights:
+    if isinstance(loop, Group) or loop.sensor or loop.net.weights:
         return None
     return (
         "This policy has no weights yet, so it gives only the safe command. "

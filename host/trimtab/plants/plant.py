@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from trimtab.errors import Error
-from trimtab.loop import Loop
+from trimtab.loop import LoopFile
 from trimtab.loop.rows import Row
 
 # step(x, u, parameters, y, dt) takes the addresses of four float64 buffers, and gives 0 to stop.
@@ -49,7 +49,7 @@ class Plant:
             values[keyword.name] = float(value)
         return values
 
-    def start(self, loop: Loop, seed: int = 0) -> "Process":
+    def start(self, loop: LoopFile, seed: int = 0) -> "Process":
         """A policy's episode starts at a random state, within `policy.spread` of `state`."""
         spread = np.array(loop.spread)
         if len(spread) != len(self.state):
@@ -63,7 +63,7 @@ class Plant:
 class Process:
     """A plant in motion. It has had one tick at the safe command, so `y` is its first output."""
 
-    def __init__(self, plant: Plant, loop: Loop, state: Row | None = None) -> None:
+    def __init__(self, plant: Plant, loop: LoopFile, state: Row | None = None) -> None:
         self.plant = plant
         self.period = loop.period
         self.x = np.array(plant.state if state is None else state, dtype=float)

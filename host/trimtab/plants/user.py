@@ -16,7 +16,7 @@ import numpy as np
 
 from trimtab import files
 from trimtab.errors import Error
-from trimtab.loop import Loop
+from trimtab.loop import LoopFile
 from trimtab.loop.simulation import MOST_STATES, PlantSettings
 from trimtab.plants.plant import Plant, suggestion
 
@@ -34,7 +34,7 @@ def function_in(path: Path, name: str, arguments: str) -> FunctionType:
     return function
 
 
-def load(loop: Loop, settings: PlantSettings) -> Plant:
+def load(loop: LoopFile, settings: PlantSettings) -> Plant:
     file, _, name = settings.model.rpartition(":")
     function = function_in(loop.beside(file), name, "x, u, dt")
     keywords = _keywords(function, settings)
@@ -104,7 +104,7 @@ def _in_order(
     return ordered
 
 
-def _fails(plant: Plant, loop: Loop) -> Error | None:
+def _fails(plant: Plant, loop: LoopFile) -> Error | None:
     try:
         plant.start(loop)
     except Error as error:
@@ -112,7 +112,7 @@ def _fails(plant: Plant, loop: Loop) -> Error | None:
     return None
 
 
-def _fewest_states(plant: Plant, loop: Loop) -> tuple[float, ...]:
+def _fewest_states(plant: Plant, loop: LoopFile) -> tuple[float, ...]:
     """As many zeros as the function needs."""
     errors = []
     for count in range(1, MOST_STATES + 1):
@@ -127,7 +127,7 @@ def _fewest_states(plant: Plant, loop: Loop) -> tuple[float, ...]:
     )
 
 
-def _check_state(plant: Plant, function: FunctionType, loop: Loop) -> None:
+def _check_state(plant: Plant, function: FunctionType, loop: LoopFile) -> None:
     """Refuse the two slips that would give wrong results in silence."""
     process = plant.start(loop)
     push = np.array([command.centre + 0.7 * command.half for command in loop.commands])

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from trimtab.loop import Loop, PolicyLoop
+from trimtab.loop import LoopFile, PolicyLoop
 from trimtab.loop.rows import Row
 from trimtab.net.fixed import Net
 from trimtab.net.training import anneal
@@ -31,7 +31,7 @@ class LearnedPlant(Plant):
     real: Plant = field(kw_only=True)
     net: Net = field(kw_only=True)  # the compiled step holds its address
 
-    def start(self, loop: Loop, seed: int = 0) -> Process:
+    def start(self, loop: LoopFile, seed: int = 0) -> Process:
         process, count = Process(self, loop), len(loop.measured)
         process.x[:count] = process.y[:count] = self.real.start(loop, seed).y[:count]
         return process

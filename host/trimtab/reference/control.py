@@ -30,7 +30,7 @@ class FloatController(Compiled):
         super().__init__(
             loop if learn else scaling.unlearning(loop), tick.native_tick.address, memory
         )
-        self._state = self._memory[0]
+        self.state = self._memory[0]
         self._shape = features, hidden, commands = scaling.shape(loop)
         ticks, scales = scaling.timing(loop), [*map(scaling.command_scale, loop.commands)]
         safe = [scale.scaled(one.safe) for scale, one in zip(scales, loop.commands, strict=True)]
@@ -54,7 +54,7 @@ class FloatController(Compiled):
 
     def retune(self, **changes: Unpack[Retuning]) -> None:
         """Change gains, limits or mode mid-run, with no bump."""
-        s, old = self._state, self._memory.copy()[0]
+        s, old = self.state, self._memory.copy()[0]
         self.loop = retuned(self.loop, changes)
         self._set_tuning()
         s["rebase"] |= s["mode"] != old["mode"]
@@ -72,7 +72,7 @@ class FloatController(Compiled):
 
     def restart(self, command: float | None = None) -> None:
         """All but the tuning and what is learned starts afresh."""
-        s = self._state
+        s = self.state
         manual = 0 if command is None else settings.manual(self.loop, command) / scaling.Scale.FULL
         kept = _KEPT if command is None else _KEPT | {name for name, *_ in relay.FIELDS}
         for name in set(tick.STATE.names or ()) - kept:
@@ -97,7 +97,7 @@ class FloatController(Compiled):
 
     @property
     def fault(self) -> str | None:
-        return rows.FAULTS[self._state["fault"]]
+        return rows.FAULTS[self.state["fault"]]
 
     def _set_words(self, words: learning.Words) -> None:
         self.weights = scaling.matrices(self.loop, words.net)
@@ -106,7 +106,7 @@ class FloatController(Compiled):
             self._set(theta=theta, prior=theta[1:], ease=ease, trusted=words.model[-1])
 
     def _words(self) -> learning.Words:
-        s, model = self._state, []
+        s, model = self.state, []
         if count := self._frame.model_count:
             model = [*map(learning.word, (*s["theta"][: count - 2], s["ease"])), int(s["trusted"])]
         return learning.Words(scaling.words(self.loop, self.weights), model)
@@ -120,12 +120,10 @@ class FloatController(Compiled):
     def _read_weights(self) -> scaling.Weights:
         """These are the live arrays."""
         features, hidden, commands = self._shape
-        return self._state["w1"][:hidden, : features + 1], self._state["w2"][
-            :commands, : hidden + 1
-        ]
+        return self.state["w1"][:hidden, : features + 1], self.state["w2"][:commands, : hidden + 1]
 
     def _write_weights(self, weights: Sequence[ArrayLike]) -> None:
         given = scaling.checked_weights(self.loop, weights)
         for layer, values in zip(self.weights, given, strict=True):
             layer[:] = values
-        self._state["rebase"] = 1
+        self.state["rebase"] = 1

@@ -72,7 +72,7 @@ def tick(s: Any, given: Row, result: Row) -> None:
         for k in range(s.commands):
             s.last[k] = s.safe[k]
     if verdict == sense.TRIP and s.supervised:
-        s.fault, s.share, s.modelled, s.planning = OUT_OF_RANGE, 0.0, 0.0, 0
+        s.fault, s.share, s.modelled, s.planning = s.fault or OUT_OF_RANGE, 0.0, 0.0, 0
     elif s.started and not s.policy:
         assist.follow(s)
     for k in range(s.commands):

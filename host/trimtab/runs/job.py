@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from trimtab.core.controller import Controller
-from trimtab.core.target import Target
-from trimtab.loop import AssistLoop, Loop
+from trimtab.loop import AssistLoop, Group, LoopFile
 from trimtab.sim.baselines import unaided
 from trimtab.sim.closed_loop import KEEP, Trial, script_for
 from trimtab.sim.metrics import window_ratios
@@ -30,10 +29,35 @@ class Job:
     def script(self, rig: Rig, seed: int) -> Script:
         return script_for(rig, seed)
 
-    def trials(self, loop: Loop, target: Target, seed: int, keep: int) -> tuple[Trial, Trial]:
+    def trials(self, loop: Any, target: Any, seed: int, keep: int) -> tuple[Trial, Trial]:
         """The target, and the plain PID."""
         net, plain = self.trial(loop, target, seed, keep=keep), unaided(loop)
         return net, self.trial(plain, Controller(plain), seed, keep=min(keep, KEEP))
+
+    def result(self, *parts: Any) -> Any:
+        """What `simulate` gives."""
+        from trimtab.runs.simulate import Run
+
+        return Run(*parts)
+
+    def troubles(self, trace: Trial, stopped: BaseException | None) -> list[str]:
+        """Warnings about the run itself: its end, its link and its plant."""
+        found, target, rig = [], trace.target, trace.rig
+        if target.mismatches:
+            first = target.first_mismatch
+            found.append(f"The chip differed from the host on {target.mismatches:,} ticks: {first}")
+        if stopped:
+            cause = str(stopped) or "It was interrupted."
+            found.append(f"The run stopped after {trace.ticks:,} ticks. {cause}")
+        for name in rig.idle_inputs:
+            found.append(
+                f"Nothing gives the input {name!r}, so it stayed at the middle of its range. "
+                "Return it from the plant after the measurement, or add a [[scenario.drives]] of "
+                "that name."
+            )
+        if note := rig.process.note:
+            found.append(f"The plant ran as plain Python, which is slow. Numba said: {note}")
+        return found
 
     def compare(self, run: "Run") -> Any:
         """What it gives has `traces`, `errors` and a `verdict`."""
@@ -45,9 +69,12 @@ class Job:
         """Those of a summary that only this job has."""
         return {"figures": [figure.as_json() for figure in run.comparison.figures]}
 
+    def cells(self, run: "Run") -> list[list[str]]:
+        return list(run.comparison.table())
+
     def table(self, run: "Run") -> list[str]:
         """For a terminal: a heading, and the lines of a table."""
-        table = run.comparison.table()
+        table = self.cells(run)
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = (
             "  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
@@ -59,6 +86,10 @@ class Job:
         from trimtab.report.run import run_page
 
         return run_page(run.comparison, run.target, run.seed, run.warnings, run.link)
+
+    def worst_pair(self, net: Any, pid: Any) -> tuple[Any, Any]:
+        """The trials that a sweep judges a case by."""
+        return net, pid
 
     def scores(self, net: Any, pid: Any, blew_up: bool) -> tuple[float, tuple[float, float] | None]:
         """The `worst_window` and the `costs` of a sweep's case."""
@@ -73,7 +104,11 @@ class Job:
         tracking(page, net, pid, f"The {SHOWN} moves on which it compared worst.", first)
 
 
-def job_of(loop: Loop) -> Job:
+def job_of(loop: LoopFile) -> Job:
+    if isinstance(loop, Group):
+        from trimtab.runs.group import GroupJob
+
+        return GroupJob()
     if isinstance(loop, AssistLoop):
         return Job()
     from trimtab.policy.job import PolicyJob

@@ -3,7 +3,7 @@
 from typing import Any, get_args
 
 from trimtab.errors import Error
-from trimtab.loop import Loop
+from trimtab.loop import Group, LoopFile
 from trimtab.loop.simulation import Fault
 from trimtab.plants import resolve, suggestion
 from trimtab.runs.job import job_of
@@ -14,11 +14,12 @@ LOAD = 0.15  # of half the actuator's range
 CHANGE = 1.5  # the factor on the plant's first parameter
 
 
-def preset(loop: Loop, name: str) -> Loop:
+def preset(loop: LoopFile, name: str) -> LoopFile:
     """The loop with another kind of scenario, or with a load, a change or a fault added."""
     scenario = loop.scenario
     if name in KINDS:
-        loop.assisted(f"A policy has no setpoint for {name}. Choose load, change or a fault.")
+        if not isinstance(loop, Group):
+            loop.assisted(f"A policy has no setpoint for {name}. Choose load, change or a fault.")
         return loop.replace(scenario={"kind": name, "file": None})
     if name == "load":
         drives = scenario.drives or [{"size": LOAD * loop.commands[0].half}]

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 from trimtab import files
 from trimtab.core.target import Target
 from trimtab.errors import Error
-from trimtab.loop import Loop
+from trimtab.loop import LoopFile
 from trimtab.loop.rows import Row
 from trimtab.plants.loading import for_simulation, untrained
 from trimtab.runs.job import job_of
 from trimtab.sim.closed_loop import KEEP, Progress, Trial, play
 from trimtab.sim.metrics import Metrics, measure, usages
 from trimtab.sim.rig import Rig
-from trimtab.targets import open_target
+from trimtab.targets import AnyTarget, open_any
 from trimtab.targets.trace import Trace
 
 if TYPE_CHECKING:
@@ -77,26 +77,12 @@ class Run(Trace):
 
     @cached_property
     def warnings(self) -> list[str]:
+        return self.job.troubles(self.trace, self.stopped) + self.remarks()
+
+    def remarks(self) -> list[str]:
+        """Warnings about the loop's own signals."""
         found = [usage.warning for usage in usages(self.trace) if usage.warning]
-        if self.stopped:
-            cause = str(self.stopped) or "It was interrupted."
-            found.insert(0, f"The run stopped after {self.ticks:,} ticks. {cause}")
-        if self.mismatches:
-            first = self.trace.target.first_mismatch
-            found.insert(
-                0, f"The chip differed from the host on {self.mismatches:,} ticks: {first}"
-            )
-        found += self.trace.flag_notes
-        found += self.trace.script.warnings
-        for name in self.trace.rig.idle_inputs:
-            found.append(
-                f"Nothing gives the input {name!r}, so it stayed at the middle of its range. "
-                "Return it from the plant after the measurement, or add a [[scenario.drives]] of "
-                "that name."
-            )
-        if note := self.trace.rig.process.note:
-            found.append(f"The plant ran as plain Python, which is slow. Numba said: {note}")
-        return found
+        return [*found, *self.trace.flag_notes, *self.trace.script.warnings]
 
     def summary(self) -> dict[str, Any]:
         """The figures, as `trimtab run --json` prints them."""
@@ -133,7 +119,7 @@ class Run(Trace):
         return Record(self, self.target, True, actions, weights)
 
 
-def _has_weights(target: str | Target) -> bool:
+def _has_weights(target: object) -> bool:
     """Whether a controller was given weights, or needs none. A fresh net's output layer is 0."""
     if not isinstance(target, Target):
         return False
@@ -141,17 +127,18 @@ def _has_weights(target: str | Target) -> bool:
 
 
 def simulate(
-    loop: Loop | files.PathLike,
-    target: str | Target = "fixed",
+    loop: LoopFile | files.PathLike,
+    target: "str | AnyTarget" = "fixed",
     *,
     seed: int = 0,
     link_faults: str | None = None,
     realtime: bool = False,
     keep: int = KEEP,
     progress: Progress | None = None,
-) -> Run:
+) -> Any:
     """Run the loop's scenario on `target`: fixed, float, what `connect` takes, or a controller.
 
+    It gives a `Run`, or for a group a `GroupRun`.
     If Ctrl-C or a lost link stops it, the exception's `run` holds the ticks so far.
     """
     loop = for_simulation(loop)
@@ -162,13 +149,15 @@ def simulate(
     job = job_of(loop)
     job.script(Rig(loop), seed)  # any mistake shows before a board is built or disturbed
     with ExitStack() as stack:
-        opened = open_target(target, loop, faults=link_faults, realtime=realtime)
+        opened = open_any(target, loop, faults=link_faults, realtime=realtime)
         if opened is not target:
             stack.callback(opened.close)
         asked = {key: value for key, value in loop if key in ("plant", "scenario", "policy")}
         trace, pid = job.trials(opened.loop.replace(**asked), opened, seed, keep)
         stopped = play({"net": trace, "pid": pid}, job.script(trace.rig, seed), progress)
-        run = Run(target if isinstance(target, str) else opened.name, seed, trace, pid, stopped)
+        run = job.result(
+            target if isinstance(target, str) else opened.name, seed, trace, pid, stopped
+        )
         if stopped:
             stopped.run = run  # type: ignore[attr-defined]
             raise stopped

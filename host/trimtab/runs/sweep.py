@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from trimtab import files
-from trimtab.core.controller import Controller
 from trimtab.errors import Error
-from trimtab.loop import Loop
+from trimtab.loop import Group, LoopFile
 from trimtab.loop.simulation import Event
 from trimtab.plants import resolve, settings_of, suggestion
 from trimtab.plants.loading import for_simulation, untrained
@@ -21,6 +20,7 @@ from trimtab.runs.job import job_of
 from trimtab.runs.workers import worker_pool
 from trimtab.sim.closed_loop import KEEP, Progress, Trial, play
 from trimtab.sim.rig import SWEEP, Rig
+from trimtab.targets import open_any
 
 CASE_LIMIT = 100_000
 
@@ -50,7 +50,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Sweep:
-    loop: Loop
+    loop: LoopFile
     cases: list[Case]  # in the order of their seeds
 
     def worst(self, count: int = 3) -> list[Case]:
@@ -73,7 +73,7 @@ class Sweep:
         )
 
 
-def _draw(loop: Loop, seed: int) -> tuple[Loop, dict[str, float], str | None]:
+def _draw(loop: LoopFile, seed: int) -> tuple[LoopFile, dict[str, float], str | None]:
     settings, plant = loop.sweep, settings_of(loop)
     rng, nominal = np.random.default_rng([seed, SWEEP]), resolve(loop).parameters
     for name in settings.plant.keys() - nominal.keys():
@@ -85,7 +85,9 @@ def _draw(loop: Loop, seed: int) -> tuple[Loop, dict[str, float], str | None]:
         return value * rng.uniform(1 - settings.spread, 1 + settings.spread)
 
     parameters = {name: about(value, settings.plant.get(name)) for name, value in nominal.items()}
-    believed = loop.delay_ticks * loop.period if plant.delay is None else plant.delay
+    driving = [loop.axes[i].loop for i in loop.driving] if isinstance(loop, Group) else [loop]
+    believed = max(one.delay_ticks * one.period for one in driving)
+    believed = believed if plant.delay is None else plant.delay
     slack = max(settings.spread * believed, loop.period * bool(settings.spread))
     delay = rng.uniform(*settings.delay or (believed - slack, believed + slack))
     delay = max(1, round(delay / loop.period)) * loop.period
@@ -104,22 +106,23 @@ def _draw(loop: Loop, seed: int) -> tuple[Loop, dict[str, float], str | None]:
     return loop.replace(plant=parameters | changes, scenario=scenario), drawn, fault
 
 
-def varied(loop: Loop, seed: int) -> Loop:
+def varied(loop: LoopFile, seed: int) -> LoopFile:
     """The loop of one case: its plant is drawn afresh, and its controller is unchanged."""
     return _draw(loop, seed)[0]
 
 
-def traces(loop: Loop, seed: int, keep: int = KEEP) -> tuple[Trial, Trial, bool]:
+def traces(loop: LoopFile, seed: int, keep: int = KEEP) -> tuple[Trial, Trial, bool]:
     """The net and the plain PID on an already varied loop, and whether the plant blew up."""
     job = job_of(loop)
-    net, pid = job.trials(loop, Controller(loop), seed, keep)
+    net, pid = job.trials(loop, open_any("fixed", loop), seed, keep)
     stopped = play({"net": net, "pid": pid}, job.script(net.rig, seed))
     if stopped and not isinstance(stopped, PlantError):
         raise stopped
+    net, pid = job.worst_pair(net, pid)
     return net, pid, stopped is not None
 
 
-def run_case(loop: Loop, seed: int) -> Case:
+def run_case(loop: LoopFile, seed: int) -> Case:
     loop, drawn, fault = _draw(loop, seed)
     net, pid, blew_up = traces(loop, seed, keep=1)
     error, tripped = (math.inf, "the plant blew up") if blew_up else (net.rms(), net.fault)
@@ -128,7 +131,7 @@ def run_case(loop: Loop, seed: int) -> Case:
 
 
 def sweep(
-    loop: Loop | files.PathLike,
+    loop: LoopFile | files.PathLike,
     cases: int = 100,
     *,
     seed: int = 0,

@@ -7,7 +7,7 @@ import numpy as np
 
 from trimtab.core.target import Target
 from trimtab.errors import Error
-from trimtab.loop import Loop, rows
+from trimtab.loop import AssistLoop, Loop, rows
 from trimtab.loop.rows import Row
 from trimtab.loop.simulation import Event
 from trimtab.plants.plant import PlantError
@@ -31,10 +31,11 @@ class Trial(Trace):
         target: Target,
         seed: int = 0,
         keep: int = KEEP,
+        rig: Rig | None = None,
     ) -> None:
         super().__init__(loop, keep=keep)
         self.target = target
-        self.rig = Rig(loop, seed)
+        self.rig = rig or Rig(loop, seed)
         self.fault: str | None = None  # the gravest, and when it came
         self.fault_tick: int | None = None
         self.retunes: list[tuple[int, dict[str, Any]]] = []  # when, and what changed
@@ -42,9 +43,12 @@ class Trial(Trace):
         self.states: dict[int, Row] = {}  # of the plant, as each move of the first run began
         self._tuning: dict[str, Any] = {}
 
-    def begin(self, script: Script) -> None:
+    def follow(self, script: Script) -> None:
         self.script = script
         self.squares = np.zeros(len(script.starts) - 1)  # the sum of squared error of each move
+
+    def begin(self, script: Script) -> None:
+        self.follow(script)
         # Compile now, and not mid-run.
         self.rig.advance(self.target, self.rig.block(script.given(0, 0)))
 
@@ -153,7 +157,8 @@ def _error(given: Row, result: Row, truth: Row) -> Row:
 
 
 def script_for(rig: Rig, seed: int) -> Script:
-    loop, origin = rig.loop.assisted(), float(rig.truth[0])
+    loop, origin = rig.loop, float(rig.truth[0])
+    assert isinstance(loop, AssistLoop)
     return Routine(loop, origin) if loop.scenario.kind == "job" else Tracking(loop, seed, origin)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from trimtab.errors import Error
-from trimtab.loop import Loop
+from trimtab.loop import LoopFile
 from trimtab.loop.rows import Row
 from trimtab.loop.simulation import Drive
 from trimtab.sim.excitations import quake, sea
@@ -17,7 +17,7 @@ TIME = r"t|time.*|sec.*"  # headings of a column of times; without one, it is th
 KNOTS = 1 << 16  # a random series repeats after this many changes
 
 
-def read_series(loop: Loop, name: str) -> tuple[Row, Row, str]:
+def read_series(loop: LoopFile, name: str) -> tuple[Row, Row, str]:
     """A file of two columns beside the loop file: seconds from its start, values, their unit."""
     from trimtab.logs import read_log
 
@@ -40,7 +40,7 @@ def read_series(loop: Loop, name: str) -> tuple[Row, Row, str]:
     return times - times[0], values, log.units[value]
 
 
-def _random(loop: Loop, drive: Drive, time: float, rng: np.random.Generator) -> Series:
+def _random(loop: LoopFile, drive: Drive, time: float, rng: np.random.Generator) -> Series:
     knots: Row
     if drive.range:
         knots = rng.choice(np.linspace(*drive.range, 3), KNOTS)
@@ -56,14 +56,14 @@ def _random(loop: Loop, drive: Drive, time: float, rng: np.random.Generator) -> 
     return series
 
 
-def _periodic(loop: Loop, drive: Drive, time: float, rng: np.random.Generator) -> Series:
+def _periodic(loop: LoopFile, drive: Drive, time: float, rng: np.random.Generator) -> Series:
     orders = np.arange(1, len(drive.harmonics) + 1)
     phases = rng.uniform(0, 2 * math.pi, len(orders))
     sizes = drive.size * np.array(drive.harmonics)
     return lambda times: np.sin(np.outer(2 * math.pi * times / time, orders) + phases) @ sizes
 
 
-def _recorded(loop: Loop, drive: Drive, time: float, rng: np.random.Generator) -> Series:
+def _recorded(loop: LoopFile, drive: Drive, time: float, rng: np.random.Generator) -> Series:
     knots, values, _ = read_series(loop, drive.file or "")
     return lambda times: drive.size * np.interp(times, knots, values)
 
@@ -72,7 +72,7 @@ KINDS = {"random": _random, "steps": _random, "periodic": _periodic, "file": _re
 KINDS |= {"quake": quake, "sea": sea}
 
 
-def _angle(loop: Loop, name: str, period: float) -> Series:
+def _angle(loop: LoopFile, name: str, period: float) -> Series:
     for signal in loop.measured:
         if signal.name == name:
             low, span = signal.range[0], 2 * signal.half
@@ -84,7 +84,7 @@ def _sum(first: Series, second: Series) -> Series:
     return lambda times: first(times) + second(times)
 
 
-def drive_series(loop: Loop, seed: list[int]) -> dict[str, Series]:
+def drive_series(loop: LoopFile, seed: list[int]) -> dict[str, Series]:
     """Each driven name's series. Drives of one name add up."""
     found: dict[str, Series] = {}
     for index, drive in enumerate(loop.scenario.drives):

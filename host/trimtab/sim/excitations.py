@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from trimtab.loop import Loop
+from trimtab.loop import LoopFile
 from trimtab.loop.rows import Row
 from trimtab.loop.simulation import Drive
 
@@ -27,7 +27,9 @@ def _noise(gain: Callable[[Row], Row], step: float, rng: np.random.Generator) ->
     return values / float(values.std())
 
 
-def quake(loop: Loop, drive: Drive, time: float, rng: np.random.Generator) -> Callable[[Row], Row]:
+def quake(
+    loop: LoopFile, drive: Drive, time: float, rng: np.random.Generator
+) -> Callable[[Row], Row]:
     """A Kanai-Tajimi spectrum on soft to firm ground, which swells and dies. `size` is the peak."""
     seconds = (drive.time or QUAKE_SECONDS) * rng.uniform(0.5, 1.5)
     soil, damping = math.exp(rng.uniform(0, math.log(4))), rng.uniform(0.3, 0.7)
@@ -44,7 +46,9 @@ def quake(loop: Loop, drive: Drive, time: float, rng: np.random.Generator) -> Ca
     return lambda times: np.interp(times, knots, values, right=0.0)
 
 
-def sea(loop: Loop, drive: Drive, time: float, rng: np.random.Generator) -> Callable[[Row], Row]:
+def sea(
+    loop: LoopFile, drive: Drive, time: float, rng: np.random.Generator
+) -> Callable[[Row], Row]:
     """A JONSWAP spectrum, with its peak within 20% of the period `time`. `size` is the RMS."""
     period = time * rng.uniform(0.8, 1.2)
 

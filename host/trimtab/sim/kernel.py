@@ -18,7 +18,7 @@ NativeTick = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_v
 # Columns of Parts.sensors, which has a row for each measured signal.
 RESOLUTION, STUCK, READING, TRUTH = range(4)
 # Columns of Parts.actuators, which has a row for each command.
-LOW, HIGH, LSB, SAFE, GAIN, SLACK, POSITION = range(7)
+LOW, HIGH, LSB, SAFE, GAIN, SLACK, POSITION, DELAY = range(8)
 
 
 class Parts(NamedTuple):
@@ -82,7 +82,7 @@ def advance(
     row_in: Row,
     row_out: Row,
     columns: NDArray[np.int64],
-    first_command: int,
+    commands: NDArray[np.int64],
     dt: float,
 ) -> bool:
     """Run a block of ticks. False if the plant stopped early; `parts.ticks` tells where."""
@@ -99,8 +99,8 @@ def advance(
         for i in range(len(row_out)):
             result[k, i] = row_out[i]
         for i in range(len(u)):
-            queue[ticks[0] % len(queue), i] = actuate(actuators, i, row_out[first_command + i])
-            u[i] = queue[(ticks[0] + 1) % len(queue), i]
+            queue[ticks[0] % len(queue), i] = actuate(actuators, i, row_out[commands[i]])
+            u[i] = queue[(ticks[0] + 1 - int(actuators[i, DELAY])) % len(queue), i]
         for i in range(len(parameters)):
             parameters[i] = series[k, i]
         u[0] += series[k, len(parameters)]
@@ -117,7 +117,7 @@ def advance_each(
     step: Step,
     addresses: tuple[int, int, int, int, int, int, int],
     parts: Parts,
-    rest: tuple[Row, Row, NDArray[np.int64], int, float],
+    rest: tuple[Row, Row, NDArray[np.int64], NDArray[np.int64], float],
     drawn: Drawn,
     chosen: NDArray[np.int64],
     memory: NDArray[np.uint8],

@@ -1,14 +1,13 @@
 """Everything outside the controller: the plant, its sensors and actuators, and their faults."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
-from typing import Any
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 
-from trimtab.core.target import Target
 from trimtab.errors import Error
-from trimtab.loop import Loop, rows
+from trimtab.loop import Group, LoopFile, rows
 from trimtab.loop.rows import Row
 from trimtab.loop.simulation import Event
 from trimtab.plants import resolve, settings_of, suggestion
@@ -24,17 +23,36 @@ DELAY_LIMIT = 100_000  # ticks
 NOISE, GLITCHES, DRIVES, SETPOINTS, SWEEP = range(5)  # independent streams of one seed
 
 
+class Driven(Protocol):
+    """What a rig needs of a target, or of a group's."""
+
+    @property
+    def native(self) -> tuple[int, int] | None: ...
+
+    def tick(self, given: Row, result: Row) -> None: ...
+
+
 def _each(key: str, values: Sequence[float], count: int) -> Row:
     if len(values) > count:
         raise Error(f"plant.{key} has {len(values)} numbers. Give one for each of {count} signals.")
     return np.pad(np.array(values, dtype=float), (0, count - len(values)))
 
 
+def _delays(loop: LoopFile, true: float | None) -> list[int]:
+    """Of each command, in ticks. `true` is the plant's, where it is not what the loop believes."""
+    if not isinstance(loop, Group):
+        return [(loop if true is None else loop.replace(delay=true)).delay_ticks] * len(
+            loop.commands
+        )
+    own = (_delays(loop.axes[index].loop, true)[0] for index in loop.driving)
+    return [1 + (ticks - 1) * loop.every(i) for ticks, i in zip(own, loop.driving, strict=True)]
+
+
 class Rig:
     """Two rigs with one seed have the same noise, loads and glitches, whatever controls them."""
 
     def __init__(
-        self, loop: Loop, seed: int = 0, compiled: bool = True, plant: Plant | None = None
+        self, loop: LoopFile, seed: int = 0, compiled: bool = True, plant: Plant | None = None
     ) -> None:
         settings = settings_of(loop)
         self.loop = loop
@@ -51,22 +69,21 @@ class Rig:
         self._names = self._series_names()
         self._events: Sequence[Event] = ()
 
-        count, assist = len(loop.signals), loop.sensor is not None
+        count = len(loop.signals)
         self._deviations = _each("noise", settings.noise, count)
-        self.columns = np.r_[[rows.MEASUREMENT][:assist], rows.INPUTS + np.arange(count - assist)]
-        self.columns = self.columns.astype(np.int64)
+        self.columns, self._commands = (np.array(one, np.int64) for one in rows.wiring(loop))
         sensors = np.zeros((count, 4))
         sensors[:, kernel.RESOLUTION] = _each("resolution", settings.resolution, count)
+        delays = _delays(loop, settings.delay)
+        if max(delays) > DELAY_LIMIT:
+            raise Error(f"The delay is over {DELAY_LIMIT:,} ticks. Give it in seconds.")
         actuators = np.array(
             [
-                [*one.range, 2 * one.half / 2**settings.bits, one.safe, 1.0, 0.0, one.safe]
-                for one in loop.commands
+                [*one.range, 2 * one.half / 2**settings.bits, one.safe, 1.0, 0.0, one.safe, delay]
+                for one, delay in zip(loop.commands, delays, strict=True)
             ]
         )
-        delay = (loop if settings.delay is None else loop.replace(delay=settings.delay)).delay_ticks
-        if delay > DELAY_LIMIT:
-            raise Error(f"The delay is over {DELAY_LIMIT:,} ticks. Give it in seconds.")
-        queue, ticks = np.tile(process.u, (delay, 1)), np.zeros(1, np.int64)
+        queue, ticks = np.tile(process.u, (max(delays), 1)), np.zeros(1, np.int64)
         buffers = process.x, process.u, process.parameters, process.y
         self.parts = Parts(sensors, actuators, self._sources(), queue, ticks, *buffers)
         sensors[:, kernel.READING] = self.truth
@@ -77,7 +94,7 @@ class Rig:
         """A measured extra that neither the plant nor a drive gives stays at its range's middle."""
         driven = {*self._nominal, "load", *self._drives}
         left = [signal for signal in self.loop.inputs if signal.name not in driven]
-        idle = left[len(self.process.y) - 1 :]
+        idle = left[len(self.process.y) - len(self.loop.signals) + len(self.loop.inputs) :]
         for signal in idle:
             self._drives[signal.name] = partial(np.full_like, fill_value=signal.centre)
         return [signal.name for signal in idle]
@@ -99,9 +116,8 @@ class Rig:
     def _sources(self) -> np.ndarray:
         """An input named after a parameter or a drive measures it. The plant gives the rest."""
         sources, outputs = [], iter(range(len(self.process.y)))
-        names: list[Any] = [None] * bool(self.loop.sensor) + [
-            one.name for one in self.loop.measured
-        ]
+        extras = [one.name for one in self.loop.measured]
+        names: list[Any] = [None] * (len(self.loop.signals) - len(extras)) + extras
         for name in names:
             source = -1 - self._names.index(name) if name in self._names else next(outputs, None)
             if source is None:
@@ -172,10 +188,10 @@ class Rig:
             given, result, np.zeros_like(noise), noise, self._series(count), np.zeros(count)
         )
 
-    def is_native(self, target: Target) -> bool:
+    def is_native(self, target: Driven) -> bool:
         return self.step is not None and target.native is not None
 
-    def wiring(self, target: Target) -> tuple[Any, Any, Any, Parts, Any]:
+    def wiring(self, target: Driven) -> tuple[Any, Any, Any, Parts, Any]:
         """The arguments of `kernel.advance`: those before the block, and a tuple of the rest."""
         native = target.native if self.step else None
         row_in, row_out, process = self._row_in, self._row_out, self.process
@@ -186,10 +202,10 @@ class Rig:
             self.step or process.interpreted,
             addresses,
             self.parts,
-            (row_in, row_out, self.columns, rows.COMMANDS, self.loop.period),
+            (row_in, row_out, self.columns, self._commands, self.loop.period),
         )
 
-    def advance(self, target: Target, block: Block) -> bool:
+    def advance(self, target: Driven, block: Block) -> bool:
         """Close the loop around `target` for one block. False if the plant's episode is over."""
         tick, step, addresses, parts, rest = self.wiring(target)
         process = self.process
@@ -214,18 +230,16 @@ class Rig:
         """Hold these commands for one tick."""
         block = self._pending or self.block(np.zeros((1, len(self._row_in))))
         self._pending = None
-        self._holding.commands = commands
-        self.advance(self._holding, block)
-
-    @cached_property
-    def _holding(self) -> "_Holding":
-        return _Holding(self.loop)
+        self.advance(_Holding(self._commands, commands), block)
 
 
-class _Holding(Target):
-    """A target that gives set commands."""
+class _Holding:
+    """It gives set commands, in these columns."""
 
-    commands: Sequence[float] | Row
+    native = None
+
+    def __init__(self, columns: np.ndarray, commands: Sequence[float] | Row) -> None:
+        self.columns, self.commands = columns, commands
 
     def tick(self, given: Row, result: Row) -> None:
-        result[rows.COMMANDS :] = self.commands
+        result[self.columns] = self.commands

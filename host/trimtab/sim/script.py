@@ -99,7 +99,7 @@ class Script:
 class Tracking(Script):
     """Setpoints that begin at `origin`, where the plant is. Every move is drawn afresh."""
 
-    def __init__(self, loop: AssistLoop, seed: int, origin: float) -> None:
+    def __init__(self, loop: AssistLoop, seed: int, origin: float, axis: int = 0) -> None:
         scenario, period = loop.scenario, loop.period
         self.kind = scenario.kind
         self.shaped = self.kind in ("steps", "file") if scenario.shaped is None else scenario.shaped
@@ -115,13 +115,16 @@ class Tracking(Script):
         learn = self._moves_to_learn(loop, (quick + slow) / 2, score)
 
         draws = np.random.default_rng([seed, SETPOINTS]).random((learn + score, 3))
+        self._phases = 2 * math.pi * draws[0]
+        if axis:  # the axes of a group move at the same times, to goals of their own
+            own = np.random.default_rng([seed, SETPOINTS, axis])
+            draws[:, 0], self._phases = own.random(len(draws)), own.uniform(0, 2 * math.pi, 3)
         self.origin = min(max(origin, loop.sensor.range[0]), loop.sensor.range[1])
         goals = low + (high - low) * draws[:, 0]
         if self.kind == "hold":
             goals[:] = (low + high) / 2
         self.levels = np.r_[self.origin, goals]  # move i goes from level i to level i + 1
         self.durations = np.maximum(1, np.rint((quick + (slow - quick) * draws[:, 1]) / period))
-        self._phases = 2 * math.pi * draws[0]
         self._slowest = slow
         lengths = np.rint(
             self.durations * (STEP_HOLD if self.kind == "steps" else 1.1 + 0.8 * draws[:, 2])
@@ -222,7 +225,7 @@ class Routine(Tracking):
         count = learn + (scenario.score or self.first_run)
         self.origin = origin
         self.levels = np.r_[origin, np.resize([*setpoints, setpoints[-1]], count)]
-        ticks = max(1.0, np.rint((scenario.dwell or _dwell(loop)) / loop.period))
+        ticks = max(1.0, np.rint((scenario.dwell or dwell(loop)) / loop.period))
         Script.__init__(self, loop, _idled(loop, np.full(count, ticks)), learn)
         self.breaks = self.starts.tolist()
 
@@ -233,7 +236,7 @@ class Routine(Tracking):
         return self.starts_afresh(move + 1)
 
 
-def _dwell(loop: AssistLoop) -> float:
+def dwell(loop: AssistLoop) -> float:
     """Long enough for a PID to settle, and for the actuator to cross the range five times."""
     drag = abs(loop.model.drag[0]) if loop.model else 0.0
     return max(2 * loop.move_time, 5 * drag * loop.sensor.half / loop.actuator.half)

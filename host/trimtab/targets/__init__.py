@@ -1,15 +1,19 @@
 """What a loop runs on, and what a run leaves behind."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from trimtab.core.controller import Controller
+from trimtab.core.group import GroupController, GroupTarget
 from trimtab.core.target import Target
 from trimtab.errors import Error
-from trimtab.loop import Loop
+from trimtab.loop import Group, Loop, LoopFile
 
 if TYPE_CHECKING:
     from trimtab.hw.link.faults import Faults
     from trimtab.hw.link.ports import Port
+
+
+AnyTarget = Target | GroupTarget[Any]
 
 
 def open_target(
@@ -34,3 +38,27 @@ def open_target(
 
         return FloatController(loop, learn)
     return target if isinstance(target, Target) else Controller(loop, learn)
+
+
+def open_any(
+    target: "str | Port | AnyTarget",
+    loop: LoopFile,
+    learn: bool = True,
+    faults: "Faults | str | None" = None,
+    realtime: bool = False,
+) -> AnyTarget:
+    """The same for a loop or a group."""
+    given = isinstance(target, Target | GroupTarget)
+    if given and isinstance(target, GroupTarget) != isinstance(loop, Group):
+        raise Error("A group needs a group's controller, and one loop needs a loop's.")
+    if isinstance(target, GroupTarget):
+        return target
+    if not isinstance(loop, Group):
+        return open_target(target, loop, learn, faults, realtime)
+    if target not in ("fixed", "float") or faults or realtime:
+        raise Error("A group runs only on the host so far. Choose fixed or float.")
+    if target == "float":
+        from trimtab.reference.group import FloatGroup
+
+        return FloatGroup(loop, learn)
+    return GroupController(loop, learn)

@@ -86,10 +86,10 @@ def _assist(loop: Loop) -> AssistLoop:
     return loop.assisted("This loop is a policy, and has no PID to tune. Use `trimtab train`.")
 
 
-def assess(loop: Loop, pid: Pid) -> Tuning:
+def assess(loop: Loop, pid: Pid, plant: Linearised | None = None) -> Tuning:
     """How robust `pid` is on the loop's plant."""
     loop = _assist(loop)
-    return _Judge(loop, linearise(loop)).tuning(pid)
+    return _Judge(loop, plant or linearise(loop)).tuning(pid)
 
 
 def tune(

@@ -1,0 +1,193 @@
+"""A group: a file that lists loop files, as the axes of one machine."""
+
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, ClassVar, NamedTuple, Self, TypeVar
+
+from pydantic import Field, StrictBool, model_validator
+
+from trimtab.errors import Error
+from trimtab.loop.control import Actuator, Input, Signal
+from trimtab.loop.schema import AssistLoop, Loop, Rigged
+from trimtab.loop.section import Section
+
+MOST_AXES = 6
+MOST_FEATURES = 16  # of an axis's net, beside those of its own plan
+MOTIONS = ("level", "rate", "accel")
+
+Result = TypeVar("Result")
+
+
+class AxisFiles(Section):
+    axes: Annotated[tuple[str, ...], Field(min_length=2, max_length=MOST_AXES)]
+
+
+class Watched(NamedTuple):
+    """A part of another axis's plan, as an input."""
+
+    axis: int
+    motion: int  # an index into MOTIONS
+
+
+class Axis(Section):
+    name: str
+    loop: AssistLoop  # as its own file gives it
+
+
+class Group(Rigged):
+    axes: Annotated[tuple[Axis, ...], Field(min_length=2, max_length=MOST_AXES)]
+    cascade: dict[str, str] = Field(default_factory=dict)  # outer = inner
+    coupled: StrictBool = True  # false: no axis sees the others' references
+    together: StrictBool = True  # false: a fault stops only the axis that has it
+    spread: ClassVar[tuple[float, ...]] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [axis.name for axis in self.axes]
+
+    @property
+    def period(self) -> float:
+        return min(axis.loop.period for axis in self.axes)
+
+    @property
+    def move_time(self) -> float:
+        return max(self.axes[index].loop.move_time for index in self.leading)
+
+    @property
+    def files(self) -> list[Path]:
+        return [*super().files, *(path for axis in self.axes for path in axis.loop.files)]
+
+    def index(self, name: str) -> int:
+        if name not in self.names:
+            raise Error(f"There is no axis {name!r}. Choose from {', '.join(self.names)}.")
+        return self.names.index(name)
+
+    def every(self, index: int) -> int:
+        """Ticks of the group in one of this axis's."""
+        return round(self.axes[index].loop.period / self.period)
+
+    def inner(self, index: int) -> int | None:
+        """The axis whose setpoint is this one's command."""
+        name = self.cascade.get(self.names[index])
+        return None if name is None else self.names.index(name)
+
+    def outer(self, index: int) -> int | None:
+        return next((other for other in range(index) if self.inner(other) == index), None)
+
+    @property
+    def leading(self) -> list[int]:
+        """The axes whose setpoints are the user's."""
+        return [index for index in range(len(self.axes)) if self.outer(index) is None]
+
+    @property
+    def driving(self) -> list[int]:
+        """The axes whose commands go to the rig."""
+        return [index for index in range(len(self.axes)) if self.inner(index) is None]
+
+    def watched(self, index: int) -> list[Watched]:
+        """What an axis sees of the others. The model takes the first eight inputs, and the net 16.
+
+        Heat passes by a difference of levels, and force by acceleration, so those come first. A
+        setpoint that is another's command is left out: feeding it forward would close a new loop.
+        """
+        loop, top = self.axes[index].loop, index
+        while (outer := self.outer(top)) is not None:
+            top = outer
+        others = [other for other in self.leading if other != top]
+        order = (0, 1, 2) if loop.actuator.safe in loop.actuator.range else (2, 0, 1)
+        wanted = [
+            Watched(other, motion)
+            for motion in order
+            for other in others
+            if motion or not self.axes[other].loop.sensor.wraps
+        ]
+        room = MOST_FEATURES - sum(1 + one.is_phase for one in loop.inputs)
+        return wanted[:room] if self.coupled and index in self.driving else []
+
+    def loop(self, index: int) -> AssistLoop:
+        """The loop that an axis runs, with what it watches as its last inputs."""
+        loop = self.axes[index].loop
+        watched = [
+            Input(name=f"{self.names[axis]}.{MOTIONS[motion]}", range=(-1.0, 1.0), kind="axis")
+            for axis, motion in self.watched(index)
+        ]
+        return loop.replace(inputs=(*loop.inputs, *watched))
+
+    @property
+    def loops(self) -> list[AssistLoop]:
+        return [self.loop(index) for index in range(len(self.axes))]
+
+    def for_each(
+        self, work: Callable[[AssistLoop], Result], loops: Sequence[AssistLoop] = ()
+    ) -> list[Result]:
+        """`work` on each axis's own loop, or on each of `loops`. An error names its axis."""
+        found = []
+        for name, loop in zip(self.names, loops or [axis.loop for axis in self.axes], strict=True):
+            try:
+                found.append(work(loop))
+            except Error as error:
+                error.args = (f"Axis {name}: {error}",)
+                raise
+        return found
+
+    def with_loops(self, loops: Sequence[AssistLoop]) -> Self:
+        """A copy with these in place of the axes' own loops."""
+        pairs = zip(self.names, loops, strict=True)
+        return self.replace(axes=[Axis(name=name, loop=loop) for name, loop in pairs])
+
+    def each(self, **changes: object) -> Self:
+        """A copy with the same change to every axis: `group.each(net={"mode": "model"})`."""
+        return self.with_loops(self.for_each(lambda loop: loop.replace(**changes)))
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        return (*(signal for axis in self.axes for signal in axis.loop.inputs),)
+
+    @property
+    def measured(self) -> tuple[Input, ...]:
+        return self.inputs
+
+    @property
+    def signals(self) -> tuple[Signal, ...]:
+        """All that is measured, in the order in which a plant returns it."""
+        return (*(axis.loop.sensor for axis in self.axes), *self.inputs)
+
+    @property
+    def commands(self) -> tuple[Actuator, ...]:
+        return (*(self.axes[index].loop.actuator for index in self.driving),)
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        names = self.names
+        for index, axis in enumerate(self.axes):
+            if names.count(axis.name) > 1:
+                raise ValueError(f"has two axes named {axis.name!r}. Give each file its own name")
+            every = self.every(index)
+            if every > 65535 or not math.isclose(every * self.period, axis.loop.period):
+                raise ValueError(
+                    f"has {axis.name} at a period of {axis.loop.period:g} s. Make it a whole "
+                    f"number, up to 65,535, of the shortest period, {self.period:g} s"
+                )
+        for outer, inner in self.cascade.items():
+            self._check_cascade(outer, inner)
+        return self
+
+    def _check_cascade(self, outer: str, inner: str) -> None:
+        names = self.names
+        for name in {outer, inner} - set(names):
+            raise ValueError(f"has {name!r} in its cascade. Choose from {', '.join(names)}")
+        if names.index(outer) >= names.index(inner):
+            raise ValueError(f"has {outer} as the outer axis of {inner}. List it first in axes")
+        if list(self.cascade.values()).count(inner) > 1:
+            raise ValueError(f"has two axes that give {inner} its setpoint. Keep one")
+        low, high = self.axes[names.index(outer)].loop.actuator.range
+        least, most = self.axes[names.index(inner)].loop.sensor.range
+        if low < least or high > most:
+            raise ValueError(
+                f"gives {inner} setpoints from {low:g} to {high:g}, beyond its sensor.range. "
+                f"Widen that, or narrow the actuator.range of {outer}"
+            )
+
+
+LoopFile = Loop | Group

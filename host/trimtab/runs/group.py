@@ -1,0 +1,175 @@
+"""A group's run: each axis beside its plain PID, and beside simpler ways to learn."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from trimtab import files
+from trimtab.core.group import GroupController, GroupTarget
+from trimtab.errors import Error
+from trimtab.loop import Group
+from trimtab.runs.job import Job
+from trimtab.runs.simulate import Run
+from trimtab.sim.baselines import unaided
+from trimtab.sim.closed_loop import KEEP, play
+from trimtab.sim.group import GroupScript, GroupTrial
+from trimtab.sim.rig import Rig
+
+if TYPE_CHECKING:
+    from trimtab.report.page import Page
+
+
+def _trial(group: Group, seed: int, keep: int) -> GroupTrial:
+    return GroupTrial(group, GroupController(group), seed, keep)
+
+
+class AxisRun(Run):
+    """One axis's part of a group's run, with the arrays and metrics of a loop's."""
+
+    @cached_property
+    def comparison(self) -> Any:
+        raise Error("An axis ran with the others. Ask the group's run for this.")
+
+    def remarks(self) -> list[str]:
+        return self.trace.flag_notes
+
+
+class GroupRun:
+    """What happened. `run["elbow"]` is the part of one axis."""
+
+    LABELS: ClassVar = {
+        "pid": "PIDs alone",
+        "apart": "Learning apart",
+        "model": "Models alone",
+        "net": "Together",
+    }
+
+    def __init__(
+        self,
+        target: str,
+        seed: int,
+        trace: GroupTrial,
+        pid: GroupTrial,
+        stopped: BaseException | None,
+    ) -> None:
+        self.loop, self.job = trace.group, GroupJob()
+        self.target, self.seed, self.trace, self.pid, self.stopped = (
+            target,
+            seed,
+            trace,
+            pid,
+            stopped,
+        )
+        self.ticks, self.fault = trace.ticks, trace.fault
+        self.mismatches = trace.target.mismatches if trace.target.linked else None
+        self.axes = {
+            name: AxisRun(target, seed, axis, pid.axes[name], None)
+            for name, axis in trace.axes.items()
+        }
+        self.scored = [self.loop.names[index] for index in self.loop.leading]
+
+    def __getitem__(self, name: str) -> AxisRun:
+        return self.axes[self.loop.names[self.loop.index(name)]]
+
+    @property
+    def ratios(self) -> dict[str, float]:
+        """The RMS error over the plain PID's, of each axis whose setpoint is the user's."""
+        return {name: self.axes[name].ratio for name in self.scored}
+
+    @property
+    def ratio(self) -> float:
+        """The worst of those."""
+        return max(self.ratios.values())
+
+    @cached_property
+    def traces(self) -> dict[str, GroupTrial]:
+        """Of each of LABELS. Those that the run did not need are simulated when first asked for."""
+        group, others = self.loop, {}
+        if any(map(group.watched, group.driving)):
+            others["apart"] = _trial(group.replace(coupled=False), self.seed, 1)
+        others["model"] = _trial(group.each(net={"mode": "model"}), self.seed, 1)
+        for trial in others.values():
+            if play({"": trial}, GroupScript(group, trial.rig, self.seed), until=self.ticks):
+                trial.give_up()
+        return {"pid": self.pid, **others, "net": self.trace}
+
+    def errors(
+        self, first: int | None = None, last: int | None = None
+    ) -> dict[str, dict[str, float]]:
+        """The RMS error of some moves, by axis and controller. By default, of the scored moves."""
+        return {
+            name: {who: trial.axes[name].rms(first, last) for who, trial in self.traces.items()}
+            for name in self.scored
+        }
+
+    def table(self) -> list[list[str]]:
+        """A heading, and then a row for the first moves and the scored moves of each axis."""
+        first = self.trace.script.first_run
+        table = [["RMS error", *map(self.LABELS.__getitem__, self.traces)]]
+        for when, errors in ("first run", self.errors(0, first)), ("once learned", self.errors()):
+            for name, found in errors.items():
+                unit = self.trace.axes[name].loop.signals[0].unit
+                label = f"{name}, {when}" + f", {unit}" * bool(unit)
+                table.append([label, *(f"{error:.3g}" for error in found.values())])
+        return table
+
+    @property
+    def verdict(self) -> str:
+        if self.fault:
+            return f"The supervisor tripped ({self.fault}), so these figures say little."
+        shares = (f"{name} has {ratio:.2g}" for name, ratio in self.ratios.items())
+        return f"Of its plain PID's RMS error, once learned, {', and '.join(shares)}."
+
+    @property
+    def warnings(self) -> list[str]:
+        own = [f"{name}: {note}" for name, axis in self.axes.items() for note in axis.remarks()]
+        return self.job.troubles(self.trace, self.stopped) + own
+
+    def summary(self) -> dict[str, Any]:
+        """The figures, as `trimtab run --json` prints them."""
+        link = self.trace.target.stats()
+        chip = {} if self.mismatches is None else {"mismatches": self.mismatches, "link": link}
+        return {
+            **{"target": self.target, "seed": self.seed, "ticks": self.ticks, **chip},
+            **{"ratio": self.ratio, "ratios": self.ratios, "fault": self.fault},
+            **{"rms_errors": self.errors(), "verdict": self.verdict, "warnings": self.warnings},
+        }
+
+    def save(self, path: files.PathLike) -> Path:
+        raise Error("A group's run cannot be recorded. Its arrays are in run[axis].")
+
+    def report(self, path: files.PathLike) -> Path:
+        """Write one HTML file that needs nothing else."""
+        return self.job.page(self).save(path)
+
+
+class GroupJob(Job):
+    """Follow every axis's setpoints better than separate PIDs do."""
+
+    contest = "worst axis beat its PID"
+    ratio = "the worst axis's RMS error over its plain PID's"
+
+    def script(self, rig: Rig, seed: int) -> GroupScript:
+        assert isinstance(rig.loop, Group)
+        return GroupScript(rig.loop, rig, seed)
+
+    def trials(self, loop: Any, target: Any, seed: int, keep: int) -> tuple[GroupTrial, GroupTrial]:
+        assert isinstance(target, GroupTarget)
+        plain = loop.with_loops(loop.for_each(unaided))
+        return GroupTrial(loop, target, seed, keep), _trial(plain, seed, min(keep, KEEP))
+
+    def result(self, *parts: Any) -> GroupRun:
+        return GroupRun(*parts)
+
+    def cells(self, run: Any) -> list[list[str]]:
+        return list(run.table())
+
+    def page(self, run: Any) -> "Page":
+        from trimtab.report.group import group_page
+
+        return group_page(run)
+
+    def worst_pair(self, net: Any, pid: Any) -> tuple[Any, Any]:
+        names = (net.group.names[index] for index in net.group.leading)
+        worst = max(names, key=lambda name: net.axes[name].rms() / (pid.axes[name].rms() or 1.0))
+        return net.axes[worst], pid.axes[worst]

@@ -1,0 +1,101 @@
+"""PID gains for the axes of a group: each in turn, on the plant with the others' loops closed."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from trimtab.loop import Group, scaling
+from trimtab.loop.control import Pid
+from trimtab.plants import resolve, with_plant
+from trimtab.plants.linear import LEVELS, Linearised, grid, pid_response
+from trimtab.plants.physical import Response
+from trimtab.plants.probe import Probe
+from trimtab.tune.pid import NOISE, PEAK, Tuning, assess, tune
+
+ROUNDS = 3  # the first has no other loop closed
+
+
+class _Coupled:
+    """The group's plant, linearised where the axes are all alike and where they are opposed."""
+
+    def __init__(self, group: Group) -> None:
+        self.group, self.probe = group, Probe(resolve(group).start(group), group)
+        loops = [group.axes[index].loop for index in group.leading]
+        low, high = np.transpose([loop.scenario.range or loop.sensor.range for loop in loops])
+        turned = (-1.0) ** np.arange(len(loops))
+        parts = {(*(level * sign),) for level in LEVELS[::2] for sign in (turned**0, turned)}
+        found = (
+            self.probe.slopes((low + high + np.array(one) * (high - low)) / 2)
+            for one in sorted(parts)
+        )
+        self.points = [slopes for slopes in found if slopes is not None]
+        if not self.points:
+            raise self.probe.nowhere()
+
+    def seen_by(self, index: int, pids: Sequence[Pid | None]) -> Linearised:
+        """From one axis's command to its reading. Those above it in a cascade stand still."""
+        group, loop, count = self.group, with_plant(self.group, index), len(self.group.axes)
+        frequencies, own_z, _ = grid(loop)
+        z = np.exp(np.log(own_z) / group.every(index))  # at the group's period
+        gains, held = np.zeros((2, len(z), count), complex)
+        # An axis's error is (chain − plant) · commands, which its PID makes its command.
+        chain, still = np.zeros((count, count)), [index]
+        while (outer := group.outer(still[-1])) is not None:
+            still.append(outer)
+        for other, (axis, pid) in enumerate(zip(group.axes, pids, strict=True)):
+            every = group.every(other)
+            held[:, other] = _hold(z, every) * z ** (-every * (axis.loop.delay_ticks - 1))
+            if pid and other not in still:
+                gains[:, other] = pid_response(
+                    z**every, axis.loop.period, pid.kp, pid.ki, pid.kd, pid.filter
+                )
+            if (outer := group.outer(other)) is not None:
+                chain[other, outer] = 1
+        points = [self.probe.response(slopes, z) for slopes in self.points]
+        if not all(pid for other, pid in enumerate(pids) if other not in still):
+            # One loop cannot hold up what an open one lets fall.
+            points = [point for point in points if not point[1]] or points
+        responses, unstable = [], []
+        for response, poles in points:
+            plant = np.zeros((len(z), count, count), complex)
+            plant[:, :, group.driving] = response
+            errors = (chain - plant / z[:, None, None]) * held[:, None, :]
+            closed = np.eye(count) - gains[:, :, None] * errors
+            commands = np.linalg.solve(closed, np.eye(count)[None, :, index, None])
+            responses.append(-(errors @ commands)[:, index, 0])
+            distance = np.linalg.det(closed)  # its turns count the poles that the others tame
+            unstable.append(poles - round(np.angle(distance[1:] / distance[:-1]).sum() / math.pi))
+        return Linearised(loop.period, frequencies, own_z, np.array(responses), np.array(unstable))
+
+
+def _hold(z: Response, ticks: int) -> Response:
+    """Of a command that holds for so many ticks."""
+    return np.asarray((1 - z**-ticks) / (1 - 1 / z) / ticks)
+
+
+def tune_group(group: Group, peak: float = PEAK, noise: float = NOISE) -> list[Tuning]:
+    """Each axis's PID, and its figures with all the other loops closed."""
+    plant = _Coupled(group)
+    pids: list[Pid | None] = [None] * len(group.axes)
+    for _ in range(ROUNDS):
+        for index in reversed(range(len(pids))):  # an inner axis before its outer
+            seen = plant.seen_by(index, pids)
+            # A loop has to stay stable while the others are at their limits, and so are open.
+            below = [pid if group.outer(i) is not None else None for i, pid in enumerate(pids)]
+            seen = seen.doubting(plant.seen_by(index, below))
+            pids[index] = tune(with_plant(plant.group, index), peak, noise, seen).pid
+    return _assessed(plant, pids)
+
+
+def _assessed(plant: _Coupled, pids: Sequence[Pid | None]) -> list[Tuning]:
+    return [
+        assess(with_plant(plant.group, index), pid, plant.seen_by(index, pids))
+        for index, pid in enumerate(pids)
+        if pid
+    ]
+
+
+def assess_group(group: Group) -> list[Tuning]:
+    """The same for the gains that the axes have."""
+    return _assessed(_Coupled(group), group.for_each(scaling.pid_of))
