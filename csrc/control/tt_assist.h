@@ -97,7 +97,8 @@ TT_INLINE void tt_assist_choose(tt_control *control, const tt_input *in, bool ac
     const bool planning = acting && trusted && control->model.ease > 0 &&
                           control->model.ease <= config->pace.most_ease && (ready || !run->started);
     const bool led = planning || (in->flags & TT_TRAJECTORY);
-    const bool feeding = led || setpoint->aim.rate != 0;
+    /* A setpoint that wanders within a dead band must move nothing. */
+    const bool feeding = led || (setpoint->aim.rate != 0 && !config->sense.band);
     if (!run->started) {
         /* A trusted model knows what command the rig needs. Otherwise start from the last one. */
         const bool afresh = !(run->manual && tt_assist_take_over(control)) && planning;

@@ -54,7 +54,7 @@ def choose(s: Any, trajectory: bool) -> None:
     trusted = s.trusted != 0 or (s.planning != 0 and s.direction != 0 and s.aim_rate == 0)
     planned = acting and ready and trusted and 0 < s.ease <= s.most_ease
     led = planned or trajectory
-    feeding = led or s.aim_rate != 0
+    feeding = led or (s.aim_rate != 0 and s.band == 0)
     if not s.started:
         kick = s.kp * error(s, s.setpoint)
         smooth = s.manual != 0 and abs(kick) <= 1
