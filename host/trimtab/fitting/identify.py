@@ -16,7 +16,7 @@ from trimtab.plants import resolve, settings_of
 from trimtab.plants.fitted import FittedPlant
 from trimtab.plants.linear import linearise
 from trimtab.plants.plant import Process
-from trimtab.plants.probe import Probe
+from trimtab.plants.trim import Trimmer
 
 TARGETS = (0.55, 0.8, 0.7, 0.2, 0.3, 0.92, 0.45, 0.08, 0.6, 0.5)  # of the range of setpoints
 MOST_TICKS = 3000  # for each of them
@@ -33,7 +33,7 @@ def _experiment(
     """
     pid, h, (least, most) = scaling.pid_of(loop), loop.period, loop.actuator.bounds
     low, high = loop.scenario.range or loop.sensor.range
-    if not (rest := Probe(process, loop).rest((low + high) / 2)):
+    if not (rest := Trimmer(process, loop).rest((low + high) / 2)):
         raise Error("No command holds the plant in the middle of its range.")
     x, total = rest[0], float(rest[1][0])
     names, rng = list(process.plant.parameters), np.random.default_rng(0)

@@ -14,7 +14,7 @@ from trimtab.loop.rows import Row
 from trimtab.plants import resolve
 from trimtab.plants.fitted import FittedPlant
 from trimtab.plants.physical import Physical, Response
-from trimtab.plants.probe import Probe
+from trimtab.plants.trim import Trimmer
 
 LEVELS = (-0.95, -0.6, -0.2, 0.2, 0.6, 0.95)  # of half the setpoints' range
 
@@ -108,9 +108,9 @@ def linearise(loop: AssistLoop) -> Linearised:
             for one in (plant.file.model, *plant.file.rivals)
         ]
         return of_models(loop, models, plant.parameters, plant.parameters["gain"])
-    probe, (frequencies, z, levels) = Probe(plant.start(loop), loop), grid(loop)
-    found = [probe.response(one, z) for one in map(probe.slopes, levels) if one is not None]
+    trimmer, (frequencies, z, levels) = Trimmer(plant.start(loop), loop), grid(loop)
+    found = [trimmer.response(one, z) for one in map(trimmer.slopes, levels) if one is not None]
     responses = np.array([response[:, 0, 0] * z**-loop.delay_ticks for response, _ in found])
     if not np.any(responses):
-        raise probe.nowhere()
+        raise trimmer.nowhere()
     return Linearised(loop.period, frequencies, z, responses, np.array([n for _, n in found]))

@@ -10,7 +10,7 @@ from trimtab.loop.control import Pid
 from trimtab.plants import resolve, with_plant
 from trimtab.plants.linear import LEVELS, Linearised, grid, pid_response
 from trimtab.plants.physical import Response
-from trimtab.plants.probe import Probe
+from trimtab.plants.trim import Trimmer
 from trimtab.tune.pid import NOISE, PEAK, Tuning, assess, tune
 
 ROUNDS = 3  # the first has no other loop closed
@@ -20,18 +20,18 @@ class _Coupled:
     """The group's plant, linearised where the axes are all alike and where they are opposed."""
 
     def __init__(self, group: Group) -> None:
-        self.group, self.probe = group, Probe(resolve(group).start(group), group)
+        self.group, self.trimmer = group, Trimmer(resolve(group).start(group), group)
         loops = [group.axes[index].loop for index in group.leading]
         low, high = np.transpose([loop.scenario.range or loop.sensor.range for loop in loops])
         turned = (-1.0) ** np.arange(len(loops))
         parts = {(*(level * sign),) for level in LEVELS[::2] for sign in (turned**0, turned)}
         found = (
-            self.probe.slopes((low + high + np.array(one) * (high - low)) / 2)
+            self.trimmer.slopes((low + high + np.array(one) * (high - low)) / 2)
             for one in sorted(parts)
         )
         self.points = [slopes for slopes in found if slopes is not None]
         if not self.points:
-            raise self.probe.nowhere()
+            raise self.trimmer.nowhere()
 
     def seen_by(self, index: int, pids: Sequence[Pid | None]) -> Linearised:
         """From one axis's command to its reading. Those above it in a cascade stand still."""
@@ -52,7 +52,7 @@ class _Coupled:
                 )
             if (outer := group.outer(other)) is not None:
                 chain[other, outer] = 1
-        points = [self.probe.response(slopes, z) for slopes in self.points]
+        points = [self.trimmer.response(slopes, z) for slopes in self.points]
         if not all(pid for other, pid in enumerate(pids) if other not in still):
             # One loop cannot hold up what an open one lets fall.
             points = [point for point in points if not point[1]] or points

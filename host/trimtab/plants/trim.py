@@ -12,7 +12,7 @@ from trimtab.plants.physical import Response
 from trimtab.plants.plant import Process
 
 
-class Probe:
+class Trimmer:
     """A point is the plant's state and then its commands. Outputs are one for each sensor."""
 
     def __init__(self, process: Process, loop: AssistLoop | Group) -> None:
