@@ -130,6 +130,11 @@ typedef unsigned tt_index;
 #define TT_COPY_INPUTS(count) 0
 #endif
 
+/* The words in tt_widen_pairs's copy of so many inputs, or 0 if the core makes none. */
+#ifndef TT_WIDE_WORDS
+#define TT_WIDE_WORDS(count) 0
+#endif
+
 /* For an array of Q15 values that a core could load in pairs. */
 #ifndef TT_ALIGNED
 #define TT_ALIGNED

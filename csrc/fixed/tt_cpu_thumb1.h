@@ -63,29 +63,33 @@ TT_INLINE int32_t tt_sat31(int32_t value) {
     return value;
 }
 
-/* The end of tt_cell_update, for a moved goal in r3 and a weight that follows it by a shift. */
-#define TT_SETTLE \
-    TT_SAT31("r3", "r2") \
-    "ldr %[x], [%[cell]]\n subs r2, r3, %[x]\n asrs r2, %[shift]\n adds r2, %[x]\n" \
-    "stm %[cell]!, {r2, r3}"
+/* `code` moves a goal in r3. The rest of tt_cell_update follows, by a shift if there is one. */
+#define TT_SETTLE(code, part) \
+    TT_UNIFIED code TT_SAT31("r3", "r2") "ldr %[x], [%[cell]]\n subs r2, r3, %[x]\n" \
+    part "adds r2, %[x]\n stm %[cell]!, {r2, r3}"
+#define TT_SETTLED(code, use, ...) \
+    if (shift) { \
+        __asm__ volatile(TT_SETTLE(code, "asrs r2, %[shift]\n") \
+                         : [cell] "+l"(*cell), [x] use "l"(x) \
+                         : __VA_ARGS__, [shift] "n"(shift) : "r2", "r3", "cc", "memory"); \
+    } else { \
+        __asm__ volatile(TT_SETTLE(code, "uxth %[x], r2\n muls %[x], %[follow]\n lsrs %[x], #16\n" \
+                                   "asrs r2, #16\n muls r2, %[follow]\n adds r2, %[x]\n ldr %[x], [%[cell]]\n") \
+                         : [cell] "+l"(*cell), [x] "+&l"(x) \
+                         : __VA_ARGS__, [follow] "l"(follow) : "r2", "r3", "cc", "memory"); \
+    }
 
 #define tt_cell_step tt_cell_step
-TT_INLINE void tt_cell_step(int32_t **cell, int32_t step, int32_t x, int shift) {
-    __asm__ volatile(TT_UNIFIED
-                     "ldr r3, [%[cell], #4]\n"
-                     "movs r2, %[x]\n muls r2, %[low]\n asrs r2, #16\n adcs r3, r2\n"
-                     "muls %[x], %[high]\n adds r3, %[x]\n" TT_SETTLE
-                     : [cell] "+&l"(*cell), [x] "+&l"(x)
-                     : [high] "l"(step >> 16), [low] "l"(tt_low_half(step)), [shift] "n"(shift)
-                     : "r2", "r3", "cc", "memory");
+TT_INLINE void tt_cell_step(int32_t **cell, int32_t step, int32_t x, int shift, unsigned follow) {
+    TT_SETTLED("ldr r3, [%[cell], #4]\n"
+               "movs r2, %[x]\n muls r2, %[low]\n asrs r2, #16\n adcs r3, r2\n"
+               "muls %[x], %[high]\n adds r3, %[x]\n",
+               "+&", [high] "l"(step >> 16), [low] "l"(tt_low_half(step)))
 }
 
-TT_INLINE void tt_cell_add(int32_t **cell, int32_t change, int shift) {
-    int32_t spare;
-    __asm__ volatile(TT_UNIFIED "ldr r3, [%[cell], #4]\n add r3, %[change]\n" TT_SETTLE
-                     : [cell] "+l"(*cell), [x] "=l"(spare)
-                     : [change] "r"(change), [shift] "n"(shift)
-                     : "r2", "r3", "cc", "memory");
+TT_INLINE void tt_cell_add(int32_t **cell, int32_t change, int shift, unsigned follow) {
+    int32_t x = change;
+    TT_SETTLED("ldr r3, [%[cell], #4]\n add r3, %[change]\n", "=", [change] "r"(change))
 }
 
 #ifdef __OPTIMIZE_SIZE__ /* GCC then leaves the high registers alone */

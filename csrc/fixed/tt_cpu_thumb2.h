@@ -42,6 +42,18 @@ TT_INLINE int32_t tt_mul_uq16_floor(int32_t a, uint16_t part) {
     return (int32_t)((int64_t)a * part >> 16);
 }
 
+/* From a half up, `part` has the sign bit, so the way is taken back from the other end. */
+#define tt_approach_by tt_approach_by
+TT_INLINE int32_t tt_approach_by(int32_t from, int32_t to, uint16_t part) {
+    const int32_t start = part < 0x8000 ? from : to, wide = (int16_t)part * 0x10000;
+#ifdef __ARM_FEATURE_DSP
+    __asm__("smmla %0, %1, %2, %3" : "=r"(from) : "r"(to - from), "r"(wide), "r"(start));
+    return from;
+#else
+    return start + (int32_t)((int64_t)(to - from) * wide >> 32);
+#endif
+}
+
 /* A constant in a register can be added by the multiply itself. */
 #define tt_mul_q14_round tt_mul_q14_round
 TT_INLINE int16_t tt_mul_q14_round(int16_t a, int16_t b) {
@@ -73,18 +85,76 @@ TT_INLINE void tt_store_pair(int32_t *words, int32_t first, int32_t second) {
 }
 #endif
 
-#ifdef __ARM_FEATURE_DSP /* Cortex-M4 and up: two 16-bit products in one instruction */
-#define TT_PACKED_TOPS
-#define TT_ALIGNED __attribute__((aligned(4)))
-
-typedef int32_t __attribute__((may_alias)) tt_aligned_pair;
-
 TT_INLINE int32_t tt_pair(const int16_t *values) {
     typedef struct __attribute__((packed, may_alias, aligned(2))) {
         int32_t pair;
     } unaligned;
     return ((const unaligned *)(const void *)values)->pair;
 }
+
+#ifdef __OPTIMIZE__
+#define TT_WIDE_WORDS(count) ((count) <= 32 ? (count) / 2 * 2 : 0)
+
+/* Each value in the top half of a word, which is how a multiply that rounds takes it. */
+TT_INLINE void tt_widen_pairs(int32_t *to, const int16_t *from, int pairs) {
+#if __GNUC__ >= 8 || defined(__clang__)
+#pragma GCC unroll 16
+#endif
+    for (int i = 0; i < 2 * pairs; i += 2) {
+        const uint32_t pair = (uint32_t)tt_pair(&from[i]);
+        to[i] = (int32_t)(pair << 16);
+        to[i + 1] = (int32_t)(pair & 0xFFFF0000U);
+    }
+}
+
+/* clang-format off */
+#ifdef __ARM_FEATURE_DSP
+#define TT_ADD_STEP(goal, x) "smmlar " goal ", %[step], " x ", " goal "\n"
+#define TT_ADD_PART(weight, gap, start) "smmla " weight ", " gap ", %[part], " start "\n"
+#define TT_KEEP_TOPS "pkhtb %[x], r4, r2, asr #16\n str %[x], [%[cell], #-(4 * %c[tops] + 12 * .Lpair)]\n"
+#define TT_CLOBBERED "r2", "r3", "r4", "r5"
+#else
+#define TT_ADD_STEP(goal, x) "mov r6, #0x80000000\n smlal r6, " goal ", %[step], " x "\n"
+#define TT_ADD_PART(weight, gap, start) "smull r6, " gap ", " gap ", %[part]\n add " weight ", " start ", " gap "\n"
+#define TT_KEEP_TOPS
+#define TT_CLOBBERED "r2", "r3", "r4", "r5", "r6"
+#endif
+#define TT_CELL(weight, goal, x) \
+    TT_ADD_STEP(goal, x) "ssat " goal ", #31, " goal "\n sub " x ", " goal ", " weight "\n" \
+    ".if %c[shift]\n add " weight ", " weight ", " x ", asr %[shift]\n" \
+    ".elseif %c[follow] < 0x8000\n" TT_ADD_PART(weight, x, weight) \
+    ".else\n" TT_ADD_PART(weight, x, goal) ".endif\n"
+#define TT_PAIRS(part_operand) \
+    __asm__ volatile(".set .Lpair, 0\n .rept %c[pairs]\n" \
+                     "ldrd %[x], %[y], [%[wide], #8 * .Lpair]\n ldm %[cell], {r2, r3, r4, r5}\n" \
+                     TT_CELL("r2", "r3", "%[x]") TT_CELL("r4", "r5", "%[y]") TT_KEEP_TOPS \
+                     "stm %[cell]!, {r2, r3, r4, r5}\n .set .Lpair, .Lpair + 1\n .endr" \
+                     : [cell] "+&r"(cell), [x] "=&r"(x), [y] "=&r"(y) \
+                     : [step] "r"(step), [wide] "r"(wide), [pairs] "n"(pairs), [tops] "n"(tops), \
+                       [follow] "n"((int32_t)follow), [shift] "n"(shift), [part] part_operand \
+                     : TT_CLOBBERED, "memory")
+
+/* tt_cell_update and tt_keep_tops for the first pairs of a row, whose `tops` words lie before `cell`.
+ * One instruction moves a pair's four words, which no compiler arranges. Gives the next cell. */
+#define tt_pairs_step tt_pairs_step
+TT_INLINE int32_t *tt_pairs_step(int32_t *cell, int32_t step, const int32_t *wide, int pairs, int tops,
+                                 uint16_t follow, int shift) {
+    int32_t x, y;
+    if (shift) {
+        TT_PAIRS("n"(0));
+    } else {
+        TT_PAIRS("r"((int16_t)follow * 0x10000));
+    }
+    return cell;
+}
+/* clang-format on */
+#endif
+
+#ifdef __ARM_FEATURE_DSP /* Cortex-M4 and up: two 16-bit products in one instruction */
+#define TT_PACKED_TOPS
+#define TT_ALIGNED __attribute__((aligned(4)))
+
+typedef int32_t __attribute__((may_alias)) tt_aligned_pair;
 
 TT_INLINE int32_t tt_pair_add(int32_t sum, int32_t a, int32_t b) {
     __asm__("smlad %0, %1, %2, %3" : "=r"(sum) : "r"(a), "r"(b), "r"(sum));
@@ -142,7 +212,10 @@ TT_INLINE int16_t tt_interpolate(const int16_t *table, int32_t z) {
 #ifdef __ARM_FEATURE_DSP
     const int32_t y = tt_pair_add(0x800, tt_pair(ends), (part << 16) - part + 0x1000) >> 12;
 #else
-    const int32_t y = ends[0] + (((ends[1] - ends[0]) * part + 0x800) >> 12);
+    int32_t half = 0x800;
+    __asm__("" : "+r"(half));
+    const int32_t pair = tt_pair(ends), low = pair & 0xFFFF;
+    const int32_t y = low + ((((pair >> 16) - low) * part + half) >> 12);
 #endif
     return (int16_t)((y ^ sign) - sign);
 }

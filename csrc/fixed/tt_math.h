@@ -139,6 +139,11 @@ TT_INLINE int tt_uq16_shift(uint16_t part) {
  */
 TT_INLINE int32_t tt_approach(int32_t from, int32_t to, uint16_t part) {
     const int shift = tt_uq16_shift(part);
+#ifdef tt_approach_by
+    if (!shift) {
+        return tt_approach_by(from, to, part);
+    }
+#endif
     return from + (shift ? (to - from) >> shift : tt_mul_uq16_floor(to - from, part));
 }
 

@@ -3,8 +3,8 @@
  *     goal += step * x                          Q31 * Q15 / 2^16 is Q30; a bias takes step / 2
  *     weight += follow * (goal - weight)        without momentum, the weight is the goal
  *
- * A core's header may run a cell (tt_cell_step) or a row (tt_row_step) in assembly, to the same
- * bits. */
+ * A core's header may run a cell (tt_cell_step), pairs of them (tt_pairs_step) or a row
+ * (tt_row_step) in assembly, to the same bits. */
 #ifndef TT_LAYER_H
 #define TT_LAYER_H
 
@@ -31,9 +31,10 @@ TT_INLINE void tt_store_pair(int32_t *words, tt_lanes32 first, tt_lanes32 second
 TT_INLINE tt_lanes32 tt_cell_update(tt_layer layer, int32_t **cell, tt_lanes32 step, tt_lanes16 x,
                                     int is_bias) {
 #ifdef tt_cell_step
-    const int shift = tt_uq16_shift((uint16_t)layer.follow);
-    if (shift) {
-        is_bias ? tt_cell_add(cell, step >> 1, shift) : tt_cell_step(cell, step, x, shift);
+    if (TT_CONSTANT(layer.follow) && layer.follow) {
+        const int shift = tt_uq16_shift((uint16_t)layer.follow);
+        is_bias ? tt_cell_add(cell, step >> 1, shift, layer.follow)
+                : tt_cell_step(cell, step, x, shift, layer.follow);
         return 0; /* only packed tops need the weight */
     }
 #endif
@@ -74,9 +75,25 @@ TT_INLINE int32_t *tt_cells_update(tt_layer layer, int32_t *row, int32_t *cell, 
     return cell;
 }
 
-/* Move each weight of a row by step * x, rounded, and its bias by bias_step. Gives the next row. */
+/* A copy of a layer's inputs in `scratch`, for a core whose tt_pairs_step takes one, or else null.
+ */
+TT_INLINE const int32_t *tt_layer_widen(tt_layer layer, const tt_value *x, int32_t *scratch) {
+#ifdef tt_pairs_step
+    if (TT_CONSTANT(layer.follow) && layer.follow && TT_CONSTANT(layer.inputs) &&
+        TT_WIDE_WORDS(layer.inputs)) {
+        tt_widen_pairs(scratch, x, layer.inputs / 2);
+        return scratch;
+    }
+#endif
+    (void)layer, (void)x, (void)scratch;
+    return 0;
+}
+
+/* Move each weight of a row by step * x, rounded, and its bias by bias_step. Gives the next row.
+ * `wide` is from tt_layer_widen, or null. */
 TT_INLINE int32_t *tt_row_update(tt_layer layer, int32_t *row, tt_lanes32 step,
-                                 tt_lanes32 bias_step, const tt_value *TT_RESTRICT x) {
+                                 tt_lanes32 bias_step, const tt_value *TT_RESTRICT x,
+                                 const int32_t *wide) {
     int32_t *cell = &row[tt_cell(layer, 0)];
     int first = 0;
 #ifdef tt_row_step
@@ -88,6 +105,14 @@ TT_INLINE int32_t *tt_row_update(tt_layer layer, int32_t *row, tt_lanes32 step,
         return end;
     }
 #endif
+#ifdef tt_pairs_step
+    if (TT_CONSTANT(layer.follow) && layer.follow && TT_CONSTANT(layer.inputs) && wide) {
+        cell = tt_pairs_step(cell, step, wide, layer.inputs / 2, TT_PACKED_WORDS(layer.inputs),
+                             (uint16_t)layer.follow, tt_uq16_shift((uint16_t)layer.follow));
+        first = layer.inputs / 2 * 2;
+    }
+#endif
+    (void)wide;
 #ifdef TT_UPDATE_RUN /* unrolled runs of this many cells */
     for (; first + TT_UPDATE_RUN <= layer.inputs; first += TT_UPDATE_RUN) {
         cell = tt_cells_update(layer, row, cell, step, x, first, TT_UPDATE_RUN);
@@ -103,7 +128,7 @@ TT_INLINE int32_t *tt_row_update(tt_layer layer, int32_t *row, tt_lanes32 step,
 /* weight[unit][i] += step * x[i] and bias[unit] += step, held to the limit. Any step is safe. */
 TT_INLINE void tt_unit_update(tt_layer layer, int32_t *w, int unit, tt_lanes32 step,
                               const tt_value *x) {
-    tt_row_update(layer, &w[tt_row(layer, unit)], step, step, x);
+    tt_row_update(layer, &w[tt_row(layer, unit)], step, step, x, 0);
 }
 
 #endif

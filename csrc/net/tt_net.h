@@ -86,7 +86,12 @@ TT_INLINE tt_lanes32 tt_hidden_step(tt_net net, const int32_t *w2, int unit, tt_
     return shift ? tt_lanes_shift_up(tt_lanes_saturate(sum, 32 - shift), shift) : sum;
 }
 
-/* Learn from a forward pass that took x through h to y. `back` is scratch, one for each output. */
+/* The length of tt_net_learn's scratch. With no momentum, `outputs` is enough. */
+#define TT_SCRATCH_WORDS(inputs, hidden, outputs)                                                  \
+    ((outputs) + (TT_WIDE_WORDS(inputs) > TT_WIDE_WORDS(hidden) ? TT_WIDE_WORDS(inputs)            \
+                                                                : TT_WIDE_WORDS(hidden)))
+
+/* Learn from a forward pass that took x through h to y. `back` is scratch. */
 TT_INLINE void tt_net_learn(tt_net net, int32_t *TT_RESTRICT w1, int32_t *TT_RESTRICT w2,
                             const tt_value *x, const tt_value *h, const tt_value *y,
                             const tt_value *target, int32_t *TT_RESTRICT back) {
@@ -97,10 +102,12 @@ TT_INLINE void tt_net_learn(tt_net net, int32_t *TT_RESTRICT w1, int32_t *TT_RES
         gradient = tt_output_gradient(net, (int16_t)y[k], (int16_t)target[k]);
         back[k] = tt_mul_factor_sat(net.rates.hidden, gradient);
     }
+    const int32_t *wide = tt_layer_widen(net.hidden, x, &back[net.output.units]);
     for (int j = 0; j < net.hidden.units; j += TT_LANES) {
         const tt_lanes32 step = tt_hidden_step(net, w2, j, tt_lanes_get(&h[j], TT_LANES), back);
-        w1 = tt_row_update(net.hidden, w1, step, step, x);
+        w1 = tt_row_update(net.hidden, w1, step, step, x, wide);
     }
+    wide = tt_layer_widen(net.output, h, &back[net.output.units]);
     for (int k = 0; k < net.output.units; k++) {
         if (net.output.units > 1) {
             gradient = tt_output_gradient(net, (int16_t)y[k], (int16_t)target[k]);
@@ -109,7 +116,7 @@ TT_INLINE void tt_net_learn(tt_net net, int32_t *TT_RESTRICT w1, int32_t *TT_RES
         const int32_t bias_step = tt_same(net.bias_rate, net.rates.output)
                                       ? step
                                       : tt_mul_factor_sat(net.bias_rate, gradient);
-        w2 = tt_row_update(net.output, w2, tt_lanes_copy(step), tt_lanes_copy(bias_step), h);
+        w2 = tt_row_update(net.output, w2, tt_lanes_copy(step), tt_lanes_copy(bias_step), h, wide);
     }
 }
 

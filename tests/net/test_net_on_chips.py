@@ -133,6 +133,7 @@ def test_the_largest_sum_of_four_products_does_not_wrap(core):
     [
         *((core, (70, 35, 5), 0.875) for core in ("m0", "m3", "m4", "rv32")),
         ("m4", (31, 8, 1), 0.9),
+        *((core, (32, 33, 2), 0.3) for core in ("m0", "m3", "m4")),
         ("avr", (37, 2, 1), 0.875),
         ("avr", (130, 1, 1), 0),
     ],

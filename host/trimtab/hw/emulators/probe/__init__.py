@@ -46,7 +46,7 @@ class Core:
 
 
 def _cortex(name: str, title: str, more: str = "") -> Core:
-    zig = f"-target thumb-freestanding-eabi -mcpu=cortex_{name}"
+    zig = f"-target thumb-freestanding-eabi -mcpu=cortex_{name} -fomit-frame-pointer"
     return Core(name, title, "arm-none-eabi-gcc", f"-mthumb -mcpu=cortex-{name} {more}", zig)
 
 
