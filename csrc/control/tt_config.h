@@ -36,7 +36,8 @@ typedef struct {
     int16_t safe[TT_MAX_COMMANDS];
     uint16_t phases; /* a bit for each input that is an angle */
     uint8_t inputs, commands;
-    uint8_t policy; /* 1: the net is the whole controller */
+    uint8_t policy;   /* 1: the net is the whole controller */
+    uint8_t no_gains; /* 1: the tuning only stands in, so a device must not close the loop */
 
     tt_sense_config sense;
     tt_setpoint_config setpoint;

@@ -45,7 +45,8 @@ int16_t tt_device_command(const tt_device *device, uint8_t index) {
 }
 
 uint8_t tt_device_take_pins(tt_device *device, uint8_t state) {
-    if (!tt_device_setup_of(device)->wired) {
+    if (!tt_device_setup_of(device)->wired ||
+        (state == TT_STATE_ARMED && tt_device_config(device)->no_gains)) {
         return TT_STATUS_UNSUPPORTED;
     }
     if (device->state == state) {

@@ -24,6 +24,9 @@ TT_INLINE bool encoder_read(encoder_settings settings, encoder_state *position,
         counts = *position = (*position + moved) % settings.line.reach;
     }
     *signal = linear_signal(settings.line, counts);
+    if (settings.measures == ENCODER_ANGLE) { /* into its range */
+        *signal = (int32_t)((uint32_t)(*signal + TT_ONE) % (2 * TT_ONE)) - TT_ONE;
+    }
     return true;
 }
 

@@ -42,7 +42,7 @@ def command(
 
 def describe(image: "Image", cost: "ImageCost") -> tuple[dict[str, object], str]:
     """The report, for programs and for people."""
-    from trimtab.loop import scaling
+    from trimtab.loop import gainless, scaling
 
     board, loop = image.board, image.loop
     shape, slots = scaling.shape(loop), scaling.slots(loop)
@@ -77,7 +77,8 @@ def describe(image: "Image", cost: "ImageCost") -> tuple[dict[str, object], str]
     pins = "none, so it only talks to a host. [board] in the loop file can name some."
     if image.wiring:
         pins = ", ".join(f"{name} in {count:,} steps" for name, count in steps.items())
-        pins += "; ARMS AT POWER-ON" if loop.board.arm_at_boot else "; safe until armed"
+        state = "ARMS AT POWER-ON" if loop.board.arm_at_boot else "safe until armed"
+        pins += f"; {'no gains, so it only records' if gainless.lacks_gains(loop) else state}"
     net = "-".join(map(str, shape)) + (f" net with {slots} replay slots" if slots else " net")
     lines = [
         f"{board.name} image {image.id:08x}: a {net}",

@@ -11,6 +11,7 @@ from trimtab.cli.common import ForceOption, JsonOption, emit, progress
 
 if TYPE_CHECKING:
     from trimtab.fitting.project import Project
+    from trimtab.loop import AssistLoop
 
 
 def _column(flag: str, text: str) -> typer.models.OptionInfo:
@@ -23,7 +24,12 @@ def command(
     drive: Annotated[str, _column("--input", "The command: a name, or a number from 1.")],
     reading: Annotated[str, _column("--output", "What is to be controlled.")],
     path: Annotated[
-        Path | None, typer.Option("-o", "--loop", help="The loop file to write. Default: LOG.toml.")
+        Path | None,
+        typer.Option(
+            "-o",
+            "--loop",
+            help="The loop file to write, or one with no gains to complete. Default: LOG.toml.",
+        ),
     ] = None,
     time: Annotated[str | None, _column("--time", "Default: the column headed as time.")] = None,
     period: Annotated[
@@ -63,7 +69,7 @@ def command(
     """Fit a model to a log, and write a tuned loop file, the model and a report."""
     from trimtab.logs import read_log
 
-    path, model_path, report = _destinations(logs, path, report, force)
+    path, model_path, report, own = _destinations(logs, path, report, force)
     tables = [read_log(log, decimal=decimal, quiet=True) for log in logs]
 
     from trimtab.fitting.experiment import Columns, prepare
@@ -75,20 +81,30 @@ def command(
     if not as_json:
         print(*experiment.reading, *experiment.notes, sep="\n", flush=True)
     with progress("Fitting") as done:
-        project = design(experiment, model, actuator, safe, done, before)
+        project = design(experiment, model, actuator, safe, done, before, own)
         fit_page(project, path).save(report)
     project.save(path, model_path)
     written = {"loop": path, "model_file": model_path, "report": report}
     last = f"Wrote {path}, {model_path} and {report}. Next: trimtab run {shlex.quote(str(path))}"
+    if own:
+        last = (
+            f"Wrote {model_path} and {report}. {path} has new [pid], [model], [plant] and delay, "
+            f"and keeps the rest. Next: trimtab {'flash' if own.board.wired else 'run'} "
+            f"{shlex.quote(str(path))}{' --port PORT' * own.board.wired}"
+        )
     emit(as_json, _figures(project) | written, "\n".join([*_summary(project), last]))
 
 
 def _destinations(
     logs: list[Path], path: Path | None, report: Path | None, force: bool
-) -> tuple[Path, Path, Path]:
-    """The loop file, the model and the report. None replaces a file unasked, or ever a log."""
+) -> tuple[Path, Path, Path, "AssistLoop | None"]:
+    """The loop file, the model and the report. None replaces a file unasked, or ever a log.
+
+    The last is the loop that is already in the file, if the fit is to complete it.
+    """
     from trimtab import files
     from trimtab.errors import Error
+    from trimtab.loop import completing
 
     path = path or Path(f"{logs[0].stem}.toml")
     if path.is_dir():
@@ -100,11 +116,12 @@ def _destinations(
         return next(name for name in names if force or not name.exists())
 
     chosen = path, beside(".model.json"), report or beside(".fit.html")
+    own = completing.waiting_at(path, force)
     for one in chosen:
         if [other.resolve() for other in (*logs, *chosen)].count(one.resolve()) > 1:
             raise Error(f"{one} is named twice, and would be overwritten. Choose another name.")
-        files.refuse_existing(one, force)
-    return chosen
+        files.refuse_existing(one, force or bool(own and one == path))
+    return *chosen, own
 
 
 def _summary(project: "Project") -> list[str]:
@@ -119,7 +136,8 @@ def _summary(project: "Project") -> list[str]:
         project.scope,
         *project.cautions,
         f"PID: kp = {pid.kp:g}, ki = {pid.ki:g}, kd = {pid.kd:g}, every {loop.period:g} s.",
-        f"The safe command is {loop.actuator.safe:g}: {project.why_safe}. --safe changes it.",
+        f"The safe command is {loop.actuator.safe:g}: {project.why_safe}."
+        + " --safe changes it." * (not project.own),
         *describe(loop),
         "",
     ]

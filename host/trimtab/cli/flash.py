@@ -1,3 +1,4 @@
+import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -51,6 +52,8 @@ def command(
         print(f"Flashing with {way.drive or way.method}...", file=sys.stderr, flush=True)
     flashing.flash(built, way)
     state, notes = _take_effect(built.loop, way.port, handover)
+    if loop.sensor and loop.pid is None:
+        notes.append(f"Next: trimtab record {shlex.quote(str(path))} --port {way.port} -o log.csv")
     emit(
         as_json,
         result

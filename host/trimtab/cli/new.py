@@ -10,34 +10,40 @@ from trimtab.cli.common import ForceOption, JsonOption, emit
 
 def command(
     plant: Annotated[
-        str,
+        str | None,
         typer.Argument(
             metavar="[PLANT]",
             help="arm, emps, lugre, wing, duffing, levitator, heater, tank, fan, cooler, np_cubic "
             "or np_2nd; for a policy, pendulum, building, ship or gym:ID; "
             "for several axes, two_link, two_zones, four_tanks or servo; "
-            "or my_plant.py:function for your own.",
+            "or my_plant.py:function for your own. With --board: hotend, oven or turret.",
         ),
-    ] = "arm",
+    ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The loop file. Default: PLANT.toml.")
     ] = None,
     policy: Annotated[
         bool, typer.Option("--policy", help="For your own plant: the net alone, with no PID.")
     ] = False,
+    board: Annotated[
+        str | None,
+        typer.Option(help="uno or stm32f4: a file for fresh wiring, with pins and no gains."),
+    ] = None,
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write a commented loop file to start from."""
     from trimtab import files
+    from trimtab.loop import starters
     from trimtab.plants.examples import starter
     from trimtab.plants.group_examples import GROUP_EXAMPLES, group_starter
 
+    plant = plant or ("hotend" if board else "arm")
     output = output or Path(f"{plant.rpartition(':')[2].replace('/', '-')}.toml")
-    if plant in GROUP_EXAMPLES:
+    if plant in GROUP_EXAMPLES and not board:
         texts, next_step = group_starter(plant, output), f"Next: trimtab run {output}"
     else:
-        text, next_step = starter(plant, output, policy)
+        text, next_step = starters.text(plant, board, output) if board else starter(plant, output, policy)
         texts = {output: text}
     for path in texts:
         files.refuse_existing(path, force)

@@ -54,8 +54,11 @@ def is_simulated(port: str) -> bool:
 
 
 @contextmanager
-def attach(port: str, loop: "Loop | None" = None) -> Iterator["Device"]:
-    """The device on `port`. Given a loop, that may be a simulated board on the loop's plant."""
+def attach(port: str, loop: "Loop | None" = None, hurry: bool = False) -> Iterator["Device"]:
+    """The device on `port`. Given a loop, that may be a simulated board on the loop's plant.
+
+    With `hurry`, an emulator does not keep to the wall clock.
+    """
     from trimtab.hw import emulators
     from trimtab.hw.device import Device, open_device
 
@@ -75,6 +78,9 @@ def attach(port: str, loop: "Loop | None" = None) -> Iterator["Device"]:
     with ExitStack() as resources:
         if port == "virtual":
             yield Device(Link(VirtualPort(loop, Rig(loop))))
+        elif hurry:
+            emulator = resources.enter_context(emulators.launch(port, loop, plant=Rig, speed=0))
+            yield Device(Link(emulator.port(port)))
         else:
             emulator = resources.enter_context(emulators.launch(port, loop, plant=Rig))
             device = resources.enter_context(open_device(emulator.url))

@@ -24,7 +24,10 @@ def command(
     port: RigOption,
     output: Annotated[Path, typer.Option("--output", "-o", help="The CSV log to write.")],
     seconds: Annotated[
-        float | None, typer.Option(help="How long. Default: 20 times move_time.")
+        float | None,
+        typer.Option(
+            help="How long. Default: 20 times move_time, or with no gains what the rig needs."
+        ),
     ] = None,
     levels: Annotated[
         Pair,
@@ -63,12 +66,13 @@ def command(
     experiment = Experiment(
         loop, seconds=seconds, levels=levels, bounds=bounds, closed=closed, seed=seed
     )
+    unknown = loop.pid is None
     log = Logbook(output, control=closed)
     try:
         with (
             ending_gently(),
-            attach(port, loop) as device,
-            progress(f"Recording {experiment.seconds:g} s") as bar,
+            attach(port, loop, hurry=True) as device,
+            progress("Recording" if unknown else f"Recording {experiment.seconds:g} s") as bar,
         ):
             experiment.run(device, timeout, bar, log.add)
     except BaseException:
@@ -80,6 +84,7 @@ def command(
     text = (
         f"Wrote {log.rows:,} samples, {period:g} s apart, to {output}."
         + (f" {lost:,} more were lost on the line." if lost else "")
-        + f"\nNext: trimtab fit {shlex.quote(str(output))} --time 1 --input 2 --output 3 -o LOOP"
+        + f"\nNext: trimtab fit {shlex.quote(str(output))} --time 1 --input 2 --output 3 -o "
+        + (shlex.quote(str(path)) if unknown else "LOOP")
     )
     emit(as_json, {"log": output, "samples": log.rows, "lost": lost, "period": period}, text)

@@ -9,7 +9,7 @@ from numbers import Real
 from trimtab.core import stages
 from trimtab.core.numbers import Fields, fraction, gain
 from trimtab.errors import Error
-from trimtab.loop import Loop, learning, scaling
+from trimtab.loop import Loop, gainless, learning, scaling
 from trimtab.net import formats
 
 TEACHING_RATE = 0.03
@@ -71,6 +71,8 @@ def config(loop: Loop) -> Fields:
             fields[name] = fields[name] | value if name in fields else value
     else:
         fields["network"]["teaching"] = formats.rates((TEACHING_RATE,) * 2, limits, commands)
+    if gainless.lacks_gains(loop):
+        fields["no_gains"] = 1
     text = json.dumps([fields, learning.first_model(loop), loop.net.seed])
     return {"loop_id": zlib.crc32(text.encode())} | fields
 

@@ -15,7 +15,7 @@ from trimtab.fitting.experiment import Recordings
 from trimtab.fitting.model import LARGEST, Model
 from trimtab.fitting.operating import Operating, Span, tidy
 from trimtab.fitting.planning import planning
-from trimtab.loop import AssistLoop, from_dict
+from trimtab.loop import AssistLoop, completing, from_dict
 from trimtab.loop.template import loop_text
 from trimtab.plants.fitted import KNOBS, FittedModel, ModelFile
 from trimtab.plants.linear import linearise, of_models
@@ -35,6 +35,7 @@ class Project:
     tuning: Tuning
     setpoints: Span
     why_safe: str
+    own: AssistLoop | None = None  # the user's loop, which `loop` completes
 
     @property
     def verdict(self) -> str:
@@ -58,10 +59,11 @@ class Project:
     @property
     def scope(self) -> str:
         command = self.model.inputs[0]
+        levels = f"setpoints of {self.setpoints[0]:g} to {self._output(self.setpoints[1])}"
         return (
             f"Trust it for commands of {command.range[0]:.4g} to {command.range[1]:.4g}"
-            f"{' ' * bool(command.unit)}{command.unit} and setpoints of {self.setpoints[0]:g} to "
-            f"{self._output(self.setpoints[1])}."
+            f"{' ' * bool(command.unit)}{command.unit} and "
+            f"{'any angle' if self.loop.sensor.wraps else levels}."
         )
 
     @property
@@ -97,7 +99,10 @@ class Project:
         heading = f"Fitted as {self.model.description}.\n{self.verdict}\n{self.scope}"
         heading += f"\nCheck actuator.safe: {self.why_safe}."
         files.write(model_path, self.stored.text())
-        files.write(loop_path, loop_text(loop, heading))
+        if self.own:
+            completing.save(loop_path, loop)
+        else:
+            files.write(loop_path, loop_text(loop, heading))
 
 
 def design(
@@ -107,15 +112,18 @@ def design(
     safe: float | None = None,
     progress: Callable[[float], None] = lambda fraction: None,
     before: float | None = None,
+    own: AssistLoop | None = None,
 ) -> Project:
     """Fit a model and tune a loop on it. `actuator` and `safe` default to what the log shows."""
+    if own:
+        actuator, safe = completing.actuator(own, actuator, safe)
     low, high = actuator or (-LARGEST, LARGEST)
     if not -LARGEST <= low < high <= LARGEST:
         raise Error("Give the actuator's range as two numbers, the lower first.")
     if safe is not None and not low <= safe <= high:
         raise Error(f"The safe command, {safe:g}, is outside the actuator's range. Change one.")
     model = fitted(experiment, kind, before, lambda part: progress(0.85 * part))
-    return around(model, experiment, actuator, safe)
+    return around(model, experiment, actuator, safe, own)
 
 
 def fitted(
@@ -144,7 +152,11 @@ def fitted(
 
 
 def around(
-    model: Model, experiment: Recordings, stated: Span | None, safe: float | None
+    model: Model,
+    experiment: Recordings,
+    stated: Span | None,
+    safe: float | None,
+    own: AssistLoop | None = None,
 ) -> Project:
     """The loop for a model."""
     logged = tidy(*model.inputs[0].range)
@@ -153,7 +165,7 @@ def around(
         raise Error(f"The log's commands, {logged[0]:g} to {logged[1]:g}, are outside --range.")
     firsts = (float(signals.held(row)[0]) for row in experiment.runs[0][2:])
     operating = Operating(model, dict(zip(model.usual, firsts, strict=True)))
-    why = "you chose it"
+    why = "the loop file says so" if own else "you chose it"
     if safe is None:
         safe, why = operating.safe_command(model.idle)
         if stated and not low <= safe <= high:
@@ -161,8 +173,8 @@ def around(
 
     # The gains are tuned where the model is trusted; the ranges then widen to what the rig needs.
     span = operating.setpoints((low, high))
-    loop, tuning = _tuned(experiment, model, model.period, (low, high), span)
-    if (coarser := FINEST / (tuning.pid.crossover or 1e30) / model.period) > 1:
+    loop, tuning = _tuned(experiment, model, own.period if own else model.period, (low, high), span)
+    if not own and (coarser := FINEST / (tuning.pid.crossover or 1e30) / model.period) > 1:
         multiples = (digit * 10**power for power in range(9) for digit in (1, 2, 5))
         period = model.period * next(n for n in multiples if n >= 2 * coarser)
         loop, tuning = _tuned(experiment, model, period, (low, high), span)
@@ -174,9 +186,9 @@ def around(
     file: ModelFile = stored.physical_file(operating, loop.period, level)
     if model.net:
         net = stored.net_file(model, float(np.clip(operating.command_for(level), *logged)))
-        own = max(net.inputs[0].delay * net.period, loop.period)
+        late = max(net.inputs[0].delay * net.period, loop.period)
         if suited := _suited(loop, model, net):
-            file, tuning, loop = net, suited, loop.replace(plant={"delay": float(f"{own:.6g}")})
+            file, tuning, loop = net, suited, loop.replace(plant={"delay": float(f"{late:.6g}")})
         else:
             note = "a net fitted better, but no loop could be tuned on it"
             error = model.candidates[replace(model, net=None).name]
@@ -188,9 +200,10 @@ def around(
         actuator=settings.actuator_range(operating, stated, logged, safe) | {"safe": safe},
         model=settings.model_table(settings.on_ticks(model.physical, loop.period), model.noise),
     )
+    loop = completing.completed(own, loop) if own else loop
     Controller(loop)  # refuses gains that a chip cannot hold
     loop = loop.replace(model=planning(loop, [model.physical, *model.rivals], model.usual))
-    return Project(experiment, model, file, operating, loop, tuning, span, why)
+    return Project(experiment, model, file, operating, loop, tuning, span, why, own)
 
 
 def _tuned(

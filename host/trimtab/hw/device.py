@@ -12,7 +12,7 @@ from trimtab.errors import Error
 from trimtab.hw.link import protocol
 from trimtab.hw.link.protocol import CHUNK, Call, Identity, Layout, Sample, Status
 from trimtab.hw.link.requests import BUSY_PATIENCE, Link, Refused, open_link
-from trimtab.loop import Loop, learning, scaling
+from trimtab.loop import Loop, gainless, learning, scaling
 from trimtab.loop.weights import LoopWeights
 
 TIMEOUT = 1.0  # seconds of silence after which a board that a host armed goes safe
@@ -28,6 +28,7 @@ def timeout_ms(timeout: float) -> int:
 
 def loop_as_built(identity: Identity, loop: Loop, name: str) -> Loop:
     """`loop` with the sizes that it leaves to the board, provided that the board runs that loop."""
+    loop = gainless.runnable(loop)
     sizes = {"hidden": identity.hidden, "replay": identity.slots}
     unset = {key: size for key, size in sizes.items() if size and getattr(loop.net, key) is None}
     loop = loop.replace(net=unset) if unset else loop
@@ -88,7 +89,15 @@ class Device:
         """
         self._need_pins()
         milliseconds = 0 if timeout is None else timeout_ms(timeout)
-        self.link.call(Call.ARM, struct.pack("<Hii", milliseconds, low, high))
+        try:
+            self.link.call(Call.ARM, struct.pack("<Hii", milliseconds, low, high))
+        except Refused as refusal:
+            if refusal.status != "unsupported":
+                raise
+            raise Error(
+                f"{self.name} was flashed with no [pid], so it cannot close the loop. "
+                + gainless.CURE
+            ) from None
 
     def disarm(self) -> None:
         self.link.call(Call.STOP)

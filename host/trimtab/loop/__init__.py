@@ -77,16 +77,19 @@ def read_any(path: files.PathLike) -> LoopFile:
 
 
 def edit(
-    path: files.PathLike, changes: Mapping[str, Mapping[str, Any]], afresh: Collection[str] = ()
+    path: files.PathLike, changes: Mapping[str, Any], afresh: Collection[str] = ()
 ) -> Loop:
-    """Set keys in a loop file's tables, and keep its layout. Tables in `afresh` lose other keys."""
+    """Set a loop file's keys, and keep its layout. Tables in `afresh` lose their other keys."""
     import tomlkit
 
     document: Any = tomlkit.parse(files.read_toml(path, SIZE_LIMIT))
     for table, values in changes.items():
         if table in afresh:
             document.pop(table, None)
-        document.setdefault(table, tomlkit.table()).update(values)
+        if isinstance(values, Mapping):
+            document.setdefault(table, tomlkit.table()).update(values)
+        else:
+            document[table] = values
     text = tomlkit.dumps(document)
     loop = parse(text, path)
     files.write(path, text)

@@ -114,7 +114,10 @@ class Cycle:
 
 def pid_of(loop: AssistLoop) -> Pid:
     if loop.pid is None:
-        raise Error("The loop has no [pid]. Add your gains, or let `trimtab tune` find some.")
+        raise Error(
+            "The loop has no [pid], so it cannot be closed. Add your gains, or get some: from the "
+            "rig with `trimtab record` and `trimtab fit`, or from a [plant] with `trimtab tune`."
+        )
     return loop.pid
 
 

@@ -15,6 +15,12 @@ COMMENTS = {
     "sensor.range": "where setpoints lie",
     "actuator.range": "the lowest and highest command",
     "actuator.safe": "the command at boot and after a fault",
+    "sensor.wraps": "the range is one turn, and the loop goes the short way",
+    "actuator.relay": "seconds",
+    "board.setpoint": "at power-on",
+    "board.sensor.thermistor": "ohms",
+    "board.sensor.per_count": "a line of the encoder is four counts",
+    "board.actuator.frequency": "Hz",
     "pid": "u = kp·e + ki·∫e + kd·de/dt; `trimtab tune` finds these",
     "pid.filter": "seconds; low-passes e for P and D",
     "pid.crossover": "rad/s; after changing the gains, run `trimtab tune --keep-gains`",
@@ -45,6 +51,7 @@ COMMENTS = {
 FIRST = ("format", "period", "move_time", "delay")
 TABLES = ("sensor", "actuator", "states", "commands", "pid", "inputs", "model", "net", "policy")
 COMMENT_COLUMN = 26
+ONE_LINE = ("actuator.", "board.sensor.", "board.actuator.")  # the tables within these
 OPTIONAL = {  # shown as comments in an assist loop that lacks them
     "net": """
 # [net]                   # optional
@@ -81,7 +88,9 @@ def tables_text(values: Mapping[str, Any], heading: str) -> str:
 
 
 def _table(values: Mapping[str, Any], prefix: str) -> Iterator[str]:
-    tables = {key: value for key, value in values.items() if _is_table(value)}
+    tables = {
+        key: value for key, value in values.items() if _is_table(value) and prefix not in ONE_LINE
+    }
     for key, value in sorted(values.items(), key=lambda item: item[0] != "name"):
         if key not in tables:
             lone = prefix + key in ("plant.noise", "plant.resolution") and len(value) == 1
@@ -105,6 +114,8 @@ def _key(key: str) -> str:
 
 def _value(value: object) -> str:
     """TOML spells numbers, text, booleans and lists as JSON does, but for DEL."""
+    if isinstance(value, Mapping):
+        return "{ " + ", ".join(f"{_key(key)} = {_value(one)}" for key, one in value.items()) + " }"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 

@@ -24,6 +24,8 @@ def describe(loop: Loop) -> list[str]:
 
 def _readings(loop: AssistLoop, lost: str) -> str:
     sensor = loop.sensor
+    if sensor.wraps:
+        return f"A reading that is not a number trips after {lost}."
     low, high = (sensor.centre + sensor.half * end for end in watch.bounds(loop).readings)
     beyond = f"A reading below {low:.4g} or above {_level(loop, high)}"
     if sensor.limits:

@@ -143,6 +143,8 @@ class Chip(Session):
 def open_chip(
     target: str | Port, loop: Loop, learn: bool, faults: Faults | str | None, realtime: bool
 ) -> Chip:
+    if loop.sensor:
+        scaling.pid_of(loop)  # a board would have stand-ins for missing gains
     faults = Faults.parse(faults) if isinstance(faults, str) and faults else faults or None
     with ExitStack() as resources:
         port = _open(target, loop, resources)

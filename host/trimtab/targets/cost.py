@@ -12,7 +12,7 @@ from trimtab.hw.build.image import Image, what_to_shrink
 from trimtab.hw.device import open_device
 from trimtab.hw.emulators.avr import SimavrMissing
 from trimtab.hw.link.protocol import Call
-from trimtab.loop import AssistLoop, rows, scaling
+from trimtab.loop import AssistLoop, gainless, rows, scaling
 from trimtab.targets.session import Session, connect
 
 STEP, TICK = "tt_control_step", "timer_tick"
@@ -73,7 +73,8 @@ def measure(image: Image) -> ImageCost:
         with open_device(emulator.url) as device:
             remembers = device.status().memory != "none"
             if image.wiring and cycles * board.cycles_per_count < image.pace.cycles:
-                device.arm(None)
+                if not gainless.lacks_gains(loop):
+                    device.arm(None)
                 device.watch(1)
             if remembers:
                 device.link.call(Call.SAVE)

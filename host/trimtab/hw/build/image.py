@@ -14,7 +14,7 @@ from trimtab.core.sources import CORE_C_FILES, FIRMWARE
 from trimtab.errors import Error
 from trimtab.hw.boards import Board
 from trimtab.hw.build import elf, outline, timing, toolchain, wiring
-from trimtab.loop import Loop, scaling
+from trimtab.loop import Loop, gainless, scaling
 
 COMMON_FLAGS = (
     "-std=gnu99",
@@ -74,7 +74,7 @@ def what_to_shrink(loop: Loop, replay: bool) -> str:
 
 def build(loop: Loop, board: Board, weights: Sequence[ArrayLike] | None = None) -> Image:
     """Compile, or find in the cache, the image that starts from `weights` or the loop's own."""
-    loop = board.adapt(loop)
+    loop = board.adapt(gainless.runnable(loop) if loop.board.wired else loop)
     pace = timing.pace(board, loop.period)
     wired = wiring.plan(loop, board)
     macros = _board_macros(board, pace) | (_wiring_macros(loop, wired) if wired else {})

@@ -22,6 +22,34 @@ def is_emulator(target: str) -> bool:
     return target.startswith(KINDS)
 
 
+class OwnClock:
+    """A port whose board's time passes only while the host waits, and as quickly as it can."""
+
+    def __init__(self, child: Child, name: str) -> None:
+        self._child, self.name, self._waiting = child, name, b""
+        self.write(b"")
+
+    def clock(self) -> float:
+        return self._time
+
+    def write(self, data: bytes) -> None:
+        self._exchange(data, 0.0)
+
+    def read(self, timeout: float) -> bytes:
+        if not self._waiting:
+            self._exchange(b"", max(timeout, 1e-4))
+        data, self._waiting = self._waiting, b""
+        return data
+
+    def close(self) -> None:
+        """The board runs on."""
+
+    def _exchange(self, data: bytes, seconds: float) -> None:
+        sent, time = self._child.call("exchange", data, seconds)
+        self._waiting += sent
+        self._time: float = time
+
+
 class Emulator:
     """A running virtual board. It takes one client at a time, and keeps its state between them."""
 
@@ -34,6 +62,10 @@ class Emulator:
     def advance(self, seconds: float) -> None:
         """Let this much emulated time pass, as quickly as it can."""
         self._child.call("advance", seconds)
+
+    def port(self, name: str) -> "OwnClock":
+        """A serial port for a board that was launched with `speed=0`."""
+        return OwnClock(self._child, name)
 
     def power_cycle(self) -> None:
         """Cut the power at once and restore it. Only EEPROM and flash outlast this."""

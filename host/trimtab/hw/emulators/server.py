@@ -124,6 +124,14 @@ class Server:
             self._run(min(end, self._machine.time + SLACK))
         self._due = self._machine.time
 
+    def exchange(self, data: bytes, seconds: float) -> tuple[bytes, float]:
+        """For a host that is not on the socket: what the chip has sent, and its time."""
+        board = self._simulator or self._machine
+        if data:
+            board.receive(data)
+        board.run(self._machine.time + seconds)
+        return self._machine.take_sent(), self._machine.time
+
     def power_cycle(self) -> None:
         old = self._machine
         program = self._loader.program() if self._loader else old.program

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from trimtab._native import ffi, lib
 from trimtab.core import origin, settings
 from trimtab.hw.link.ports import BYTE_TIME
-from trimtab.loop import Loop, rows
+from trimtab.loop import Loop, gainless, rows
 
 _ROOM = 1 << 16
 
@@ -36,6 +36,7 @@ class VirtualPort:
         arm_at_boot: bool = False,
         start: float = 0.0,
     ) -> None:
+        loop = gainless.runnable(loop) if wiring else loop
         self._loop, self._wiring = loop, wiring
         words, keys = origin.of(loop)
         self._words = ffi.new("int32_t[]", words)

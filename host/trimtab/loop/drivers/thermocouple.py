@@ -16,8 +16,8 @@ MARGIN = 1.05  # on the datasheet's times, for the board's clock and a tick that
 
 
 @dataclass(frozen=True)
-class Chip:
-    """From its datasheet. Times are the longest, in seconds."""
+class Datasheet:
+    """Of a chip. Times are the longest, in seconds."""
 
     bits: int
     reads: tuple[float, float]  # °C, with a type K probe
@@ -26,8 +26,8 @@ class Chip:
 
 
 CHIPS = {
-    "max6675": Chip(16, (0.25, 1023.5), 0.22, 0.22),
-    "max31855": Chip(32, (-200.0, 1350.0), 0.2, 0.1),
+    "max6675": Datasheet(16, (0.25, 1023.5), 0.22, 0.22),
+    "max31855": Datasheet(32, (-200.0, 1350.0), 0.2, 0.1),
 }
 
 

@@ -1,0 +1,23 @@
+"""A loop that has no [pid] yet. A board can be flashed with it and recorded from, but not armed."""
+
+from trimtab.loop import Loop
+from trimtab.loop.control import Pid
+
+CURE = "Run `trimtab record`, then `trimtab fit` on its log, and flash the loop again."
+
+
+class NoGains(Pid):
+    """Stands in for the gains, so that the other settings can be worked out. It never acts."""
+
+
+def lacks_gains(loop: Loop) -> bool:
+    return bool(loop.sensor) and (loop.pid is None or isinstance(loop.pid, NoGains))
+
+
+def runnable(loop: Loop, rising: bool = True) -> Loop:
+    """`rising` says that a higher command raises the reading."""
+    if not (loop.sensor and lacks_gains(loop)):
+        return loop
+    gain = loop.actuator.half / loop.sensor.half * (1 if rising else -1)
+    pid = NoGains(kp=gain, crossover=16 / loop.move_time)
+    return loop.replace(pid=pid, move_time=loop.move_time, model=None)

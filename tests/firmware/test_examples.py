@@ -1,0 +1,79 @@
+"""Each shipped example, from bare wiring to a closed loop on an emulated board's pins.
+
+The board that is flashed stays wired to the example's own plant, which the fit has never seen.
+"""
+
+import math
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import trimtab as tt
+from firmware_support import usable
+from support import ROOT, need_tools
+from trimtab.hw import emulators
+from trimtab.hw.device import open_device
+from trimtab.loop import read
+from trimtab.sim.rig import Rig
+from trimtab.targets.telemetry import setpoint_units
+
+EXAMPLES = ROOT / "examples"
+
+
+@pytest.mark.parametrize("kind", ["hotend", "oven", "turret"])
+def test_an_example_is_what_new_writes(cli, kind):
+    shipped = EXAMPLES / f"{kind}.toml"
+    assert cli("new", kind, "--board", read(shipped).board.name).code == 0
+    assert Path(shipped.name).read_text("utf-8") == shipped.read_text("utf-8")
+
+
+def fitted(cli, kind):
+    """The bare loop. Its file has by then been completed from a log of the emulated board."""
+    path = shutil.copy(EXAMPLES / f"{kind}.toml", ".")
+    bare = tt.load(path)
+    usable(bare.board.name)
+    recorded = cli("record", path, "--port", f"emu:{bare.board.name}", "-o", "log.csv")
+    assert recorded.code == 0, recorded.err
+    assert cli(*recorded.out.rpartition("Next: trimtab ")[2].split()).code == 0
+    return bare
+
+
+def flashed(cli, bare):
+    need_tools("avrdude")
+    board = emulators.launch("emu:uno", bare, plant=Rig, speed=0)
+    outcome = cli("flash", bare.path, "--port", board.url)
+    assert outcome.code == 0, outcome.err
+    return board
+
+
+def follow(board, bare, setpoint, seconds, samples=200):
+    """What the rig truly does."""
+    with open_device(board.url) as device:
+        device.set_setpoint(setpoint_units(tt.load(bare.path), setpoint))
+        device.arm(None)
+    truth = [(board.advance(seconds / samples), board.rig_state())[1] for _ in range(samples)]
+    with open_device(board.url) as device:
+        status = device.status()
+    assert (status.state, status.fault, status.overruns) == ("armed", None, 0)
+    return np.array([state["signals"][0] for state in truth])
+
+
+@pytest.mark.slow
+def test_a_hot_end_with_a_thermistor(cli):
+    bare = fitted(cli, "hotend")
+    with flashed(cli, bare) as board:
+        heat = follow(board, bare, 200, 160)
+    print(heat.max(), np.flatnonzero(abs(heat - 200) > 1)[-1] * 0.8, np.abs(heat[-25:] - 200).max())
+    assert heat.max() < 202 and np.abs(heat[-50:] - 200).max() < 1
+
+
+@pytest.mark.slow
+def test_a_turret_goes_the_short_way(cli):
+    bare = fitted(cli, "turret")
+    with flashed(cli, bare) as board:
+        for degrees, truly in (350, -10), (10, 10), (170, 170), (320, 320), (90, 450):
+            angle = np.degrees(follow(board, bare, math.radians(degrees), 1.5, 30))
+            print(angle[-1], angle.min(), angle.max())
+            assert angle[-1] == pytest.approx(truly, abs=0.5)
