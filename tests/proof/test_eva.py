@@ -116,7 +116,7 @@ def test_the_control_tick_as_it_ships(eva, name, tmp_path):
 
 @pytest.mark.parametrize("eva", ["gcc_x86_32"], indirect=True)
 def test_the_control_tick_on_the_host(eva, tmp_path):
-    report = tick(eva, tmp_path, LEAN)
+    report = tick(eva, tmp_path, LEAN | {"actuator": ASSIST["actuator"] | RELAY})
     assert proved(report), alarms(report)
 
 
