@@ -12,7 +12,7 @@ from firmware_support import ASSIST, POLICY, device_on, usable
 from support import need, need_tools
 from trimtab import export
 from trimtab.export import saved
-from trimtab.hw.build import elf
+from trimtab.hw.build import elf, wiring
 from trimtab.hw.emulators import machine
 from trimtab.hw.emulators.child import Child
 from trimtab.hw.emulators.server import Server
@@ -108,6 +108,55 @@ def test_the_example_sketch_sets_the_frequency_of_a_fast_pwm(tmp_path):
     chip.run(0.1)
     assert chip.level(9) == pytest.approx(0.75, abs=0.02)
     assert (chip.data[TCCR1B] & 7, chip.data[ICR1] + 256 * chip.data[ICR1 + 1]) == (1, 799)
+
+
+def heater_and_cooler(sensor, outlet, **actuator):
+    """Its command is a hundredth for each degree below 50."""
+    wires = {"sensor": sensor, "actuator": outlet, "setpoint": 50}
+    law = {"pid": {"kp": 0.01, "crossover": 1.0}, "net": {"mode": "off", "hidden": 1, "replay": 16}}
+    both = {
+        "actuator": {"range": [-0.4, 1], "safe": 0} | actuator,
+        "supervisor": {"enabled": False},
+    }
+    return from_dict(ASSIST | law | both | {"board": wires})
+
+
+def shares_high(loop, folder, readings, pins):
+    """For each reading that the board's own model of the sensor shows."""
+    uno = usable("uno")
+    chip = machine.start(uno, sketch(loop, "Loop", folder))
+    sensor = wiring.plan(loop, uno).sensors[0]
+    sensor.attach(chip)
+    chip.outputs_changed = lambda: sensor.answer(chip)
+    for reading in readings:
+        sensor.show(chip, reading, reading, 0.0)
+        chip.run(chip.time + 0.7)
+        levels = [(chip.run(chip.time + 0.002), [*map(chip.level, pins)])[1] for _ in range(500)]
+        yield pytest.approx(np.mean(levels, axis=0).tolist(), abs=0.025)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "sensor",
+    [
+        {"analog": "A1", "thermistor": {"r25": 10e3, "beta": 3950.0, "pullup": 4700.0}},
+        {"analog": "A1", "table": [[0.5, 100], [2.5, 60], [4.5, 0]]},
+    ],
+)
+def test_the_example_sketch_reads_a_curve_and_drives_a_heater_and_a_cooler(sensor, tmp_path):
+    loop = heater_and_cooler(sensor, {"pwm": "D9", "cooler": "D10", "frequency": 10})
+    shares = shares_high(loop, tmp_path, [25, 70, -90], [9, 10])
+    assert [*shares] == [[0.25, 0], [0, 0.5], [0, 0]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("chip", ["max6675", "max31855"])
+def test_the_example_sketch_reads_a_thermocouple_and_drives_relays(chip, tmp_path):
+    outlet = {"relay": "D7", "cooler": "D8", "active_low": True}
+    sensor = {chip: {"cs": "D4", "sck": "D5", "so": "D6"}}
+    loop = heater_and_cooler(sensor, outlet, relay={"cycle": 0.08})
+    shares = shares_high(loop, tmp_path, [25, 70, np.nan], [7, 8])
+    assert [*shares] == [[0.75, 1], [1, 0.5], [1, 1]]
 
 
 AN_ESP32 = """

@@ -43,7 +43,9 @@ def command(
     if plant in GROUP_EXAMPLES and not board:
         texts, next_step = group_starter(plant, output), f"Next: trimtab run {output}"
     else:
-        text, next_step = starters.text(plant, board, output) if board else starter(plant, output, policy)
+        text, next_step = (
+            starters.text(plant, board, output) if board else starter(plant, output, policy)
+        )
         texts = {output: text}
     for path in texts:
         files.refuse_existing(path, force)

@@ -4,13 +4,18 @@ import re
 from typing import Any
 
 from trimtab.errors import Error
+from trimtab.hw import boards
 from trimtab.loop import Loop
 from trimtab.loop.board import Outlet, Source
 from trimtab.loop.control import Actuator, Signal
+from trimtab.loop.drivers import thermistor, thermocouple
+from trimtab.loop.drivers.base import degrees
+from trimtab.loop.drivers.relay import NO_TIMES
 
 ANALOG_PINS = 6
 PWM_PINS = ("D9", "D10", "D5", "D6")
 SWITCHED_UP_TO = 20.0  # Hz; a sketch makes a PWM this slow by itself
+HELPERS = ("thermistor", "by_table", "thermocouple")  # the sketch has those that it calls
 SLOWEST = 0.001  # Hz; a cycle must fit the 32 bits of micros()
 
 
@@ -19,7 +24,7 @@ def values(loop: Loop) -> dict[str, Any]:
     sources = [(table.inputs.get(signal.name), signal) for signal in loop.measured]
     sensor = [(table.sensor, loop.sensor)] if loop.sensor else []
     readings = [
-        _reading(source, signal, None if table.wired else index)
+        _reading(source, signal, index, table.wired)
         for index, (source, signal) in enumerate([*sensor, *sources])
     ]
     drives = [table.actuator] if table.actuator else [Outlet(pwm=pin) for pin in PWM_PINS]
@@ -28,6 +33,12 @@ def values(loop: Loop) -> dict[str, Any]:
         raise Error(f"A sketch cannot make PWM below {SLOWEST} Hz. Raise board.actuator.frequency.")
     return {
         "wired": table.wired,
+        "helpers": {name for name in HELPERS if any(name in one for one in readings)},
+        "tables": {
+            i: one.table for i, (one, _) in enumerate([*sensor, *sources]) if one and one.table
+        },
+        "volts": pins.analog.volts if (pins := boards.find(table.name or "uno").pins) else 3.3,
+        "rail": thermistor.RAIL,
         "frequency": frequency,
         "pwm": frequency and ("sketch" if frequency <= SWITCHED_UP_TO else "timer"),
         "setpoint": sensor[0][1].centre if sensor and table.setpoint is None else table.setpoint,
@@ -37,18 +48,41 @@ def values(loop: Loop) -> dict[str, Any]:
     }
 
 
-def _reading(source: Source | None, signal: Signal, spare: int | None) -> str:
+def _reading(source: Source | None, signal: Signal, index: int, wired: bool) -> str:
     if source and source.analog and source.scale:
         return f"sense({_pin(source.analog)}, {source.scale[0]}, {source.scale[1]})"
-    if spare is not None and spare < ANALOG_PINS:
-        return f"sense(A{spare}, {signal.range[0]}, {signal.range[1]})"
+    zero, degree = degrees(signal)
+    from_celsius = f"{zero} + {degree} * " * bool(zero)
+    if source and source.table:
+        return f"by_table({_pin(source.analog)}, TABLE_{index}, {len(source.table)})"
+    if source and (ntc := source.thermistor):
+        numbers: tuple[object, ...] = ntc.pullup or ntc.pulldown, int(bool(ntc.pullup)), *ntc.terms
+        return f"{from_celsius}thermistor({_pin(source.analog)}, {', '.join(map(str, numbers))})"
+    if source and source.thermocouple:
+        name, pins = source.thermocouple
+        chip = thermocouple.CHIPS[name]
+        wait = round(1000 * thermocouple.MARGIN * chip.conversion)
+        numbers = *(_pin(pin) for _, pin in pins), chip.bits, wait
+        return f"{from_celsius}thermocouple<{', '.join(map(str, numbers))}>()"
+    if not wired and index < ANALOG_PINS:
+        return f"sense(A{index}, {signal.range[0]}, {signal.range[1]})"
     return "NAN /* your reading; until then the command is the safe one */"
 
 
 def _drive(drive: Outlet, actuator: Actuator) -> dict[str, Any]:
-    pins = {key: _pin(getattr(drive, key)) for key in ("pwm", "direction", "enable")}
+    pins = {
+        key: _pin(getattr(drive, key)) for key in ("pwm", "direction", "enable", "relay", "cooler")
+    }
+    if drive.relay and not actuator.relay:
+        raise Error(NO_TIMES)
+    pins["active"] = f"cooling ? {pins['cooler']} : {pins['pwm']}" if drive.cooler else pins["pwm"]
     resting = abs(actuator.safe) if drive.direction else actuator.safe
-    return pins | {"ends": drive.ends(actuator), "resting": resting}
+    return pins | {
+        "ends": drive.ends(actuator),
+        "resting": resting,
+        "range": actuator.range,
+        "low": bool(drive.active_low),
+    }
 
 
 def _pin(name: str | None) -> str | None:

@@ -76,9 +76,7 @@ def read_any(path: files.PathLike) -> LoopFile:
     return group
 
 
-def edit(
-    path: files.PathLike, changes: Mapping[str, Any], afresh: Collection[str] = ()
-) -> Loop:
+def edit(path: files.PathLike, changes: Mapping[str, Any], afresh: Collection[str] = ()) -> Loop:
     """Set a loop file's keys, and keep its layout. Tables in `afresh` lose their other keys."""
     import tomlkit
 
