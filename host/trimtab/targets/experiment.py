@@ -169,6 +169,7 @@ class Experiment:
             self._reached = self._bounds_from(self._latest)
         if not steps.done:
             return bounds
+        self._scout = steps if steps.found.tours else None  # only a tour lets the rig sink to rest
         narrower, bounds = float(np.ptp(bounds) / np.ptp(self._reached)), self._reached
         found, self._began = replace(steps.found, coast=steps.found.coast * narrower), self.elapsed
         paced = self.loop.replace(move_time=found.move_time)

@@ -75,6 +75,8 @@ class Scout(Routine):
             dose, last = dose + share * (self._time - last), self._time
             yield self._rest + share * (self.full - self._rest)
         pushed, way = self._time - began, math.copysign(1, moved)
+        if drift * way > 0:
+            self.drift = 0.0  # the rig gets no extra room on the side that it is driven to
         rising, stated = way * (self.full - self._rest) > 0, "move_time" in loop.model_fields_set
         move = guess if stated else max(3 * (pushed + dose / UNEARNED), 64 * loop.period)
         if relay := loop.actuator.relay:
