@@ -9,6 +9,7 @@
 #include "tt_pace.h"
 #include "tt_pid.h"
 #include "tt_plan.h"
+#include "tt_profile.h"
 #include "tt_refine.h"
 #include "tt_relay.h"
 #include "tt_replay.h"
@@ -54,6 +55,7 @@ typedef struct {
     tt_audit_config audit;
     tt_supervisor_config supervisor;
     tt_relay_config relay;
+    tt_profile_config profile;
     tt_origin origin;
 } tt_config;
 /* cffi: end */

@@ -5,8 +5,9 @@
 #include "tt_assist.h"
 #include "tt_policy.h"
 
-static bool stopped(const tt_running *run) {
-    return run->fault > TT_FAULT_DIVERGED;
+static bool stopped(const tt_control *control) {
+    return control->run.fault > TT_FAULT_DIVERGED ||
+           tt_control_progress(control).state >= TT_PROFILE_DONE;
 }
 
 TT_SHARED void clear(void *memory, size_t size) {
@@ -67,10 +68,19 @@ static void tick(tt_control *control, const tt_input *in) {
 void tt_control_step(tt_control *control, const tt_input *in, tt_output *out) {
     const tt_config *config = tt_control_config(control);
     tt_running *run = &control->run;
-    if (!stopped(run)) {
+#ifndef TT_WITHOUT_PROFILE
+    tt_input led;
+    if (tt_profile_leads(control->profile.state) && !stopped(control)) {
+        led = *in;
+        in = &led;
+        tt_profile_give(&control->profile, &config->profile, &led);
+        tt_profile_advance(&control->profile, &config->profile);
+    }
+#endif
+    if (!stopped(control)) {
         tick(control, in);
     }
-    if (stopped(run)) {
+    if (stopped(control)) {
         go_safe(control);
         run->modelled = run->share = 0;
         run->planning = run->supervisor.cut = false;
@@ -99,7 +109,7 @@ int16_t tt_control_switch(tt_control *control, int16_t command) {
 #else
     const tt_config *config = tt_control_config(control);
     tt_running *run = &control->run;
-    const bool trouble = stopped(run) || run->supervisor.cut || run->sense.invalid;
+    const bool trouble = stopped(control) || run->supervisor.cut || run->sense.invalid;
     return tt_relay_step(&run->relay, &config->relay, command, config->safe[0],
                          trouble && command == config->safe[0]);
 #endif
@@ -214,7 +224,33 @@ void tt_control_restart(tt_control *control) {
     control->run.authority = INT16_MAX;
     control->run.rebase = true;
     control->replay.phase = 0;
+#ifndef TT_WITHOUT_PROFILE
+    if (!tt_profile_leads(control->profile.state)) {
+        clear(&control->profile, sizeof control->profile);
+    }
+#endif
 }
+
+#ifndef TT_WITHOUT_PROFILE
+bool tt_control_profile(tt_control *control, uint8_t action) {
+    const tt_profile_config *config = &tt_control_config(control)->profile;
+    tt_profile *profile = &control->profile;
+    if (config->count == 0) {
+        return false;
+    }
+    if (action == TT_PROFILE_START) {
+        if (profile->state >= TT_PROFILE_DONE && control->run.fault == TT_FAULT_NONE) {
+            tt_control_restart(control); /* the rig has moved on since the last tick */
+        }
+        tt_profile_start(profile, config);
+    } else if (action == TT_PROFILE_ABORT) {
+        profile->state = profile->state == TT_PROFILE_DONE ? TT_PROFILE_DONE : TT_PROFILE_STOPPED;
+    } else if (profile->state == TT_PROFILE_RUNNING) {
+        profile->state = TT_PROFILE_PAUSED;
+    }
+    return action != TT_PROFILE_PAUSE || profile->state == TT_PROFILE_PAUSED;
+}
+#endif
 
 void tt_control_take_over(tt_control *control, int16_t command) {
     tt_running *run = &control->run;
@@ -249,6 +285,9 @@ void tt_control_reset(tt_control *control) {
     TT_COPY_FLASH(&control->tuning, TT_FOLDED(&config->tuning, tt_loop_tuning));
     control->hold = false;
     clear(&control->replay, sizeof control->replay);
+#ifndef TT_WITHOUT_PROFILE
+    control->profile.state = TT_PROFILE_IDLE;
+#endif
     tt_control_restart(control);
 }
 #endif

@@ -60,13 +60,17 @@ typedef struct {
     tt_sums sums;
     tt_network network;
     tt_replay replay;
+#ifndef TT_WITHOUT_PROFILE
+    tt_profile profile;
+#endif
     bool hold; /* set it to keep the weights still while they are read; all else runs on */
 } tt_control;
 
 /* Back to the configuration's own weights and tuning, with nothing remembered. */
 void tt_control_reset(tt_control *control);
 
-/* Clears the fault, the PID and the plan. What was learned and the tuning stay. */
+/* Clears the fault, the PID and the plan. What was learned and the tuning stay, and so does a
+ * profile that is under way. One that has ended or been stopped goes back to idle. */
 void tt_control_restart(tt_control *control);
 
 /* The same, for a rig that has been running under `command`, Q15: the next tick carries on from
@@ -75,6 +79,10 @@ void tt_control_take_over(tt_control *control, int16_t command);
 
 /* One tick. Any input is safe, and the commands are within the limits or are the safe ones. */
 void tt_control_step(tt_control *control, const tt_input *in, tt_output *out);
+
+/* Takes a tt_profile_action. Starting carries on from a pause, and otherwise begins afresh. False
+ * if the loop has no profile, or there is none running to pause. */
+bool tt_control_profile(tt_control *control, uint8_t action);
 
 /* Changes gains, limits and mode with no bump. False, and no change, if `tuning` is not sound. */
 bool tt_control_retune(tt_control *control, const tt_tuning *tuning);
@@ -117,6 +125,17 @@ static inline void tt_control_init(tt_control *control, const tt_config *config)
 }
 #define tt_control_config(control) ((control)->config)
 #endif
+
+/* How far the profile has got. */
+TT_INLINE tt_profile tt_control_progress(const tt_control *control) {
+#ifdef TT_WITHOUT_PROFILE
+    const tt_profile none = {0, 0, TT_PROFILE_IDLE, 0, 0};
+    (void)control;
+    return none;
+#else
+    return control->profile;
+#endif
+}
 
 /* After the loop has oscillated with the net acting, the PID carries on alone. */
 TT_INLINE uint8_t tt_control_mode(const tt_control *control) {

@@ -19,6 +19,8 @@ typedef struct {
     int32_t jump;      /* the least jump that is invalid, with its sign; 0 for none */
     int32_t band;      /* an error within this counts as none */
     int32_t lag_parts[TT_MAX_LAGGED]; /* the part of the way that each input moves in a tick */
+    uint16_t cycles[TT_MAX_CYCLES];   /* of each input in a turn, */
+    uint16_t geared;                  /* and a bit for each that has more than one */
     uint16_t max_held;                /* invalid readings through which the command holds */
     uint16_t max_invalid;
     uint8_t lagged; /* how many inputs have a lag */
@@ -36,6 +38,7 @@ typedef struct {
 
 #ifdef TT_FIXED_LOOP
 static const int32_t tt_loop_lag_parts[TT_MAX_LAGGED] = TT_LOOP_LAG_PARTS;
+static const uint16_t tt_loop_cycles[TT_MAX_CYCLES] = TT_LOOP_CYCLES;
 #endif
 
 enum tt_verdict {
@@ -94,13 +97,18 @@ static inline int16_t tt_sine(uint16_t angle) {
     return (int16_t)(angle & 0x8000U ? -size : size);
 }
 
+TT_INLINE void tt_sense_phase(uint16_t angle, int16_t *x) {
+    x[0] = tt_sine(angle);
+    x[1] = tt_sine((uint16_t)(angle + 16384U));
+}
+
 /* The measured inputs as features: a level as it is, and a phase as its sine and cosine. */
 TT_INLINE void tt_sense_features(const int16_t *inputs, uint8_t count, uint16_t phases,
                                  int16_t *x) {
     for (uint8_t i = 0; i < count; i++) {
         if (phases >> i & 1U) {
-            *x++ = tt_sine((uint16_t)inputs[i]);
-            *x++ = tt_sine((uint16_t)((uint16_t)inputs[i] + 16384U));
+            tt_sense_phase((uint16_t)inputs[i], x);
+            x += 2;
         } else {
             *x++ = inputs[i];
         }
@@ -121,6 +129,9 @@ TT_INLINE void tt_sense_extras(tt_sense *sense, const tt_sense_config *config,
             const int32_t part =
                 first ? TT_ONE : (*TT_FOLDED(&config->lag_parts, tt_loop_lag_parts))[i];
             *x = tt_q24_to_q15(tt_q24_follow(&sense->lags[i], tt_q24_from_q15(inputs[i]), part));
+        } else if (config->geared >> i & 1U) {
+            const uint16_t cycles = (*TT_FOLDED(&config->cycles, tt_loop_cycles))[i];
+            tt_sense_phase((uint16_t)tt_umul((uint16_t)inputs[i], cycles), x);
         } else {
             tt_sense_features(&inputs[i], 1, phase, x);
         }

@@ -26,11 +26,13 @@ typedef uint32_t tt_ticks; /* a stage's count of ticks, as wide as its settings 
 #define TT_MAX_PAIRS 351   /* of those */
 #define TT_MAX_FILTERED 11 /* the signals that it refines them from */
 #define TT_MAX_LAGGED 8    /* inputs of the net that pass through a lag */
+#define TT_MAX_CYCLES 16   /* inputs, where a phase has several cycles a turn */
 #define TT_MAX_SAMPLED 21  /* values in a sample of the replay buffer */
 #define TT_MAX_KNOTS 17    /* of the actuator's curve */
 #define TT_MAX_DELAY 18    /* slots in the plan's dead time */
 #define TT_MAX_TURNS 18    /* of the schedule */
 #define TT_MAX_RUNAWAY 27  /* terms of the supervisor's model */
+#define TT_MAX_POINTS 256  /* words of the profile's points, two each */
 /* cffi: end */
 #endif
 

@@ -31,6 +31,9 @@ void tt_device_init(tt_device *device, const tt_device_setup *setup) {
     rest_output(device);
     if (setup->arm_at_boot) {
         tt_device_arm(device);
+#ifndef TT_WITHOUT_PROFILE
+        tt_device_profile(device, TT_PROFILE_START);
+#endif
     }
 }
 
@@ -77,6 +80,20 @@ bool tt_device_arm(tt_device *device) {
     return tt_device_take_pins(device, TT_STATE_ARMED) == TT_STATUS_OK;
 }
 
+#ifndef TT_WITHOUT_PROFILE
+bool tt_device_profile(tt_device *device, uint8_t action) {
+    if (tt_device_config(device)->profile.count == 0) {
+        return false;
+    }
+    if (action == TT_PROFILE_ABORT) {
+        tt_device_stop(device, TT_STOP_ASKED);
+        return true;
+    }
+    return (action != TT_PROFILE_START || tt_device_arm(device)) &&
+           tt_control_profile(&device->control, action);
+}
+#endif
+
 /* Whatever a test or half an upload left in the controller is thrown away. */
 void tt_device_stop(tt_device *device, uint8_t why) {
     if (tt_device_driving(device)) {
@@ -84,6 +101,11 @@ void tt_device_stop(tt_device *device, uint8_t why) {
     } else if (device->state != TT_STATE_DISARMED) {
         tt_memory_restore(device);
     }
+#ifndef TT_WITHOUT_PROFILE
+    if (tt_profile_leads(device->control.profile.state)) {
+        tt_control_profile(&device->control, TT_PROFILE_ABORT);
+    }
+#endif
     device->state = TT_STATE_DISARMED;
     device->leased = false;
     device->low = device->high = 0;
@@ -158,7 +180,7 @@ static void tick_wired(tt_device *device, const tt_input *reading) {
     tt_link *link = &device->link;
     bool sampled = link->every != 0 && --link->countdown == 0;
     device->input = *reading;
-    device->input.setpoint = device->setpoint;
+    device->input.setpoint = tt_device_setpoint(device);
     device->input.flags = (uint8_t)((reading->flags & TT_INVALID) | TT_WIDE);
     if (out_of_bounds(device)) {
         tt_device_stop(device, TT_STOP_BOUNDS);
@@ -166,6 +188,9 @@ static void tick_wired(tt_device *device, const tt_input *reading) {
         device->control.hold = device->held || tt_store_saving(&device->store);
         tt_control_step(&device->control, &device->input, &device->output);
         device->unsaved |= !device->control.hold;
+        if (tt_control_progress(&device->control).state == TT_PROFILE_DONE) {
+            tt_device_stop(device, TT_STOP_ASKED);
+        }
     } else if (device->state == TT_STATE_MANUAL) {
         drive_by_hand(device, sampled || link->every == 0);
     }

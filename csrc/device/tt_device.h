@@ -133,6 +133,10 @@ int16_t tt_device_command(const tt_device *device, uint8_t index);
 bool tt_device_arm(tt_device *device);
 void tt_device_set_setpoint(tt_device *device, int32_t setpoint);
 
+/* For a loop with a profile, a tt_profile_action. Starting also arms, and the end of the profile or
+ * an abort disarms. False if it cannot be done now. With `arm_at_boot`, it starts at boot. */
+bool tt_device_profile(tt_device *device, uint8_t action);
+
 #ifdef __cplusplus
 }
 #endif

@@ -64,6 +64,26 @@ static uint8_t take_pins(tt_device *device, uint8_t state) {
     return status;
 }
 
+#ifndef TT_WITHOUT_PROFILE
+/* A start that has to arm the loop takes the same arguments as arming does. */
+static uint8_t profile(tt_device *device) {
+    const uint8_t action = (uint8_t)get(device, 1);
+    if (tt_device_config(device)->profile.count == 0 || action > TT_PROFILE_ABORT) {
+        return TT_STATUS_UNSUPPORTED;
+    }
+    if (tt_device_testing(device)) {
+        return tt_control_profile(&device->control, action) ? TT_STATUS_OK : TT_STATUS_WRONG_STATE;
+    }
+    if (action == TT_PROFILE_START && device->state != TT_STATE_ARMED) {
+        const uint8_t status = take_pins(device, TT_STATE_ARMED);
+        if (status != TT_STATUS_OK) {
+            return status;
+        }
+    }
+    return tt_device_profile(device, action) ? TT_STATUS_OK : TT_STATUS_WRONG_STATE;
+}
+#endif
+
 static int16_t limited(const tt_device *device, int16_t command) {
     const tt_tuning *tuning = &device->control.tuning;
     return (int16_t)tt_clamp(command, tuning->low[0], tuning->high[0]);
@@ -211,6 +231,10 @@ uint8_t tt_call_run(tt_device *device, uint8_t call) {
         return factory(device);
     case TT_CALL_TEACH:
         return teach(device);
+#ifndef TT_WITHOUT_PROFILE
+    case TT_CALL_PROFILE:
+        return profile(device);
+#endif
     case TT_CALL_STOP:
         tt_device_stop(device, TT_STOP_ASKED);
         break;
@@ -270,10 +294,15 @@ static void put_status(tt_device *device) {
     put(device, tt_store_busy(&device->store), 1);
     put(device, device->unsaved, 1);
     put(device, device->ticks, 4);
-    put(device, (uint32_t)device->setpoint, 4);
+    put(device, (uint32_t)tt_device_setpoint(device), 4);
     put(device, device->store.sequence, 4);
     put(device, device->overruns, 4);
     put(device, device->output.status, 1);
+#ifndef TT_WITHOUT_PROFILE
+    put(device, device->control.profile.state, 1);
+    put(device, (uint32_t)device->control.profile.tick, 4);
+    put(device, (uint32_t)tt_device_config(device)->profile.ticks, 4);
+#endif
 }
 
 void tt_call_answer(tt_device *device, uint8_t call) {

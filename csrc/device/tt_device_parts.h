@@ -21,6 +21,12 @@ TT_INLINE uint16_t tt_device_learned(const tt_device *device) {
     return tt_words_learned(&device->control);
 }
 
+/* The one that is in force. */
+TT_INLINE int32_t tt_device_setpoint(const tt_device *device) {
+    const tt_profile profile = tt_control_progress(&device->control);
+    return tt_profile_leads(profile.state) ? profile.level : device->setpoint;
+}
+
 /* tt_device.c. Those that can refuse return a tt_status. */
 uint8_t tt_device_take_pins(tt_device *device, uint8_t state);
 void tt_device_stop(tt_device *device, uint8_t why);

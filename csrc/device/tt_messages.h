@@ -41,7 +41,8 @@ enum tt_call {
     TT_CALL_SAVE,
     TT_CALL_FACTORY,
     TT_CALL_TEACH,
-    TT_CALL_REBOOT
+    TT_CALL_REBOOT,
+    TT_CALL_PROFILE
 };
 
 enum tt_status {

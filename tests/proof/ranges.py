@@ -25,7 +25,7 @@ SIZES = [
     *(f"model.{name}" for name in ("terms", "slow", "inputs", "bent", "products", "curved")),
     *(f"network.{name}" for name in ("features", "hidden", "outputs", "output_limit_bits")),
     *("plan.slots", "plan.stride", "plan.per_tick", "replay.slots", "supervisor.runaway.enabled"),
-    *("network.teaching.hidden_shift", "schedule.turns"),
+    *("network.teaching.hidden_shift", "schedule.turns", "sense.geared", "profile.count"),
 ]
 TUNING = {
     "tuning.residue_mask": (0, 2 * UNIT - 1),
@@ -100,6 +100,9 @@ def state(config):
         "run.supervisor.*side": size(1),
         "run.supervisor.*push": size(1),
         "run.relay.side": size(1),
+        "profile.state": (0, lib.TT_PROFILE_STOPPED if config.profile.count else 0),
+        "profile.line": (0, max(config.profile.count - 2, 0)),
+        "profile.ahead": (0, max(config.profile.count - 2, 0)),
         "network.w?": (-(2**30), Q24_MAX),
         "sums.per_seen": PART,
         "sums.next": (0, max(config.refine.count - 1, 0)),
@@ -146,7 +149,7 @@ def values(member, path):
     return [value for each in inner for value in values(each, path[1:])]
 
 
-def c_source(config):
+def c_source(config, fixed=True):
     """The bodies of the two functions that tick.c asks for."""
 
     def statements(place, found):
@@ -165,6 +168,7 @@ def c_source(config):
     }
     idle = "stall" if config.supervisor.runaway.enabled else "runaway"  # they share their memory
     absent = {idle, *["relay"] * (not config.relay.cycle)}
+    absent |= {"profile"} if fixed and not config.profile.count else set()
     running = {
         path: ends
         for path, ends in ranges("tt_control", state(config)).items()

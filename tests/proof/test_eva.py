@@ -70,6 +70,8 @@ def test_tanh(eva):
 
 
 INPUTS = [{"name": "volts", "range": [0, 9]}, {"name": "angle", "range": [-3, 3], "kind": "phase"}]
+GEARED = {"name": "cog", "range": [-3, 3], "kind": "phase", "cycles": 84}
+PROFILE = {"points": [[0, 0.0], [1, 0.5], [2, 0.5], [3, 0.1]]}
 EVERY_TERM = {
     "hold": [0.0, 0.01],
     "drag": [0.01],
@@ -83,7 +85,8 @@ LOOPS = {
     "lean": LEAN,
     "lean, with a delay and a relay": LEAN
     | {"delay": 0.05, "actuator": ASSIST["actuator"] | RELAY},
-    "every term": ASSIST | {"inputs": INPUTS, "model": EVERY_TERM, "delay": 0.5},
+    "every term": ASSIST
+    | {"inputs": [*INPUTS, GEARED], "model": EVERY_TERM, "delay": 0.5, "profile": PROFILE},
     "policy": POLICY | {"net": {"hidden": 16}},
 }
 
@@ -102,8 +105,9 @@ def test_the_loops_cover_every_group_of_terms_and_both_rules():
 def tick(eva, folder, values, edit=str, **defined):
     loop = from_dict(values)
     header = loop_header(loop)
-    (folder / "ranges.h").write_text(edit(c_source(ffi.new("tt_config *", settings.config(loop)))))
-    (folder / "loop.h").write_text(re.sub("#define TT_MAX.*", "", header))
+    config = ffi.new("tt_config *", settings.config(loop))
+    (folder / "ranges.h").write_text(edit(c_source(config, fixed=bool(defined))))
+    (folder / "loop.h").write_text(re.sub("#define TT_(MAX|WITHOUT_PROFILE).*", "", header))
     (folder / "tt_loop.h").write_text(header)
     return eva("tick.c", EVERY_PATH, **defined)
 

@@ -47,6 +47,8 @@ static void any_start(void) {
     COPY(tt_loop_jobs, tt_loop_config.schedule.jobs);
     COPY(tt_loop_ridge_bits, tt_loop_config.refine.ridge_bits);
     COPY(tt_loop_lag_parts, tt_loop_config.sense.lag_parts);
+    COPY(tt_loop_cycles, tt_loop_config.sense.cycles);
+    COPY(tt_loop_points, tt_loop_config.profile.points);
     COPY(tt_loop_fitted, tt_loop_config.supervisor.runaway.theta);
 #else
     control.config = &tt_loop_config;
@@ -79,6 +81,10 @@ static void any_call(int which) {
         tt_control_restart(&control);
     } else if (which == 6) {
         tt_control_take_over(&control, any.targets[0]);
+#ifndef TT_WITHOUT_PROFILE
+    } else if (which == 7) {
+        tt_control_profile(&control, (uint8_t)index);
+#endif
     } else {
         tt_control_reset(&control);
     }
@@ -86,7 +92,7 @@ static void any_call(int which) {
 
 int main(void) {
     any_start();
-    any_call(Frama_C_interval(0, 7));
+    any_call(Frama_C_interval(0, 8));
     checking = 1;
     invariant();
     return 0;

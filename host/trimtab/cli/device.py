@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -22,6 +23,9 @@ command = typer.Typer(no_args_is_help=True, help="Arm a board, and manage what i
 
 LoopOption = Annotated[
     Path | None, typer.Option("--loop", help="The board's loop file, for engineering units.")
+]
+DetachOption = Annotated[
+    bool, typer.Option("--detach", help="Leave the board running by itself, with no host.")
 ]
 MEMORY = {
     "none": "none that holds this loop",
@@ -61,6 +65,7 @@ def _tell(device: "Device", as_json: bool, done: str, loop: "Loop | None" = None
         "board": f"{identity.board}, image {identity.image_id:08x}",
         "state": status.state + why,
         "setpoint": None if math.isnan(setpoint) else f"{setpoint:.6g}",
+        "profile": str(device.progress(status)) if status.profile_ticks else None,
         "fault": status.fault or "none",
         "status": ", ".join(status.flags),
         "ticks": f"{status.ticks:,}, with {status.overruns:,} lost to overruns",
@@ -86,16 +91,14 @@ def arm(
     port: PortOption,
     loop: LoopOption = None,
     setpoint: Annotated[float | None, typer.Option(help="Needs --loop.")] = None,
-    detach: Annotated[
-        bool, typer.Option("--detach", help="Leave the board running by itself, with no host.")
-    ] = False,
+    detach: DetachOption = False,
     seconds: Annotated[float | None, typer.Option(min=0, help="Disarm after this long.")] = None,
     timeout: TimeoutOption = 1.0,
     as_json: JsonOption = False,
 ) -> None:
     """Close the loop until Ctrl-C, or with --detach until the board is disarmed or reset."""
     from trimtab.hw.device import loop_as_built
-    from trimtab.targets.telemetry import setpoint_units
+    from trimtab.targets.telemetry import set_setpoint
 
     loaded = _load(loop)
     if setpoint is not None and loaded is None:
@@ -106,21 +109,55 @@ def arm(
         if loaded:
             loop_as_built(device.identity, loaded, device.name)
         if loaded and setpoint is not None:
-            device.set_setpoint(setpoint_units(loaded, setpoint))
+            set_setpoint(device, loaded, setpoint)
         if detach:
             device.arm(None)
             _tell(device, as_json, "Armed. Stop it with `trimtab device disarm`.", loaded)
             return
-        _supervise(device, timeout, math.inf if seconds is None else seconds)
+        _supervise(device, device.arm, timeout, math.inf if seconds is None else seconds)
         _tell(device, as_json, "Disarmed.", loaded)
 
 
-def _supervise(device: "Device", timeout: float, seconds: float) -> None:
+@command.command()
+def start(
+    port: PortOption,
+    detach: DetachOption = False,
+    timeout: TimeoutOption = 1.0,
+    as_json: JsonOption = False,
+) -> None:
+    """Run the loop's profile to its end or until Ctrl-C, or carry on from a pause."""
+    with attach(port) as device:
+        if detach or device.status().state == "armed":  # one that runs by itself stays so
+            device.start(None)
+        else:
+            _supervise(device, device.start, timeout, math.inf)
+        _tell(device, as_json, f"The profile is {device.progress()}.")
+
+
+@command.command()
+def pause(port: PortOption, as_json: JsonOption = False) -> None:
+    """Stop the profile's clock, and hold its setpoint."""
+    with attach(port) as device:
+        device.pause()
+        _tell(device, as_json, f"The profile is {device.progress()}. `start` carries on.")
+
+
+@command.command()
+def abort(port: PortOption, as_json: JsonOption = False) -> None:
+    """End the profile, and go to the safe command."""
+    with attach(port) as device:
+        device.abort()
+        _tell(device, as_json, f"Disarmed. The profile is {device.progress()}.")
+
+
+def _supervise(
+    device: "Device", begin: Callable[[float], None], timeout: float, seconds: float
+) -> None:
     from trimtab.loop.rows import NOTES
 
     end, unsaid = device.link.port.clock() + seconds, dict(NOTES)
     try:
-        device.arm(timeout)
+        begin(timeout)
         typer.echo("Armed until Ctrl-C. To leave a board running, use --detach.", err=True)
         with suppress(KeyboardInterrupt):
             while (left := end - device.link.port.clock()) > 0:
@@ -128,6 +165,8 @@ def _supervise(device: "Device", timeout: float, seconds: float) -> None:
                 now = device.status()
                 for name in unsaid.keys() & now.flags:
                     typer.echo(unsaid.pop(name), err=True)
+                if now.profile == "done":
+                    break
                 if now.state != "armed":
                     raise Error(
                         "The board stopped hearing the host, and disarmed. Check the cable."

@@ -31,6 +31,9 @@ def command(
     arm: Annotated[
         bool, typer.Option("--arm", help="Close the loop for as long as this command runs.")
     ] = False,
+    start: Annotated[
+        bool, typer.Option("--start", help="Run the loop's profile, as long as this command runs.")
+    ] = False,
     setpoint: Annotated[float | None, typer.Option(help="Start with this setpoint.")] = None,
     window: Annotated[
         float | None, typer.Option(help="Seconds on the screen. Default: 6 times move_time.")
@@ -63,7 +66,9 @@ def command(
         with Screen(silent=as_json) as screen, closing(live), suppress(KeyboardInterrupt):
             if setpoint is not None:
                 live.set_setpoint(setpoint)
-            if arm:
+            if start:
+                live.start()
+            elif arm:
                 live.arm()
             _watch(live, screen, math.inf if seconds is None else seconds)
         flags = live.status.flags  # as it ran, before it was disarmed
@@ -75,6 +80,7 @@ def command(
             "fault": status.fault,
             "overruns": status.overruns,
             "flags": flags,
+            "profile": status.profile,
         },
         **{"mode": live.mode, **live.gains, "setpoint": live.setpoint, "samples": live.samples},
         **{"measurement": float(last.measurement[-1]) if last else None},

@@ -7,6 +7,10 @@ from trimtab.targets.live import GAINS, Live
 HELP = "SETPOINT | kp|ki|kd NUMBER | learn|model|frozen|shadow|off | arm|disarm|save|clear | quit"
 
 
+def choices(live: Live) -> str:
+    return "start|pause|abort | " * bool(live.loop.profile) + HELP
+
+
 def obey(live: Live, line: str) -> str:
     """Carry out one typed line, and say what was done."""
     words = {
@@ -14,6 +18,9 @@ def obey(live: Live, line: str) -> str:
         "disarm": (live.disarm, "Disarmed."),
         "save": (live.device.save, "Saved."),
         "clear": (live.device.clear, "Cleared the fault."),
+        "start": (live.start, "The profile is running."),
+        "pause": (live.device.pause, "Paused the profile."),
+        "abort": (live.device.abort, "Aborted the profile, and disarmed."),
     }
     match line.lower().replace("=", " ").split():
         case []:
@@ -31,7 +38,7 @@ def obey(live: Live, line: str) -> str:
             live.set_setpoint(_number(text))
             return f"The setpoint is {text}."
         case _:
-            raise Error(f"Type one of: {HELP}")
+            raise Error(f"Type one of: {choices(live)}")
     live.status = live.device.status()
     return said
 

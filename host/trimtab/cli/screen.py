@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import plotext
 
-from trimtab.cli.prompt import HELP
+from trimtab.cli.prompt import choices
 from trimtab.loop.rows import NOTES, Row
 from trimtab.targets.live import POINTS, Live
 
@@ -30,6 +30,8 @@ def status_line(live: Live) -> str:
     fault = [f"FAULT: {status.fault}"] if status.fault else []
     flags = [name.upper() if name in NOTES else name for name in status.flags]
     parts = [", ".join([status.state, *fault, *flags]), live.mode]
+    if status.profile_ticks:
+        parts.append(f"profile {live.device.progress(status)}")
     if live.window and live.loop.sensor:
         parts.append(f"at {live.window.measurement[-1]:.4g}, set to {live.setpoint:.4g}")
     parts.append(" ".join(f"{name} {gain:.4g}" for name, gain in live.gains.items()))
@@ -126,7 +128,7 @@ class Screen:
         width, height = size.columns - 1, size.lines - TEXT_ROWS
         picture = plots(live, width, height).splitlines() if height >= 12 and width >= 30 else []
         lines = picture + [""] * (height - len(picture))
-        lines += [text[:width] for text in (status_line(live), HELP, self.message)]
+        lines += [text[:width] for text in (status_line(live), choices(live), self.message)]
         if size != self._size:
             self._size = size
             print(f"\x1b[2J\x1b[{size.lines - 1};1H> ", end="")

@@ -10,7 +10,7 @@ from trimtab._native import ffi, lib
 from trimtab.core import settings
 from trimtab.core.target import Retuning, Target, retuned
 from trimtab.errors import Error
-from trimtab.loop import Group, Loop, LoopFile, learning, rows, scaling
+from trimtab.loop import Group, Loop, LoopFile, learning, rows, scaling, timetable
 from trimtab.loop.weights import LoopWeights
 
 _step = lib.tt_host_step
@@ -139,6 +139,14 @@ class Controller(Target):
             lib.tt_control_restart(self.control)
         else:
             lib.tt_control_take_over(self.control, settings.manual(self.loop, command))
+
+    def _steer_profile(self, action: str) -> None:
+        lib.tt_control_profile(self.control, timetable.ACTIONS.index(action))
+
+    def _read_profile(self) -> tuple[int, int, float]:
+        profile, sensor = self.control.profile, self._host.units.sensor
+        level = sensor.centre + sensor.half * profile.level / learning.ONE
+        return profile.state, profile.tick, level
 
     def restarted_state(self) -> NDArray[np.uint8]:
         self.restart()

@@ -69,6 +69,8 @@ def config(loop: Loop) -> Fields:
     if loop.sensor:
         for name, value in stages.assist(loop).items():
             fields[name] = fields[name] | value if name in fields else value
+        if loop.profile:
+            fields["profile"] = stages.profile(loop)
     else:
         fields["network"]["teaching"] = formats.rates((TEACHING_RATE,) * 2, limits, commands)
     if gainless.lacks_gains(loop):

@@ -1,7 +1,18 @@
 """The settings of the stages that only a loop with a setpoint has, as the core's fields."""
 
 from trimtab.core.numbers import Fields, gain, q24
-from trimtab.loop import AssistLoop, Loop, jobs, planning, rates, relay, scaling, terms, watch
+from trimtab.loop import (
+    AssistLoop,
+    Loop,
+    jobs,
+    planning,
+    rates,
+    relay,
+    scaling,
+    terms,
+    timetable,
+    watch,
+)
 
 
 def schedule(loop: Loop) -> Fields:
@@ -52,6 +63,20 @@ def supervisor(loop: Loop) -> Fields:
     return fields
 
 
+def profile(loop: AssistLoop) -> Fields:
+    table, scale = timetable.of(loop), scaling.sensor_scale(loop.sensor)
+    points = zip(table.ticks, map(scale.counts, table.levels), strict=True)
+    seconds = table.preview * loop.period
+    return {
+        "points": [word for point in points for word in point],
+        "ticks": table.ticks[-1],
+        "preview": table.preview,
+        "rate": gain(loop.sensor.half / seconds / scaling.motion_scales(loop)[0]),
+        "count": len(table.ticks),
+        "hold": int(table.hold),
+    }
+
+
 def assist(loop: AssistLoop) -> Fields:
     model, plan, bounds = terms.of(loop), planning.of(loop), watch.bounds(loop)
     unit, late = 2**model.unit, loop.delay_ticks - 1
@@ -73,6 +98,9 @@ def assist(loop: AssistLoop) -> Fields:
             "band": q24(loop.sensor.dead_band / loop.sensor.half),
             "wraps": int(loop.sensor.wraps),
             "lag_parts": [*map(q24, plan.input_parts)],
+            "cycles": [one.cycles for one in loop.inputs]
+            * any(one.cycles > 1 for one in loop.inputs),
+            "geared": sum((one.cycles > 1) << i for i, one in enumerate(loop.inputs)),
             "lagged": len(plan.input_parts),
             "strict": int(bool(loop.sensor.limits)),
         },

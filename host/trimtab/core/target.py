@@ -4,6 +4,7 @@ import ctypes
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from trimtab.errors import Error
 from trimtab.files import PathLike
-from trimtab.loop import Loop, planning, rows, scaling
+from trimtab.loop import Loop, planning, rows, scaling, timetable
 from trimtab.loop.control import Mode
 from trimtab.loop.weights import LoopWeights, save
 
@@ -104,6 +105,48 @@ class Target(ABC):
         """Warn of each flag that a user should hear of, the first time that it is so."""
         if news := status & self._unsaid:
             self._warn(news)
+    def follow(self, measurement: float, *, inputs: Sequence[float] = ()) -> float:
+        """`step` along the loop's profile. Before it starts and once it is over, this is safe."""
+        if self.progress.state == "idle":
+            self.abort()
+        return self.step(self.progress.setpoint, measurement, inputs=inputs)
+
+    def start(self) -> None:
+        """Begin the profile, or carry on from a pause."""
+        _ = self._timetable
+        self._steer_profile("start")
+
+    def pause(self) -> None:
+        """Stop the profile's clock, and hold its setpoint."""
+        if (state := self.progress.state) not in ("running", "paused"):
+            raise Error(f"The profile is {state}, so there is nothing to pause.")
+        self._steer_profile("pause")
+
+    def abort(self) -> None:
+        """End the profile. The command is safe until `start` or `restart`."""
+        _ = self._timetable
+        self._steer_profile("abort")
+
+    @property
+    def progress(self) -> timetable.Progress:
+        """The profile's state, its seconds so far and in all, and its next setpoint."""
+        table, period = self._timetable, self.loop.period
+        state, tick, level = self._read_profile()
+        level = level if tick else table.levels[0]
+        seconds = tick * period, table.ticks[-1] * period
+        return timetable.Progress(timetable.STATES[state], *seconds, level)
+
+    @cached_property
+    def _timetable(self) -> timetable.Timetable:
+        """It refuses a loop that has no profile."""
+        return timetable.of(self.loop)
+
+    def _steer_profile(self, action: str) -> None:
+        raise self._cannot("run a profile")
+
+    def _read_profile(self) -> tuple[int, int, float]:
+        """Its state, its tick and its level."""
+        raise self._cannot("run a profile")
 
     def _warn(self, news: int) -> None:
         self._unsaid &= ~news

@@ -1,5 +1,6 @@
 """What a host can ask of a device: arming, settings, weights and memory."""
 
+import math
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +13,8 @@ from trimtab.errors import Error
 from trimtab.hw.link import protocol
 from trimtab.hw.link.protocol import CHUNK, Call, Identity, Layout, Sample, Status
 from trimtab.hw.link.requests import BUSY_PATIENCE, Link, Refused, open_link
-from trimtab.loop import Loop, gainless, learning, scaling
+from trimtab.loop import Loop, gainless, learning, scaling, timetable
+from trimtab.loop.timetable import Progress
 from trimtab.loop.weights import LoopWeights
 
 TIMEOUT = 1.0  # seconds of silence after which a board that a host armed goes safe
@@ -101,6 +103,38 @@ class Device:
 
     def disarm(self) -> None:
         self.link.call(Call.STOP)
+
+    def start(self, timeout: float | None = TIMEOUT) -> None:
+        """Run the loop's profile, or carry on from a pause. If need be it arms, as `arm` does."""
+        self._need_pins()
+        self.profile("start", struct.pack("<H", 0 if timeout is None else timeout_ms(timeout)))
+
+    def pause(self) -> None:
+        """Stop the profile's clock, and hold its setpoint."""
+        self.profile("pause")
+
+    def abort(self) -> None:
+        """End the profile, and disarm."""
+        self.profile("abort")
+
+    def profile(self, action: str, arming: bytes = b"") -> None:
+        """One of `timetable.ACTIONS`."""
+        status = self.status()
+        if not status.profile_ticks:
+            raise Error(
+                f"The loop on {self.name} has no profile. Add [profile] to its file, and flash it."
+            )
+        if action == "pause" and status.profile not in ("running", "paused"):
+            raise Error(f"The profile is {status.profile}, so there is nothing to pause.")
+        self.link.call(Call.PROFILE, bytes((timetable.ACTIONS.index(action),)) + arming)
+
+    def progress(self, status: Status | None = None, loop: Loop | None = None) -> Progress:
+        """As of `status`, or now. The setpoint is NaN unless `loop` gives its units."""
+        status, period = status or self.status(), self.identity.period_us * 1e-6
+        scale = scaling.sensor_scale(loop.sensor) if loop and loop.sensor else None
+        seconds, total = status.profile_tick * period, status.profile_ticks * period
+        setpoint = scale.value(status.setpoint) if scale else math.nan
+        return Progress(status.profile, seconds, total, setpoint)
 
     def release(self) -> None:
         """Give up pins that this host holds, even if Ctrl-C broke into a call."""
@@ -256,6 +290,8 @@ class Device:
             given = loop.board.setpoint
             wanted = 0 if given is None else scaling.sensor_scale(loop.sensor).counts(given)
         pack = self.layout.pack_tuning
+        if self.status().profile in timetable.LEADING:  # it hides the board's own setpoint
+            setpoint = wanted
         if (pack(self.tuning()), setpoint) == (pack(tuning), wanted):
             return False
         self.set_setpoint(wanted)

@@ -55,6 +55,13 @@ class Input(Signal):
 
     name: str
     kind: Literal["level", "phase", "axis"] = "level"  # a group adds those of the last kind
+    cycles: Annotated[Count, Field(ge=1, le=1024)] = 1  # of a phase's load in each turn
+
+    @model_validator(mode="after")
+    def _turning(self) -> Self:
+        if self.cycles > 1 and not self.is_phase:
+            raise ValueError('has cycles, which only an angle can. Add kind = "phase"')
+        return self
 
     @property
     def is_phase(self) -> bool:

@@ -190,7 +190,11 @@ def word(value: float) -> int:
 
 def _span(signal: Signal) -> Span:
     if isinstance(signal, Input):
-        return Span(range=signal.range, unit=signal.unit, name=signal.name, phase=signal.is_phase)
+        span = signal.range
+        if signal.cycles > 1:  # to the net it is an angle whose turn is one cycle
+            reach = signal.half / signal.cycles
+            span = signal.centre - reach, signal.centre + reach
+        return Span(range=span, unit=signal.unit, name=signal.name, phase=signal.is_phase)
     return Span(range=signal.range, unit=signal.unit)
 
 

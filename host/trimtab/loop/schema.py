@@ -11,6 +11,7 @@ from trimtab.loop.board import BoardSettings
 from trimtab.loop.control import Actuator, Input, NetSettings, Pid, Sensor, Signal, Supervisor
 from trimtab.loop.model import ModelSettings
 from trimtab.loop.policy import PolicySettings
+from trimtab.loop.profile import ProfileSettings
 from trimtab.loop.section import Count, NonNegative, Positive, Section
 from trimtab.loop.simulation import PlantSettings, ScenarioSettings, SweepSettings
 
@@ -83,6 +84,7 @@ class AssistLoop(BaseLoop):
     pid: Pid | None = None
     model: ModelSettings | None = None
     inputs: Annotated[tuple[Input, ...], Field(max_length=16)] = ()
+    profile: ProfileSettings | None = None
 
     @property
     def measured(self) -> tuple[Input, ...]:
@@ -152,6 +154,7 @@ class PolicyLoop(BaseLoop):
     policy: PolicySettings = PolicySettings()
     sensor: ClassVar[None] = None
     pid: ClassVar[None] = None
+    profile: ClassVar[None] = None
     inputs: ClassVar[tuple[Input, ...]] = ()
 
     @property
@@ -178,6 +181,8 @@ class PolicyLoop(BaseLoop):
     def _named(self) -> Self:
         _distinct(self.states)
         _distinct(self.commands)
+        if any(state.cycles != 1 for state in self.states):
+            raise ValueError("a policy's states cannot have cycles. Remove them")
         if any(command.relay for command in self.commands):
             raise ValueError("A policy cannot switch a relay. Remove relay from [[commands]]")
         if any(command.slew for command in self.commands):

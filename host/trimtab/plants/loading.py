@@ -6,6 +6,7 @@ from pathlib import Path
 from trimtab import files
 from trimtab.errors import Error
 from trimtab.loop import Group, Loop, LoopFile, read, read_any, scaling
+from trimtab.loop.profile import MOST_POINTS
 from trimtab.plants import BUILT_IN, gym, resolve
 
 
@@ -79,9 +80,28 @@ def is_data(model: str) -> bool:
     return model in BUILT_IN or (model.endswith(".json") and not model.startswith(gym.PREFIX))
 
 
+def _with_profile(loop: Loop) -> Loop:
+    """The loop with the points of its profile's file in the file's place."""
+    if not (loop.sensor and loop.profile and loop.profile.file):
+        return loop
+    from trimtab.logs import curves
+
+    path = loop.beside(loop.profile.file)
+    times, levels, unit = curves.read_series(path)
+    scales = [one.upper().removeprefix("DEG").strip(" °") for one in (unit, loop.sensor.unit)]
+    if len({*scales} & {"C", "F", "K"}) == 2:
+        raise Error(f"{path} is in {unit}, and the sensor in {loop.sensor.unit}. Convert the file.")
+    points = [*zip(times.tolist(), levels.tolist(), strict=True)]
+    if len(points) > MOST_POINTS:
+        if not (kept := curves.corners(times, levels, loop.sensor.half / 256, MOST_POINTS)):
+            raise Error(f"{path} has over {MOST_POINTS} corners. Keep only the rows that matter.")
+        points = [points[row] for row in kept]
+    return loop.replace(profile={"file": None, "points": points})
+
+
 def complete(loop: Loop, run_code: bool = True) -> Loop:
     """The loop, with its crossover frequency worked out from the plant if it has none."""
-    loop = scaling.sized_for_weights(loop)
+    loop = _with_profile(scaling.sized_for_weights(loop))
     if not (loop.plant and loop.pid) or loop.pid.crossover:
         return loop
     if not (run_code or is_data(loop.plant.model)):

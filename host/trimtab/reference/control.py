@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from trimtab.core import settings
 from trimtab.core.target import Compiled, Retuning, retuned
-from trimtab.loop import Loop, learning, rows, scaling, watch
+from trimtab.loop import Loop, learning, rows, scaling, timetable, watch
 from trimtab.loop.weights import LoopWeights
 from trimtab.reference import tick
-from trimtab.reference.stages import relay
+from trimtab.reference.stages import profile, relay
 
 _KEPT = {
     *("w1", "w2", "theta", "ease", "trusted"),
@@ -39,7 +39,7 @@ class FloatController(Compiled):
         self._set(max_held=ticks.held, max_invalid=ticks.patience, safe=safe, last=safe)
         self._set(
             input_centre=[signal.centre for signal in loop.measured],
-            input_half=[signal.half for signal in loop.measured],
+            input_half=[signal.half / signal.cycles for signal in loop.measured],
             is_phase=[signal.is_phase for signal in loop.measured],
             out_centre=[scale.centre for scale in scales],
             out_half=[scale.half for scale in scales],
@@ -75,11 +75,31 @@ class FloatController(Compiled):
         s = self.state
         manual = 0 if command is None else settings.manual(self.loop, command) / scaling.Scale.FULL
         kept = _KEPT if command is None else _KEPT | {name for name, *_ in relay.FIELDS}
+        if timetable.STATES[s["profile_state"]] in timetable.LEADING:
+            kept = kept | {name for name, *_ in profile.FIELDS}
         for name in set(tick.STATE.names or ()) - kept:
             s[name] = self._fresh[name]
         self._set_tuning()
         if command is not None:
             self._set(last=np.clip(manual, s["low"][0], s["high"][0]), manual=1)
+
+    def _steer_profile(self, action: str) -> None:
+        s = self._state
+        state = s["profile_state"]
+        if action == "abort":
+            s["profile_state"] = state if state == profile.DONE else profile.STOPPED
+        elif action == "pause":
+            s["profile_state"] = profile.PAUSED
+        else:
+            if state >= profile.DONE and not s["fault"]:
+                self.restart()
+            if state not in (profile.RUNNING, profile.PAUSED):
+                self._set(profile_tick=0, profile_level=s["point_levels"][0])
+            s["profile_state"] = profile.RUNNING
+
+    def _read_profile(self) -> tuple[int, int, float]:
+        s = self._state
+        return int(s["profile_state"]), int(s["profile_tick"]), float(s["profile_level"])
 
     def _set_tuning(self) -> None:
         if self.loop.sensor:

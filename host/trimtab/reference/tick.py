@@ -28,11 +28,13 @@ from trimtab.reference.stages import (
     pace,
     pid,
     plan,
+    profile,
     refine,
     relay,
     replay,
     sense,
     setpoint,
+    vectors,
     within,
     wrap,
 )
@@ -40,10 +42,11 @@ from trimtab.reference.stages import (
 OUT_OF_RANGE = rows.FAULTS.index("sensor out of range")
 PLANNING, SETPOINT_HELD, INPUT_MISSING = 1, 2, 8  # the bits of a result's status
 # The stages that have settings of their own in a loop with a setpoint.
-ASSISTING = sense, setpoint, model, plan, pace, refine, replay, guard, learn, assist, relay
+ASSISTING = sense, setpoint, model, plan, pace, refine, replay, guard, learn, assist, relay, profile
 STATE = np.dtype(
     [
         *floats("out_centre out_half low high safe last", 4),
+        *vectors("given"),
         *integers("policy supervised mode started fault"),
         *(field for stage in (*ASSISTING, network, pid, gradient) for field in stage.FIELDS),
     ],
@@ -52,9 +55,17 @@ STATE = np.dtype(
 
 
 @compiled
-def tick(s: Any, given: Row, result: Row) -> None:
+def tick(s: Any, row: Row, result: Row) -> None:
     last = s.reading
-    verdict = sense.TRIP if s.fault else sense.verdict(s, given)
+    for i in range(INPUTS + s.inputs):
+        s.given[i] = row[i]
+    given = s.given
+    if profile.IDLE < s.profile_state < profile.DONE and not s.fault:
+        given[rows.SETPOINT], given[rows.RATE] = s.profile_level, profile.rate(s)
+        given[rows.TRACK], given[rows.ACCEL] = 1.0, 0.0
+        profile.advance(s)
+    ended = s.profile_state >= profile.DONE
+    verdict = sense.TRIP if s.fault or ended else sense.verdict(s, given)
     if s.wraps and s.started:
         wrap.follow(s, last)
     if not s.policy:
@@ -71,14 +82,16 @@ def tick(s: Any, given: Row, result: Row) -> None:
     if verdict >= sense.GO_SAFE or (s.policy and s.mode < FROZEN):
         for k in range(s.commands):
             s.last[k] = s.safe[k]
-    if verdict == sense.TRIP and s.supervised:
+    if ended:
+        s.share, s.modelled, s.planning = 0.0, 0.0, 0
+    elif verdict == sense.TRIP and s.supervised:
         s.fault, s.share, s.modelled, s.planning = s.fault or OUT_OF_RANGE, 0.0, 0.0, 0
     elif s.started and not s.policy:
         assist.follow(s)
     for k in range(s.commands):
         result[COMMANDS + k] = s.out_centre[k] + s.out_half[k] * s.last[k]
     if s.relay_cycle:
-        urgent = (s.fault != 0 or s.invalid != 0) and s.last[0] == s.safe[0]
+        urgent = (ended or s.fault != 0 or s.invalid != 0) and s.last[0] == s.safe[0]
         result[COMMANDS] = s.out_centre[0] + s.out_half[0] * relay.step(s, s.last[0], urgent)
     followed = sense.angle(s.followed) if s.wraps else s.followed
     result[rows.REFERENCE] = s.centre + s.half * followed

@@ -39,6 +39,7 @@ JOBS = {
     "steps": "steps to random targets",
     "sines": "stretches of three mixed sines",
     "hold": "stretches at one setpoint",
+    "profile": "runs of the profile, each from rest",
     "file": "passes through the setpoint file",
 }
 
@@ -64,7 +65,11 @@ def run_page(
         "these figures are as good as that model."
     )
     _contenders(page, comparison, loop)
-    count = script.first_run if script.kind in ("job", "file") else min(script.first_run, SHOWN)
+    count = (
+        script.first_run
+        if script.kind in ("job", "file", "profile")
+        else min(script.first_run, SHOWN)
+    )
     page.heading(comparison.headings[FIRST])
     tracking(page, net, pid, "From power-on, with nothing learned yet.", 0, count)
     if (done := int(np.searchsorted(script.starts, net.ticks))) >= 2 * count:

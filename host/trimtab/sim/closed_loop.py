@@ -13,7 +13,7 @@ from trimtab.loop.simulation import Event
 from trimtab.plants.plant import PlantError
 from trimtab.sim.kernel import Block
 from trimtab.sim.rig import Rig
-from trimtab.sim.script import Routine, Script, Tracking
+from trimtab.sim.script import Profiled, Routine, Script, Tracking
 from trimtab.targets.trace import Trace
 
 KEEP = 1_000_000  # a longer run keeps this many of its last ticks, and every move's error
@@ -159,6 +159,10 @@ def _error(given: Row, result: Row, truth: Row) -> Row:
 def script_for(rig: Rig, seed: int) -> Script:
     loop, origin = rig.loop, float(rig.truth[0])
     assert isinstance(loop, AssistLoop)
+    if loop.profile and (
+        loop.scenario.kind == "job" or "kind" not in loop.scenario.model_fields_set
+    ):
+        return Profiled(loop, origin)
     return Routine(loop, origin) if loop.scenario.kind == "job" else Tracking(loop, seed, origin)
 
 

@@ -1,7 +1,6 @@
 """Time series that disturb a plant: loads, and anything else that a parameter stands for."""
 
 import math
-import re
 from collections.abc import Callable
 
 import numpy as np
@@ -13,31 +12,14 @@ from trimtab.loop.simulation import Drive
 from trimtab.sim.excitations import quake, sea
 
 Series = Callable[[Row], Row]  # times in seconds give values
-TIME = r"t|time.*|sec.*"  # headings of a column of times; without one, it is the first
 KNOTS = 1 << 16  # a random series repeats after this many changes
 
 
 def read_series(loop: LoopFile, name: str) -> tuple[Row, Row, str]:
-    """A file of two columns beside the loop file: seconds from its start, values, their unit."""
-    from trimtab.logs import read_log
+    """A file beside the loop file: seconds from its start, values, and their unit."""
+    from trimtab.logs import curves
 
-    path = loop.beside(name)
-    log = read_log(path, quiet=True)
-    if len(log) != 2 or len(log.lines) < 2:
-        raise Error(
-            f"{path} needs two columns, time and a value, and at least two rows. "
-            f"It has {len(log.lines)} rows of {', '.join(log)}."
-        )
-    clock, value = sorted(log, key=lambda column: not re.fullmatch(TIME, column.lower()))
-    times, values = log.seconds(clock), log[value]
-    # A log can spare a row. A profile without one of its rows is another profile.
-    among = range(log.lines[0] - 1, log.lines[-1])
-    bad = [n for n, text in log.skipped.items() if n in among and re.match(r"[^#]*\d", text)]
-    for line in [*bad, *log.lines[~np.isfinite(times + values)]]:
-        raise Error(f"{path}, line {line}: this is not two numbers. Correct it, or delete it.")
-    if np.any(np.diff(times) < 0) or times[-1] == times[0]:
-        raise Error(f"{path}: the times in column {clock} do not rise. Put the rows in order.")
-    return times - times[0], values, log.units[value]
+    return curves.read_series(loop.beside(name))
 
 
 def _random(loop: LoopFile, drive: Drive, time: float, rng: np.random.Generator) -> Series:

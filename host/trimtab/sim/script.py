@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from trimtab.errors import Error
-from trimtab.loop import AssistLoop, Loop, rows
+from trimtab.loop import AssistLoop, Loop, rows, timetable
 from trimtab.loop.rows import Row
 from trimtab.loop.simulation import Event
 from trimtab.plants import settings_of
@@ -234,6 +234,32 @@ class Routine(Tracking):
 
     def is_loaded(self, move: int) -> bool:
         return self.starts_afresh(move + 1)
+
+
+class Profiled(Tracking):
+    """The loop's own profile, run after run from rest, with the rate that its preview gives."""
+
+    kind, shaped, first_run = "profile", False, 1
+
+    def __init__(self, loop: AssistLoop, origin: float) -> None:
+        scenario, self._table = loop.scenario, timetable.of(loop)
+        self.bounds = min(self._table.levels), max(self._table.levels)
+        self.band, self.origin = scenario.band, origin
+        learn = RUNS - 1 if scenario.learn is None else scenario.learn
+        count = learn + (scenario.score or 1)
+        Script.__init__(self, loop, _idled(loop, np.full(count, self._table.ticks[-1])), learn)
+        self.breaks = self.starts.tolist()
+
+    def starts_afresh(self, move: int) -> bool:
+        return True
+
+    def given(self, start: int, stop: int) -> Row:
+        given, table, ticks = Script.given(self, start, stop), self._table, np.arange(start, stop)
+        since = ticks - self.starts[np.searchsorted(self.starts, ticks, side="right") - 1]
+        given[:, rows.SETPOINT], given[:, rows.TRACK] = (now := table.at(since)), 1.0
+        rise = table.at(since + table.preview) - now
+        given[:, rows.RATE] = rise / (table.preview * self.loop.period)
+        return given
 
 
 def dwell(loop: AssistLoop) -> float:

@@ -17,7 +17,7 @@ from trimtab.hw.link.faults import Faults, FaultyPort
 from trimtab.hw.link.ports import Port, SerialPort
 from trimtab.hw.link.protocol import Call
 from trimtab.hw.link.requests import Link, LinkError
-from trimtab.loop import Loop, scaling
+from trimtab.loop import Loop, scaling, timetable
 from trimtab.loop.weights import LoopWeights
 from trimtab.targets.pacing import Pacing
 from trimtab.targets.records import Action, first_mismatch
@@ -107,6 +107,8 @@ class Chip(Session):
             self.device.clear(
                 None if action.value is None else settings.manual(self.loop, action.value)
             )
+        elif action.name in timetable.ACTIONS:
+            self.device.profile(action.name)
         elif action.name == "teach":
             self.device.teach(settings.targets(self.loop, action.value))
         else:

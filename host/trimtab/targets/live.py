@@ -10,7 +10,7 @@ from trimtab.errors import Error
 from trimtab.hw.device import TIMEOUT, Device, timeout_ms
 from trimtab.loop import AssistLoop, Loop, scaling
 from trimtab.targets.logbook import Logbook
-from trimtab.targets.telemetry import Samples, Telemetry, sensor_value, setpoint_units
+from trimtab.targets.telemetry import Samples, Telemetry, sensor_value, set_setpoint
 
 POINTS = 400  # in the window
 GAINS = ("kp", "ki", "kd")
@@ -79,7 +79,7 @@ class Live:
             self._telemetry.start()
 
     def set_setpoint(self, setpoint: float) -> None:
-        self.device.set_setpoint(setpoint_units(self.loop, setpoint))
+        set_setpoint(self.device, self.loop, setpoint)
         self.status = self.device.status()
 
     def disarm(self) -> None:
@@ -91,6 +91,11 @@ class Live:
         if self.device.status().state != "armed":
             self._armed_here = True
             self.device.arm(self._timeout)
+
+    def start(self) -> None:
+        """The profile. Like `arm`, it lasts only while this host does if it has to arm."""
+        self._armed_here |= self.device.status().state != "armed"
+        self.device.start(self._timeout)
 
     def close(self) -> None:
         """Disarm what was armed here. On a lost link the board's own timeout does that."""

@@ -19,7 +19,7 @@ from trimtab.core.target import Target
 from trimtab.core.version import core_id
 from trimtab.errors import Error
 from trimtab.logs import units
-from trimtab.loop import Loop, from_dict, rows, scaling
+from trimtab.loop import Loop, from_dict, rows, scaling, timetable
 from trimtab.loop.rows import Row
 from trimtab.loop.weights import LearnedModel, LoopWeights
 from trimtab.targets import open_target
@@ -36,7 +36,7 @@ class Action(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     tick: Annotated[int, Field(ge=0)]
-    name: Literal["retune", "restart", "teach", "weights", "learned"]
+    name: Literal["retune", "restart", "teach", "weights", "learned", "start", "pause", "abort"]
     value: Any = None
 
     def apply(self, target: Target) -> None:
@@ -44,6 +44,8 @@ class Action(BaseModel):
             target.retune(**self.value)
         elif self.name == "restart":
             target.restart(self.value)
+        elif self.name in timetable.ACTIONS:
+            getattr(target, self.name)()
         elif self.name == "teach":
             target.teach(self.value)
         elif self.name == "learned":

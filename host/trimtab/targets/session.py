@@ -98,6 +98,12 @@ class Session(Target):
         self._do("restart", np.asarray(command).tolist())
         self._fault = 0
 
+    def _steer_profile(self, action: str) -> None:
+        self._do(action)
+
+    def _read_profile(self) -> tuple[int, int, float]:
+        return self._twin._read_profile()
+
     def teach(self, commands: Sequence[float]) -> None:
         self._do("teach", [float(command) for command in commands])
 

@@ -9,7 +9,7 @@ from trimtab.core.controller import Controller
 from trimtab.errors import Error
 from trimtab.hw.device import Device, loop_as_built
 from trimtab.hw.link.ports import BYTE_TIME
-from trimtab.loop import Loop, rows, scaling, watch
+from trimtab.loop import Loop, rows, scaling, timetable, watch
 from trimtab.targets.trace import Trace
 
 HEADROOM = 1.3  # of the line, for calls and their answers
@@ -69,7 +69,15 @@ def setpoint_units(loop: Loop, value: float) -> int:
     loop = loop.assisted("A policy has no setpoint. Leave it out.")
     if advice := watch.unfollowed(loop, value):
         raise Error(f"The setpoint {value:g} is outside sensor.range. {advice}")
+    value = loop.sensor.near(value, loop.sensor.centre)
     return scaling.sensor_scale(loop.sensor).counts(value)
+
+
+def set_setpoint(device: Device, loop: Loop, value: float) -> None:
+    units = setpoint_units(loop, value)
+    if loop.profile and device.status().profile in timetable.LEADING:
+        raise Error("The profile is giving the setpoint. Abort it first.")
+    device.set_setpoint(units)
 
 
 def sensor_value(loop: Loop, units: int) -> float:

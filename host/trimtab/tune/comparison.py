@@ -81,9 +81,8 @@ class Comparison:
     def headings(self) -> dict[str, str]:
         """What the first and the later stretch of this scenario are called."""
         script, headings = self.script, {}
-        word, each = {"job": ("Run", script.first_run), "file": ("Pass", 1)}.get(
-            script.kind, ("Move", 1)
-        )
+        words = {"job": ("Run", script.first_run), "profile": ("Run", 1), "file": ("Pass", 1)}
+        word, each = words.get(script.kind, ("Move", 1))
         for when, moves in stretches(script).items():
             first, last = moves.start // each + 1, (moves.stop - 1) // each + 1
             several = f"{word}{'e' * (word == 'Pass')}s {first:,} to {last:,}"

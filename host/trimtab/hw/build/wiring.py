@@ -111,7 +111,7 @@ def _check_setpoint(loop: Loop) -> None:
             raise Error("A policy has no setpoint. Remove setpoint and knob from [board].")
         return
     if loop.board.setpoint is None:
-        if loop.board.arm_at_boot and not loop.board.knob:
+        if loop.board.arm_at_boot and not (loop.board.knob or loop.profile):
             raise Error("board.arm_at_boot needs board.setpoint or a knob, to say what to hold.")
     elif advice := watch.unfollowed(loop, loop.board.setpoint):
         raise Error(f"board.setpoint is outside sensor.range. {advice}")

@@ -49,6 +49,7 @@ class Call(IntEnum):
     FACTORY = lib.TT_CALL_FACTORY
     TEACH = lib.TT_CALL_TEACH
     REBOOT = lib.TT_CALL_REBOOT
+    PROFILE = lib.TT_CALL_PROFILE
 
 
 def word(enum: str, value: int) -> str:
@@ -127,17 +128,23 @@ class Status:
     saves: int
     overruns: int
     flags: tuple[str, ...]  # those of `rows.FLAGS` that are so
+    profile: str  # one of `timetable.STATES`
+    profile_tick: int
+    profile_ticks: int  # 0 if the loop has no profile
 
     @classmethod
     def parse(cls, body: bytes) -> Self:
-        state, fault, stop, memory, *rest, flags = unpack("4B2?IiIIB", body)
+        state, fault, stop, memory, *rest, flags, profile, tick, ticks = unpack(
+            "4B2?IiIIBBII", body
+        )
         named = (
             word("activity", state),
             fault_name(fault),
             word("stop", stop),
             word("memory", memory),
         )
-        return cls(*named, *rest, rows.flags(flags))  # type: ignore[call-arg]
+        ends = rows.flags(flags), word("profile_state", profile), tick, ticks
+        return cls(*named, *rest, *ends)  # type: ignore[call-arg]
 
 
 class Sample(NamedTuple):
