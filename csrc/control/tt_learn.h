@@ -240,7 +240,8 @@ TT_INLINE void tt_learn_step(tt_control *control, uint8_t mode, bool saturated) 
     const int32_t effort = tt_model_effort_of(&config->model, control->tuning.reverse,
                                               tt_q24_from_q15(run->command[0]));
     tt_refine_observe(&run->refine, &config->refine, &config->model, run->sense.reading, effort,
-                      &state, saturated);
+                      run->planning && !run->manual ? run->plan.coasting : effort, &state,
+                      saturated);
     if (mode != TT_MODE_MODEL) {
         tt_guard_follow(&run->guard, &config->guard, &control->tuning, run->now.y[0]);
         if (tt_learn_remember(control) && config->schedule.turns > 1) {

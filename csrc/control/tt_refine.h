@@ -136,10 +136,11 @@ TT_INLINE tt_motion tt_refine_motion(const int32_t *lags, uint8_t bits, uint8_t 
     return motion;
 }
 
-/* Every tick. `state` is the plan's, and `straining` says that the command is at a limit. */
+/* Every tick. `state` is the plan's, and `straining` says that the command is at a limit.
+ * The filters start as if the rig had been at rest, under the effort `resting`. */
 TT_INLINE void tt_refine_observe(tt_refine *refine, const tt_refine_config *config,
                                  const tt_model_config *model, int32_t reading, int32_t effort,
-                                 const tt_state *state, bool straining) {
+                                 int32_t resting, const tt_state *state, bool straining) {
     TT_NEAR(refine);
     const bool first = !refine->started;
     refine->started = true;
@@ -147,7 +148,7 @@ TT_INLINE void tt_refine_observe(tt_refine *refine, const tt_refine_config *conf
     int32_t (*lags)[4] = refine->lags;
     /* A reading's central differences span this tick's command and the last. */
     const int32_t half = tt_q24_shift(effort, -1);
-    const int32_t spanning = half + (first ? half : refine->last_half);
+    const int32_t spanning = first ? resting : half + refine->last_half;
     refine->last_half = half;
     tt_refine_filter(lags[TT_FILTERED_LEVEL], config, reading, false, first);
     tt_refine_filter(lags[TT_FILTERED_EFFORT], config, spanning, true, first);

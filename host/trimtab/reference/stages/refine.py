@@ -43,7 +43,8 @@ def observe(s: Any, saturated: bool) -> None:
     """Every tick: filter the signals, and now and then make a sample of them."""
     effort, k, lags = model.effort_of(s, s.last[0]), s.filter_part, s.lags
     s.raw[LEVEL], s.raw[DIRECTION] = s.reading, s.direction
-    s.raw[EFFORT] = (effort + s.last_effort) / 2 if s.observing else effort
+    resting = s.coasting if s.planning and not s.manual else effort
+    s.raw[EFFORT] = (effort + s.last_effort) / 2 if s.observing else resting
     for i in range(s.model_inputs):
         s.raw[INPUTS + i] = s.now[INPUTS + i]
     for i in range(LEVEL, INPUTS + s.model_inputs):
