@@ -150,7 +150,7 @@ def test_a_file_gives_its_points_in_seconds(tmp_path):
 
 def test_a_file_with_a_row_a_second_is_cut_down_to_its_corners(tmp_path):
     rows = [f"{t},{np.interp(t, *np.transpose(REFLOW)):.1f}" for t in range(361)]
-    corners = loaded(tmp_path, "\n".join(["time,temp", *rows, "360,100"])).profile.corners
+    corners = loaded(tmp_path, "\n".join(["time,temp", *rows, "360,100.0"])).profile.corners
     assert len(corners) < 10
     assert corners[-2:] == [(360, 240), (360, 100)]
     for time, level in REFLOW[:-1]:
@@ -162,6 +162,7 @@ def test_a_file_with_a_row_a_second_is_cut_down_to_its_corners(tmp_path):
     [
         ("time,temp (°F)\n0,77\n60,300\n", "Convert the file"),
         ("time,temp\n0,25\n60,x1\n90,100\n120,100\n", "line 3"),
+        ("time,temp\n0,25\n60,90\n90,100\n120,1o0\n", "line 5"),
         ("\n".join(f"{t},{100 + t % 2 * 9}" for t in range(300)), "over 128 corners"),
     ],
 )

@@ -8,7 +8,7 @@ from trimtab.core import settings
 from trimtab.core.header import loop_header
 from trimtab.core.sources import CORE_FILES, FIRMWARE, PYBIND
 from trimtab.export import joining, naming, saved, templates
-from trimtab.loop import Loop, learning, rows, scaling
+from trimtab.loop import Loop, learning, rows, scaling, timetable
 from trimtab.loop.control import Actuator
 from trimtab.net.source import check_name
 
@@ -71,6 +71,7 @@ def _numbers(loop: Loop) -> dict[str, Any]:
         "bank": 4 * (RECORD_WORDS + len(learning.first_words(loop).row)),
         "arm_at_boot": loop.board.arm_at_boot,
         "first_setpoint": 0,
+        "profile_ticks": timetable.of(loop).ticks[-1] if loop.profile else 0,
     }
     if loop.sensor and loop.board.setpoint is not None:
         numbers["first_setpoint"] = scaling.sensor_scale(loop.sensor).counts(loop.board.setpoint)

@@ -21,6 +21,7 @@ def values(loop: Loop, name: str) -> dict[str, Any]:
         "period": loop.period,
         "micros": round(loop.period * 1e6),
         "sensor": loop.sensor,
+        "profile": loop.profile,
         "measured": loop.measured,
         "commands": loop.commands,
     }

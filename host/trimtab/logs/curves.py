@@ -23,10 +23,13 @@ def read_series(path: files.PathLike) -> tuple[Floats, Floats, str]:
     clock, value = sorted(log, key=lambda column: not re.fullmatch(TIME, column.lower()))
     times, values = log.seconds(clock), log[value]
     # A log can spare a row. A profile without one of its rows is another profile.
-    among = range(log.lines[0] - 1, log.lines[-1])
+    among, after = range(log.lines[0] - 1, log.lines[-1]), log.lines[-1] + 1
     bad = [n for n, text in log.skipped.items() if n in among and re.match(r"[^#]*\d", text)]
+    bad += [after] * bool(re.match(r'[ "]*\d', log.skipped.get(after, "")))
     for line in [*bad, *log.lines[~np.isfinite(times + values)]]:
-        raise Error(f"{path}, line {line}: this is not two numbers. Correct it, or delete it.")
+        raise Error(
+            f"{path}, line {line}: this is not a whole row of two numbers. Correct it, or delete it."
+        )
     if np.any(np.diff(times) < 0) or times[-1] == times[0]:
         raise Error(f"{path}: the times in column {clock} do not rise. Put the rows in order.")
     return times - times[0], values, log.units[value]

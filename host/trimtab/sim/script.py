@@ -101,7 +101,7 @@ class Tracking(Script):
 
     def __init__(self, loop: AssistLoop, seed: int, origin: float, axis: int = 0) -> None:
         scenario, period = loop.scenario, loop.period
-        self.kind = scenario.kind
+        self.kind: str = scenario.kind
         self.shaped = self.kind in ("steps", "file") if scenario.shaped is None else scenario.shaped
         self.bounds = low, high = scenario.range or loop.sensor.range
         self.band = scenario.band  # None: a share of each step
