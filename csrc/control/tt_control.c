@@ -70,11 +70,13 @@ void tt_control_step(tt_control *control, const tt_input *in, tt_output *out) {
     tt_running *run = &control->run;
 #ifndef TT_WITHOUT_PROFILE
     tt_input led;
-    if (tt_profile_leads(control->profile.state) && !stopped(control)) {
+    if (config->profile.count != 0) {
         led = *in;
         in = &led;
-        tt_profile_give(&control->profile, &config->profile, &led);
-        tt_profile_advance(&control->profile, &config->profile);
+        if (tt_profile_leads(control->profile.state) && !stopped(control)) {
+            tt_profile_give(&control->profile, &config->profile, &led);
+            tt_profile_advance(&control->profile, &config->profile);
+        }
     }
 #endif
     if (!stopped(control)) {

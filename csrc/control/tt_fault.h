@@ -1,4 +1,4 @@
-/* What the supervisor can find. Every exported loop in a program shares this one file. */
+/* Faults, flags and a profile's states. Every exported loop in a program shares this one file. */
 #ifndef TT_FAULT_H
 #define TT_FAULT_H
 
@@ -19,6 +19,17 @@ enum tt_state_flag {
     TT_SETPOINT_HELD = 2, /* the setpoint that was given is out of range, and is held at its end */
     TT_CUT_BACK = 4,      /* the supervisor is cutting the command back */
     TT_INPUT_MISSING = 8  /* a measured extra is missing */
+};
+
+enum tt_profile_action { TT_PROFILE_START, TT_PROFILE_PAUSE, TT_PROFILE_ABORT };
+
+enum tt_profile_state {
+    TT_PROFILE_IDLE, /* the loop follows the caller's setpoint */
+    TT_PROFILE_RUNNING,
+    TT_PROFILE_PAUSED,  /* its clock stands, and its setpoint is held */
+    TT_PROFILE_HOLDING, /* it has ended, and its last setpoint is held */
+    TT_PROFILE_DONE,    /* it has ended. This and the next give the safe command */
+    TT_PROFILE_STOPPED
 };
 /* cffi: end */
 

@@ -11,17 +11,6 @@
 #include "tt_signals.h"
 
 /* cffi: begin */
-enum tt_profile_action { TT_PROFILE_START, TT_PROFILE_PAUSE, TT_PROFILE_ABORT };
-
-enum tt_profile_state {
-    TT_PROFILE_IDLE, /* the loop follows the caller's setpoint */
-    TT_PROFILE_RUNNING,
-    TT_PROFILE_PAUSED,  /* its clock stands, and its setpoint is held */
-    TT_PROFILE_HOLDING, /* it has ended, and its last setpoint is held */
-    TT_PROFILE_DONE,    /* it has ended. This and the next give the safe command */
-    TT_PROFILE_STOPPED
-};
-
 typedef struct {
     int32_t points[TT_MAX_POINTS]; /* a tick and a Q24 level for each; the ticks rise from 0 */
     int32_t ticks;                 /* of the last point; 0 if the loop has no profile */

@@ -56,7 +56,8 @@ def test_fixed_point_follows_float(name, job):
         run(kind(servo(**changes)), Mass(**rig), **JOBS[job], **extras)
         for kind in (tt.Controller, FloatController)
     )
-    assert fixed.y == pytest.approx(exact.y, abs=0.002)
+    band = servo(**changes).sensor.dead_band  # the two may rest anywhere within it
+    assert fixed.y == pytest.approx(exact.y, abs=0.002 + band)
     assert (fixed.status == exact.status).mean() > 0.98
     for signal in "command", "modelled", "share":
         assert np.abs(getattr(fixed, signal) - getattr(exact, signal)).mean() < 0.005

@@ -28,7 +28,7 @@ def read_series(path: files.PathLike) -> tuple[Floats, Floats, str]:
     bad += [after] * bool(re.match(r'[ "]*\d', log.skipped.get(after, "")))
     for line in [*bad, *log.lines[~np.isfinite(times + values)]]:
         raise Error(
-            f"{path}, line {line}: this is not a whole row of two numbers. Correct it, or delete it."
+            f"{path}, line {line}: this is not two numbers, or is cut short. Correct or delete it."
         )
     if np.any(np.diff(times) < 0) or times[-1] == times[0]:
         raise Error(f"{path}: the times in column {clock} do not rise. Put the rows in order.")

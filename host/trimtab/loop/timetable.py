@@ -11,7 +11,7 @@ from trimtab.loop.profile import MOST_POINTS
 from trimtab.loop.rows import Row
 from trimtab.loop.terms import LARGEST
 
-# Both are in the order of their enums in tt_profile.h.
+# Both are in the order of their enums in tt_fault.h.
 ACTIONS = ("start", "pause", "abort")
 STATES = ("idle", "running", "paused", "holding", "done", "stopped")
 LEADING = STATES[1:4]  # in these the profile gives the setpoint
