@@ -6,6 +6,8 @@ from ctypes import c_double
 import trimtab as tt
 from export.test_library import WARNINGS, Exported, compiled
 from law_support import Mass, servo
+from support import need_tools
+from trimtab import export
 
 START, PAUSE, ABORT = range(3)
 
@@ -31,4 +33,11 @@ def test_it_gives_the_hosts_commands_through_start_pause_and_abort(tmp_path):
         states.append(exported.profile_state())
         rig.apply(command)
     assert [states[tick] for tick in (0, 20, 60, 100, 250, 270, 310)] == [5, 1, 2, 1, 4, 1, 5]
-    subprocess.run(["cc", *WARNINGS, "-O1", "-c", "trimtab_loop.c"], cwd=tmp_path, check=True)
+
+
+def test_a_whole_device_with_a_profile_compiles_with_no_warning(tmp_path):
+    need_tools("cc", "c++")
+    export.write(servo(profile={"points": [[0, 0], [1, 0.5]]}), "arduino", tmp_path)
+    for compiler in ["cc"], ["c++", "-xc++", "-std=c++11"]:
+        command = [*compiler, *WARNINGS, "-fsyntax-only", "trimtab_loop.c", "trimtab_device.c"]
+        subprocess.run(command, cwd=tmp_path / "src", check=True)

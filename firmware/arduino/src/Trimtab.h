@@ -89,6 +89,20 @@ class Trimtab : public TrimtabTimer {
         return trimtab_set_limits(&loop_, low, high);
     }
 #endif
+#ifdef TRIMTAB_PROFILE_TICKS
+    float follow(float measurement, const float *inputs = nullptr) {
+        return trimtab_followf(&loop_, measurement, inputs);
+    }
+    bool profile(uint8_t action) {
+        return trimtab_profile(&loop_, action);
+    }
+    uint8_t profileState() const {
+        return trimtab_profile_state(&loop_);
+    }
+    int32_t profileTick() const {
+        return trimtab_profile_tick(&loop_);
+    }
+#endif
     bool setMode(uint8_t value) {
         return trimtab_set_mode(&loop_, value);
     }

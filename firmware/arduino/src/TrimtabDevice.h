@@ -64,6 +64,17 @@ class TrimtabDevice {
         return trimtab_device_setpoint(&device_);
     }
 #endif
+#ifdef TRIMTAB_PROFILE_TICKS
+    bool profile(uint8_t action) {
+        return trimtab_device_profile(&device_, action);
+    }
+    uint8_t profileState() const {
+        return trimtab_device_profile_state(&device_);
+    }
+    int32_t profileTick() const {
+        return trimtab_device_profile_tick(&device_);
+    }
+#endif
     uint8_t fault() const {
         return trimtab_device_fault(&device_);
     }

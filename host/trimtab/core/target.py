@@ -105,6 +105,7 @@ class Target(ABC):
         """Warn of each flag that a user should hear of, the first time that it is so."""
         if news := status & self._unsaid:
             self._warn(news)
+
     def follow(self, measurement: float, *, inputs: Sequence[float] = ()) -> float:
         """`step` along the loop's profile. Before it starts and once it is over, this is safe."""
         if self.progress.state == "idle":

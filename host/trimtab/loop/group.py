@@ -163,6 +163,8 @@ class Group(Rigged):
         for index, axis in enumerate(self.axes):
             if names.count(axis.name) > 1:
                 raise ValueError(f"has two axes named {axis.name!r}. Give each file its own name")
+            if axis.loop.profile:
+                raise ValueError(f"has a [profile] in {axis.name}, which an axis cannot. Remove it")
             every = self.every(index)
             if every > 65535 or not math.isclose(every * self.period, axis.loop.period):
                 raise ValueError(

@@ -11,7 +11,7 @@ SLOWEST_RAMP = 2.0**-20  # in the model's unit of time: 16 counts of Q24
 
 
 @dataclass(frozen=True)
-class Rates:
+class Fastest:
     """Each is 0 where the loop has no such limit."""
 
     ramp: float
@@ -21,11 +21,11 @@ class Rates:
     linear: float  # the largest correction that the PID alone can take back in time
 
 
-def of(loop: AssistLoop) -> Rates:
+def of(loop: AssistLoop) -> Fastest:
     crossover, ramp, slew = scaling.crossover(loop), _ramp(loop), _slew(loop)
     # A taper at the integral's own pace cancels the overshoot that the integral would cause.
     taper = min(max(0.6 * scaling.gains(loop).reset, crossover / 8), 1.0)
-    return Rates(
+    return Fastest(
         ramp=ramp,
         taper=taper if ramp else 0.0,
         slew=slew,
