@@ -144,7 +144,7 @@ class Controller(Target):
         lib.tt_control_profile(self.control, timetable.ACTIONS.index(action))
 
     def _read_profile(self) -> tuple[int, int, float]:
-        profile, sensor = self.control.profile, self._host.units.sensor
+        profile, sensor = self.control.profile, self.host.units.sensor
         level = sensor.centre + sensor.half * profile.level / learning.ONE
         return profile.state, profile.tick, level
 

@@ -84,7 +84,7 @@ class FloatController(Compiled):
             self._set(last=np.clip(manual, s["low"][0], s["high"][0]), manual=1)
 
     def _steer_profile(self, action: str) -> None:
-        s = self._state
+        s = self.state
         state = s["profile_state"]
         if action == "abort":
             s["profile_state"] = state if state == profile.DONE else profile.STOPPED
@@ -98,7 +98,7 @@ class FloatController(Compiled):
             s["profile_state"] = profile.RUNNING
 
     def _read_profile(self) -> tuple[int, int, float]:
-        s = self._state
+        s = self.state
         return int(s["profile_state"]), int(s["profile_tick"]), float(s["profile_level"])
 
     def _set_tuning(self) -> None:
