@@ -9,6 +9,7 @@ import pytest
 import trimtab as tt
 from support import ROOT
 from trimtab import testing
+from trimtab.pytest_plugin import Hil
 from trimtab.targets.records import load_record
 
 EXAMPLE = ROOT / "examples" / "hil"
@@ -53,6 +54,19 @@ def test_the_host_is_the_default_and_the_plugin_loads_nothing_heavy(tmp_path):
         "    assert not {'numpy', 'pydantic', 'serial'} & set(sys.modules)\n"
     )
     assert "1 passed" in run_pytest(tmp_path)
+
+
+@pytest.mark.parametrize("target", ["fixed", "virtual"])
+def test_a_second_connection_leaves_the_first_open(target):
+    hil = Hil(target, EXAMPLE, None, False)
+    first, second = hil.connect("arm.toml"), hil.connect("arm.toml")
+    hil.run("arm.toml", scenario={"learn": 0, "score": 1})
+    assert first.step(0.1, 0.0) == second.step(0.1, 0.0)
+    hil.target = "COM3"  # a real board is refused before its port is touched
+    with pytest.raises(tt.Error, match="still connected"):
+        hil.connect("arm.toml")
+    hil.close()
+    assert not (first.is_open or second.is_open)
 
 
 @pytest.fixture(scope="module")

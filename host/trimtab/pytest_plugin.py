@@ -72,10 +72,19 @@ class Hil:
     def connect(
         self, loop: "Loop | str | os.PathLike[str]", learn: bool = True, **changes: Any
     ) -> "Session":
-        """A fresh controller on the target, to step by hand. It closes the one before."""
+        """A fresh controller on the target, to step by hand.
+
+        Each call on the host or an emulator gives another. A real board takes one at a time.
+        """
+        from trimtab.errors import Error
+        from trimtab.targets import is_port
         from trimtab.targets.session import connect
 
-        self.close()
+        if is_port(self.target) and any(board.is_open for board in self.boards):
+            raise Error(
+                f"{self.target} is one board, and this test is still connected to it. Close that "
+                "connection first: call its close(), or open it in a `with`."
+            )
         self.boards.append(connect(self.target, self.load(loop, **changes), learn, **self._link))
         return self.boards[-1]
 

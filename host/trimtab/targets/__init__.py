@@ -16,6 +16,15 @@ if TYPE_CHECKING:
 AnyTarget = Target | GroupTarget[Any]
 
 
+def is_port(target: str) -> bool:
+    """Whether this name is one device, and not a kind of which each opening makes another."""
+    if target in ("fixed", "float", "virtual"):
+        return False
+    from trimtab.hw.emulators import is_emulator
+
+    return not is_emulator(target)
+
+
 def open_target(
     target: "str | Port | Target",
     loop: Loop,

@@ -32,6 +32,7 @@ class Session(Target):
         super().__init__(loop)
         self.name = name
         self.ticks = 0
+        self.is_open = True
         self.record_path: files.PathLike | None = None  # the record is saved here on closing
         self.resources = ExitStack()
         self._twin = twin
@@ -50,7 +51,7 @@ class Session(Target):
 
     def close(self) -> None:
         """Release the port, and save the record if one was asked for."""
-        self._ended = self._ended or "was closed"
+        self._ended, self.is_open = self._ended or "was closed", False
         try:
             self.resources.close()
         finally:
