@@ -3,6 +3,7 @@
 import weakref
 from collections import defaultdict
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from trimtab.errors import Error
 from trimtab.loop import LoopFile
 from trimtab.loop.rows import Row
 from trimtab.plants.plant import Plant, PlantError, Process
+from trimtab.plants.user import importing_from
 
 PREFIX = "gym:"
 MOST_STATES, MOST_COMMANDS = 16, 4
@@ -21,15 +23,19 @@ UNBOUNDED = 1e6
 _idle: defaultdict[str, list[Any]] = defaultdict(list)  # environments can be slow to make
 
 
-def make(model: str) -> Any:
+def make(model: str, folder: Path = Path()) -> Any:
+    """The module of `gym:module:ID` may be in `folder`, in the current one, or installed."""
     try:
         import gymnasium
     except ImportError:
         raise Error(f"{model} needs Gymnasium. Run: pip install 'trimtab[gym]'") from None
     try:
-        env = gymnasium.make(model.removeprefix(PREFIX), disable_env_checker=True)
+        with importing_from(folder, Path.cwd()):
+            env = gymnasium.make(model.removeprefix(PREFIX), disable_env_checker=True)
     except (gymnasium.error.Error, ImportError) as error:
         raise Error(f"Gymnasium cannot make {model}: {error}") from None
+    except Exception as error:  # in the user's own module
+        raise Error(f"{model} does not run: {type(error).__name__}: {error}. Fix it.") from error
     for what, space, most in (
         ("actions", env.action_space, MOST_COMMANDS),
         ("observations", env.observation_space, MOST_STATES),
@@ -71,7 +77,7 @@ def environment(model: str) -> Environment:
 class _Episode(Process):
     def __init__(self, plant: Plant, loop: LoopFile, seed: int) -> None:
         idle = _idle[plant.name]
-        self._env = env = idle.pop() if idle else make(plant.name)
+        self._env = env = idle.pop() if idle else make(plant.name, loop.beside("."))
         weakref.finalize(self, idle.append, env)
         sizes = env.observation_space.low.size, env.action_space.low.size
         if (

@@ -4,7 +4,8 @@ import dis
 import inspect
 import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from numbers import Real
@@ -58,19 +59,28 @@ def load(loop: LoopFile, settings: PlantSettings) -> Plant:
     return found
 
 
+@contextmanager
+def importing_from(*folders: Path) -> Iterator[None]:
+    names = [str(folder.absolute()) for folder in folders]
+    sys.path[:0] = names
+    try:
+        yield
+    finally:
+        for name in names:
+            sys.path.remove(name)
+
+
 @lru_cache(maxsize=16)
 def _module(path: Path, source: str) -> ModuleType:
     """Run a user's file once for each edition of it. It may import the files beside it."""
     module = ModuleType(f"plant_{zlib.crc32(bytes(path)):08x}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
-    sys.path.insert(0, str(path.parent))
     try:
-        exec(compile(source, path, "exec"), module.__dict__)
+        with importing_from(path.parent):
+            exec(compile(source, path, "exec"), module.__dict__)
     except Exception as error:
         raise Error(f"{path} does not run: {type(error).__name__}: {error}. Fix it.") from error
-    finally:
-        sys.path.remove(str(path.parent))
     return module
 
 
