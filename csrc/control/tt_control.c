@@ -122,11 +122,7 @@ void tt_control_teach(tt_control *control, const int16_t *targets) {
     const tt_running *run = &control->run;
     if (config->policy && run->started && run->sense.invalid == 0 && !control->hold &&
         tt_mode_learns(tt_control_mode(control))) {
-        const tt_network_config *shape = &config->network;
-        int32_t back[TT_MAX_COMMANDS];
-        tt_backpropagate(tt_network_hidden(shape), tt_network_output(shape), shape->teaching,
-                         control->network.w1, control->network.w2, run->now.x, run->now.h,
-                         run->now.y, targets, back);
+        tt_policy_teach(control, targets);
     }
 }
 

@@ -1,6 +1,8 @@
 /* Net: two tanh layers, each with a bias.
  *
- *     h = tanh(W1 x + b1)        y = tanh(W2 h + b2) */
+ *     h = tanh(W1 x + b1)        y = tanh(W2 h + b2)
+ *
+ * A policy's may have no biases, and momentum. The host folds its slopes into its weights. */
 #ifndef TT_NETWORK_H
 #define TT_NETWORK_H
 
@@ -14,14 +16,19 @@
 #define TT_HIDDEN_LIMIT_BITS 3 /* weights lie within 2^bits */
 
 typedef struct {
-    tt_rates teaching; /* of a policy that learns from targets */
+    tt_rates teaching; /* these five are a policy's, as in tt_net and tt_layer; otherwise 0 */
+    tt_factor bias_rate;
+    int32_t amplitude;
+    uint16_t hidden_follow, output_follow;
+    uint8_t unbiased;
     uint8_t features, hidden, outputs;
     uint8_t output_limit_bits;
 } tt_network_config;
 
 typedef struct {
-    int32_t w1[TT_LAYER_WORDS(TT_MAX_FEATURES, TT_MAX_HIDDEN)];
-    int32_t w2[TT_LAYER_WORDS(TT_MAX_HIDDEN + TT_SPARE_LANES, TT_MAX_COMMANDS)];
+    int32_t w1[TT_WEIGHT_WORDS(TT_MAX_FEATURES, TT_MAX_HIDDEN, 1, TT_MAX_CELL - 1)];
+    int32_t
+        w2[TT_WEIGHT_WORDS(TT_MAX_HIDDEN + TT_SPARE_LANES, TT_MAX_COMMANDS, 1, TT_MAX_CELL - 1)];
 } tt_network;
 
 /* One pass through the net, Q15. */
@@ -46,6 +53,17 @@ TT_INLINE tt_layer tt_network_output(const tt_network_config *config) {
     return layer;
 }
 
+/* Both layers, with what only a policy has. */
+TT_INLINE tt_net tt_network_whole(const tt_network_config *config) {
+    config = TT_FOLDED(config, tt_loop_network);
+    tt_net net = {tt_network_hidden(config), tt_network_output(config), config->teaching,
+                  config->bias_rate, config->amplitude};
+    net.hidden.follow = config->hidden_follow;
+    net.output.follow = config->output_follow;
+    net.hidden.bias = net.output.bias = !config->unbiased;
+    return net;
+}
+
 /* The second half of a pass: from pass->h to pass->y. */
 TT_SHARED void tt_network_finish(const tt_network *network, const tt_network_config *config,
                                  tt_pass *pass) {
@@ -63,7 +81,8 @@ TT_SHARED void tt_network_forward(const tt_network *network, const tt_network_co
 typedef struct {
     tt_layer layer;
     int unit, input;
-    bool later; /* it is in the output layer */
+    bool later;  /* it is in the output layer */
+    bool absent; /* it is a bias, and there are none */
 } tt_place;
 
 /* Weights by one index: the hidden layer first, and a neuron at a time with its bias last. */
@@ -71,23 +90,29 @@ TT_INLINE tt_place tt_network_place(const tt_network_config *config, unsigned in
     config = TT_FOLDED(config, tt_loop_network);
     const unsigned first = config->hidden * (config->features + 1U);
     const bool later = index >= first;
-    const tt_layer layer = later ? tt_network_output(config) : tt_network_hidden(config);
+    const tt_net net = tt_network_whole(config);
+    const tt_layer layer = later ? net.output : net.hidden;
     const unsigned row = (unsigned)layer.inputs + 1;
     index -= later ? first : 0;
-    const tt_place place = {layer, (int)(index / row), (int)(index % row), later};
+    const int input = (int)(index % row);
+    const tt_place place = {layer, (int)(index / row), input, later,
+                            !layer.bias && input == layer.inputs};
     return place;
 }
 
 static inline int32_t tt_network_get(const tt_network *network, const tt_network_config *config,
                                      unsigned index) {
     const tt_place at = tt_network_place(config, index);
-    return tt_layer_get(at.layer, at.later ? network->w2 : network->w1, at.unit, at.input);
+    const int32_t *words = at.later ? network->w2 : network->w1;
+    return at.absent ? 0 : tt_layer_get(at.layer, words, at.unit, at.input);
 }
 
 static inline void tt_network_set(tt_network *network, const tt_network_config *config,
                                   unsigned index, int32_t weight) {
     const tt_place at = tt_network_place(config, index);
-    tt_layer_set(at.layer, at.later ? network->w2 : network->w1, at.unit, at.input, weight);
+    if (!at.absent) {
+        tt_layer_set(at.layer, at.later ? network->w2 : network->w1, at.unit, at.input, weight);
+    }
 }
 
 #endif

@@ -1,6 +1,8 @@
 /* The law of policy mode, in which the net is the whole controller.
  *
- *     commands = limit(net(inputs)) */
+ *     commands = limit(amplitude * net(inputs))
+ *
+ * A setpoint is one more input. */
 #ifndef TT_POLICY_H
 #define TT_POLICY_H
 
@@ -9,15 +11,29 @@
 
 TT_INLINE void tt_policy_step(tt_control *control, const tt_input *in) {
     const tt_config *config = tt_control_config(control);
+    const tt_net net = tt_network_whole(&config->network);
     tt_running *run = &control->run;
     tt_sense_features(in->inputs, config->inputs, config->phases, run->now.x);
-    tt_network_forward(&control->network, &config->network, &run->now);
+    if (net.hidden.follow || net.output.follow || !net.hidden.bias) {
+        tt_net_forward(net, control->network.w1, control->network.w2, run->now.x, run->now.h,
+                       run->now.y);
+    } else { /* the same, with a layout that is known when it is compiled */
+        tt_network_forward(&control->network, &config->network, &run->now);
+    }
     for (uint8_t k = 0; k < config->commands; k++) {
-        run->command[k] = tt_limit(&control->tuning, k, run->now.y[k]);
+        run->command[k] = tt_limit(&control->tuning, k, tt_net_output(net, run->now.y[k]));
         if (control->tuning.mode < TT_MODE_FROZEN) {
             run->command[k] = tt_safe(config, k);
         }
     }
+}
+
+/* One step of backpropagation towards `targets`, from the last tick's pass. */
+TT_INLINE void tt_policy_teach(tt_control *control, const int16_t *targets) {
+    const tt_pass *now = &control->run.now;
+    int32_t back[TT_MAX_COMMANDS];
+    tt_net_learn(tt_network_whole(&tt_control_config(control)->network), control->network.w1,
+                 control->network.w2, now->x, now->h, now->y, targets, back);
 }
 
 TT_INLINE uint8_t tt_policy_supervise(tt_control *control, const tt_input *in) {

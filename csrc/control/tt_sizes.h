@@ -20,6 +20,7 @@ typedef uint32_t tt_ticks; /* a stage's count of ticks, as wide as its settings 
 #define TT_MAX_COMMANDS 4  /* assist mode has one */
 #define TT_MAX_FEATURES 20 /* inputs of the net */
 #define TT_MAX_HIDDEN 64
+#define TT_MAX_CELL 2      /* words that a weight takes: 2 with momentum */
 #define TT_MAX_SLOTS 1024  /* of the replay buffer */
 #define TT_MAX_TERMS 27    /* of the model */
 #define TT_MAX_REFINED 26  /* the terms that the chip refines */

@@ -120,12 +120,4 @@ TT_INLINE void tt_net_learn(tt_net net, int32_t *TT_RESTRICT w1, int32_t *TT_RES
     }
 }
 
-/* tt_net_learn for two layers with no amplitudes. */
-TT_INLINE void tt_backpropagate(tt_layer hidden, tt_layer output, tt_rates rates, int32_t *w1,
-                                int32_t *w2, const tt_value *x, const tt_value *h,
-                                const tt_value *y, const tt_value *target, int32_t *back) {
-    const tt_net net = {hidden, output, rates, rates.output, TT_UNIT_AMPLITUDE};
-    tt_net_learn(net, w1, w2, x, h, y, target, back);
-}
-
 #endif

@@ -39,9 +39,8 @@ typedef struct {
 /* The length of the int32_t array that holds a layer; `bias` and `momentum` are 0 or 1. */
 #define TT_WEIGHT_WORDS(inputs, units, bias, momentum)                                             \
     ((units) * (TT_PACKED_WORDS(inputs) + ((inputs) + (bias)) * (1 + (momentum))))
-#define TT_LAYER_WORDS(inputs, units) TT_WEIGHT_WORDS(inputs, units, 1, 0)
 
-/* A layer of tanh units with biases and no momentum, which takes TT_LAYER_WORDS. */
+/* A layer of tanh units with biases and no momentum. */
 TT_INLINE tt_layer tt_tanh_layer(int inputs, int units, int limit_bits) {
     const tt_layer layer = {inputs, units, 0, limit_bits, TT_TANH, 1, 0};
     return layer;

@@ -71,7 +71,7 @@ def test_an_export_switches_a_relay_as_the_host_does(tmp_path):
 
 def test_an_exported_policy_has_its_weights(tmp_path):
     loop, random = from_dict(POLICY), np.random.default_rng(0)
-    layers = [random.uniform(-1, 1, layer.shape) for layer in scaling.fresh_weights(loop)]
+    layers = [random.uniform(-1, 1, layer.shape) for layer in scaling.fresh_layers(loop)]
     saved = weights.LoopWeights(
         weights_id=scaling.weights_id(loop), values=scaling.words(loop, layers)
     )

@@ -3,8 +3,14 @@ import pytest
 
 import trimtab as tt
 from trimtab.bench.policy import in_gymnasium
+from trimtab.loop import from_dict
 from trimtab.plants.examples import example
 from trimtab.policy import train
+from trimtab.policy.batch import Batch
+from trimtab.policy.black_box import Dithered
+from trimtab.policy.course import Course
+from trimtab.policy.model import fit_model
+from trimtab.sim.rig import Rig
 
 gymnasium = pytest.importorskip("gymnasium")
 
@@ -75,3 +81,28 @@ def test_a_loop_must_have_the_environments_signals():
     loop = example("pendulum").replace(plant={"model": "gym:Pendulum-v1"}, policy={"spread": ()})
     with pytest.raises(tt.Error, match=r"3 \[\[states\]\]"):
         train(loop)
+
+
+def test_a_module_is_found_in_the_current_folder_and_beside_the_loop(tmp_path, monkeypatch):
+    for name in "here", "beside":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / f"envs_{name}.py").write_text(
+            "import gymnasium\n"
+            f"gymnasium.register('{name}-v0', gymnasium.spec('Slider-v0').entry_point)\n"
+        )
+    (tmp_path / "here" / "envs_broken.py").write_text("1 / 0")
+    monkeypatch.chdir(tmp_path / "here")
+    values = example("gym:envs_here:here-v0").model_dump(exclude_unset=True)
+    values["plant"] = {"model": "gym:envs_beside:beside-v0"}
+    assert len(Rig(from_dict(values, tmp_path / "beside" / "loop.toml")).read()) == 2
+    with pytest.raises(tt.Error, match="ZeroDivisionError"):
+        example("gym:envs_broken:here-v0")
+
+
+def test_a_model_turns_a_sine_and_a_cosine_together():
+    course = Course(example("gym:Pendulum-v1").replace(policy={"episode": 2, "effort": 0.1}), 0)
+    idle = tt.Controller(course.loop)
+    seen = [course.batch.run(Dithered(idle, course, 1), course.draw(1)) for _ in range(20)]
+    model = Batch(course.loop, course.batch.seeds[:5], fit_model(course, seen, 0.01))
+    states = [batch.run(idle, np.arange(5)).truth for batch in (model, course.batch)]
+    assert states[0] == pytest.approx(states[1], abs=0.02)

@@ -26,6 +26,8 @@ SIZES = [
     *(f"network.{name}" for name in ("features", "hidden", "outputs", "output_limit_bits")),
     *("plan.slots", "plan.stride", "plan.per_tick", "replay.slots", "supervisor.runaway.enabled"),
     *("network.teaching.hidden_shift", "schedule.turns", "sense.geared", "profile.count"),
+    *("network.amplitude", "network.unbiased"),
+    *("network.hidden_follow", "network.output_follow"),
 ]
 TUNING = {
     "tuning.residue_mask": (0, 2 * UNIT - 1),
@@ -52,8 +54,10 @@ SETTINGS = TUNING | {
     "plan.most_accel": (0, Q24_MAX),
     "plan.late_by": PART,
     "network.teaching.*.mantissa": (0, 32767),
-    "network.teaching.output.shift": (-31, 0),
+    "network.teaching.output.shift": (-31, 30),
     "network.teaching.hidden.shift": (-31, -1),
+    "network.bias_rate.mantissa": (0, 32767),
+    "network.bias_rate.shift": (-31, 30),
     "pid.leak.shift": (-24, -1),
     "refine.filter_bits": (0, 20),
     "refine.ridge_bits": size(16),

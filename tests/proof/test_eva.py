@@ -102,19 +102,28 @@ def test_the_loops_cover_every_group_of_terms_and_both_rules():
     assert ["runaway" in one["supervisor"] for one in (lean, full)] == [False, True]
 
 
-def tick(eva, folder, values, edit=str, **defined):
+def tick(eva, folder, values, edit=str, options="", **defined):
     loop = from_dict(values)
     header = loop_header(loop)
     config = ffi.new("tt_config *", settings.config(loop))
     (folder / "ranges.h").write_text(edit(c_source(config, fixed=bool(defined))))
     (folder / "loop.h").write_text(re.sub("#define TT_(MAX|WITHOUT_PROFILE).*", "", header))
     (folder / "tt_loop.h").write_text(header)
-    return eva("tick.c", EVERY_PATH, **defined)
+    return eva("tick.c", f"{EVERY_PATH} {options}", **defined)
 
 
 @pytest.mark.parametrize("name", LOOPS)
 def test_the_control_tick_as_it_ships(eva, name, tmp_path):
     report = tick(eva, tmp_path, LOOPS[name], tt_fixed_loop=1)
+    assert proved(report), alarms(report)
+
+
+@pytest.mark.slow
+def test_a_policy_with_momentum_and_no_biases(eva, tmp_path):
+    net = {"hidden": 4, "bias": False, "amplitude": 2.0, "momentum": [0.9, 0.7], "rate": 0.5}
+    commands = [{"name": "u", "range": [-1, 1], "safe": 0}]
+    values, finer = POLICY | {"net": net, "commands": commands}, "-eva-subdivide-non-linear 4"
+    report = tick(eva, tmp_path, values, options=finer, tt_fixed_loop=1)
     assert proved(report), alarms(report)
 
 

@@ -41,7 +41,7 @@ def train_table(
     if logistic:
         arguments |= {"hidden": "logistic", "output": "logistic"}
     given = {name: value for name, value in arguments.items() if value is not None}
-    with progress("TableTraining") as advance:
+    with progress("Training") as advance:
         training = train(table, scored, progress=advance, **given)
     training.model.save(output)
     if export:

@@ -58,6 +58,7 @@ def _sizes(fields: Fields) -> dict[str, int]:
         "COMMANDS": fields["commands"],
         "FEATURES": setting("network", "features"),
         "HIDDEN": setting("network", "hidden"),
+        "CELL": 1 + any(setting("network", f"{one}_follow") for one in ("hidden", "output")),
         "SLOTS": setting("replay", "slots"),
         "TERMS": setting("model", "terms"),
         "REFINED": setting("refine", "count"),

@@ -68,10 +68,11 @@ def _text(frame: learning.Frame, weights_file: int) -> str:
         return list(parts)
 
     bits = meaning.sensor, meaning.reverse, frame.slow, frame.bent, frame.products
+    tail = [] if meaning.is_plain else [{"bias": meaning.bias, "amplitude": meaning.amplitude}]
     flags = sum(bool(bit) << at for at, bit in enumerate(bits))
     spans = [*([meaning.sensor] if meaning.sensor else []), *meaning.commands, *meaning.inputs]
     head = [meaning.period, meaning.move_time, frame.unit, flags, frame.origin, weights_file]
-    return json.dumps([*head, *map(span, spans)], separators=(",", ":"), ensure_ascii=False)
+    return json.dumps([*head, *map(span, spans), *tail], separators=(",", ":"), ensure_ascii=False)
 
 
 def read(words: list[int], hidden: int) -> Described | None:
@@ -83,6 +84,7 @@ def read(words: list[int], hidden: int) -> Described | None:
     try:
         period, move_time, unit, flags, origin, weights_file, *listed = json.loads(text)
         assisted, reverse, slow, bent, products = (bool(flags >> at & 1) for at in range(5))
+        form = listed.pop() if isinstance(listed[-1], dict) else {}
         spans = [_span(*parts) for parts in listed]
         meaning = Meaning(
             period=period,
@@ -92,6 +94,7 @@ def read(words: list[int], hidden: int) -> Described | None:
             sensor=spans.pop(0) if assisted else None,
             commands=tuple(one for one in spans if not one.name),
             inputs=tuple(one for one in spans if one.name),
+            **form,
         )
     except (ValueError, TypeError, IndexError):
         raise Error("The board's image is damaged. Flash it again with `trimtab flash`.") from None

@@ -11,8 +11,7 @@ from trimtab.core.numbers import Fields, fraction, gain
 from trimtab.errors import Error
 from trimtab.loop import Loop, gainless, learning, scaling
 from trimtab.net import formats
-
-TEACHING_RATE = 0.03
+from trimtab.net.spec import NetSpec
 
 
 def tuning(loop: Loop) -> Fields:
@@ -72,11 +71,23 @@ def config(loop: Loop) -> Fields:
         if loop.profile:
             fields["profile"] = stages.profile(loop)
     else:
-        fields["network"]["teaching"] = formats.rates((TEACHING_RATE,) * 2, limits, commands)
+        fields["network"] |= _policy_net(loop)
     if gainless.lacks_gains(loop):
         fields["no_gains"] = 1
     text = json.dumps([fields, learning.first_model(loop), loop.net.seed])
     return {"loop_id": zlib.crc32(text.encode())} | fields
+
+
+def _policy_net(loop: Loop) -> Fields:
+    net = formats.constants(NetSpec(**scaling.net_arguments(loop)))
+    return {
+        "teaching": net.rates,
+        "bias_rate": net.bias_rate,
+        "amplitude": net.amplitude,
+        "hidden_follow": net.hidden.follow,
+        "output_follow": net.output.follow,
+        "unbiased": int(not loop.net.bias),
+    }
 
 
 def units(loop: Loop) -> Fields:

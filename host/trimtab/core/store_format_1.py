@@ -28,10 +28,10 @@ def keys(loop: Loop, first: list[int] | None) -> Fields:
 
 
 def _fresh(loop: Loop) -> list[int]:
-    first, second = scaling.fresh_weights(loop)
+    first, second = scaling.fresh_layers(loop)
     draw = random.Random(loop.net.seed)
     first.flat[:] = [math.floor(draw.uniform(-1, 1) * 4096) / 4096 for _ in range(first.size)]
-    return scaling.words(loop, (first, second))
+    return scaling.packed(loop, (first, second))
 
 
 def _loop_id(loop: Loop) -> int:

@@ -67,6 +67,7 @@ class Target(ABC):
             raise Error("A controller takes a loop. Open its file with trimtab.load(path).")
         self.loop = loop
         self._policy = loop.sensor is None
+        self._setpoints = None if loop.followed is None else loop.measured[-1].range
         self._given, self._result = rows.blank(loop)
         self._unsaid = rows.NOTED
 
@@ -92,7 +93,8 @@ class Target(ABC):
             raise Error("This loop is a policy: call act(state), not step().")
         track = rate is not None or accel is not None
         motion = (0.0 if value is None else value for value in (rate, accel))
-        self._tick_on((setpoint, measurement, track, *motion), inputs, "inputs")
+        self._fill((setpoint, measurement, track, *motion), inputs, "inputs")
+        self.tick(self._given, self._result)
         self.notice(int(self._result[rows.STATUS]))
         return float(self._result[rows.COMMANDS])
 
@@ -154,22 +156,45 @@ class Target(ABC):
         for name in rows.flags(news):
             logging.getLogger("trimtab").warning(rows.NOTES[name])
 
-    def act(self, state: Sequence[float]) -> list[float]:
-        """A policy's commands for this state, in the loop file's order."""
+    def act(self, state: Sequence[float], setpoint: float | None = None) -> list[float]:
+        """A policy's commands for this state, in the loop file's order.
+
+        If the policy has a setpoint, give it by name or as one more number of `state`.
+        """
         if not self._policy:
             raise Error("This loop has a PID: call step(setpoint, measurement), not act().")
-        self._tick_on((0.0,) * rows.INPUTS, state, "state")
+        if setpoint is not None and self.loop.followed is None:
+            raise Error("This policy has no setpoint. Add one under [policy], and train it again.")
+        self._fill((0.0,) * rows.INPUTS, state, "state", () if setpoint is None else (setpoint,))
+        if self._setpoints and not self._setpoints[0] <= self._given[-1] <= self._setpoints[1]:
+            self._hold_setpoint(*self._setpoints)
+        self.tick(self._given, self._result)
         return list(self._result[rows.COMMANDS :].tolist())
 
-    def _tick_on(self, motion: Sequence[float], measured: Sequence[float], name: str) -> None:
+    def _hold_setpoint(self, low: float, high: float) -> None:
+        """Far outside its range, it would pass for a failed sensor."""
+        if np.isfinite(self._given[-1]):
+            self._given[-1] = min(max(self._given[-1], low), high)
+            if self._unsaid:
+                self._unsaid = 0
+                logging.getLogger("trimtab").warning(
+                    "The setpoint was beyond policy.setpoint.range, and was held at its end."
+                )
+
+    def _fill(
+        self,
+        head: Sequence[float],
+        measured: Sequence[float],
+        name: str,
+        tail: Sequence[float] = (),
+    ) -> None:
         try:
-            self._given[:] = (*motion, *measured)
+            self._given[:] = (*head, *measured, *tail)
         except (TypeError, ValueError, OverflowError):
             names = ", ".join(signal.name for signal in self.loop.measured)
             raise Error(
                 f"Each signal must be one number, and {name} must be [{names}] as in the loop file."
             ) from None
-        self.tick(self._given, self._result)
 
     @property
     def weights(self) -> scaling.Weights:

@@ -59,6 +59,7 @@ def _ends(old: Meaning, new: Meaning) -> list[tuple[str, Span, Span]]:
 
 def differences(old: Meaning, new: Meaning) -> list[str]:
     numbers = {"period": (old.period, new.period), "net.hidden": (old.hidden, new.hidden)}
+    numbers |= {"the outputs' net.amplitude": (old.amplitude, new.amplitude)}
     numbers |= {"move_time": (old.move_time, new.move_time)} if new.sensor else {}
     found = [
         f"{key} was {was:g} and is {now:g}" for key, (was, now) in numbers.items() if was != now
@@ -82,6 +83,8 @@ def _check(old: Meaning, new: Meaning) -> None:
         raise Unlike("one is a policy, and the other has a PID")
     if len(old.commands) != len(new.commands):
         raise Unlike(f"it had {len(old.commands)} commands, and this has {len(new.commands)}")
+    if old.bias != new.bias:
+        raise Unlike(f"net.bias was {str(old.bias).lower()}")
     if old.reverse != new.reverse:
         raise Unlike("its gains had the other sign")
     sound = all(_alike(was, now) for _, was, now in _ends(old, new))
@@ -90,6 +93,7 @@ def _check(old: Meaning, new: Meaning) -> None:
     else:
         before = partners(old, new)
         sound &= old.period == new.period and all(one in before for one in old.inputs)
+        sound &= (old.is_plain and new.is_plain) or not differences(old, new)
     if not sound:
         raise Unlike("; ".join(differences(old, new)))
 

@@ -1,13 +1,21 @@
 """The tables that describe the signals and the controller."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import Field, StrictBool, model_validator
+from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
 from trimtab.loop.ranged import Ranged
 from trimtab.loop.section import Count, NonNegative, Number, Positive, Range, Section
 
 Mode = Literal["learn", "frozen", "shadow", "off", "model"]
+
+_Each = TypeVar("_Each")
+# (hidden layer, output layer). One number stands for both.
+PerLayer = Annotated[
+    tuple[_Each, _Each],
+    BeforeValidator(lambda value: value if isinstance(value, list | tuple) else (value, value)),
+]
+_Factor = Annotated[Number, Field(ge=0.01, le=100)]
 
 
 class Signal(Section, Ranged):
@@ -143,6 +151,12 @@ class NetSettings(Section):
     seed: Annotated[Count, Field(ge=0)] = 0
     mode: Mode = "learn"
     weights: str | None = None  # a weights file, relative to the loop file
+    # The rest are a policy's. A layer gives amplitude·tanh(slope·(weights @ inputs + bias)).
+    bias: StrictBool = True
+    amplitude: PerLayer[_Factor] = (1.0, 1.0)
+    slope: PerLayer[_Factor] = (1.0, 1.0)
+    rate: PerLayer[Annotated[Number, Field(ge=0, le=100)]] | None = None  # of teaching
+    momentum: PerLayer[Annotated[Number, Field(ge=0, lt=1)]] = (0.0, 0.0)
 
 
 class Supervisor(Section):

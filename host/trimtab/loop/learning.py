@@ -207,6 +207,8 @@ def meaning_of(loop: Loop) -> Meaning:
         sensor=_span(loop.sensor) if loop.sensor else None,
         inputs=(*map(_span, loop.measured),),
         commands=(*map(_span, loop.commands),),
+        bias=loop.net.bias,
+        amplitude=loop.net.amplitude[1],
     )
 
 
@@ -234,6 +236,6 @@ def first_model(loop: Loop) -> list[int]:
 def first_words(loop: Loop) -> Words:
     """What a controller starts from: the weights file that the loop names, if any."""
     if loop.net.weights is None:
-        return Words(scaling.words(loop, scaling.fresh_weights(loop)), first_model(loop))
+        return Words(scaling.packed(loop, scaling.fresh_layers(loop)), first_model(loop))
     path = loop.beside(loop.net.weights)
     return frame(loop).take(load_loop(path), first_model(loop), f"The weights in {path}")

@@ -7,7 +7,7 @@ import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,6 +20,7 @@ from trimtab.loop.weights import MOTION_FEATURES as MOTION_FEATURES
 from trimtab.loop.weights import load_loop
 
 HIDDEN, REPLAY = 16, 256
+TEACHING_RATE = 0.03
 MODES = ("off", "shadow", "frozen", "learn", "model")
 MOVE_TICKS = (8, 1 << 20)
 HURRY = 4.0  # a caller's rate and acceleration reach those of a move that takes move_time / HURRY
@@ -233,7 +234,15 @@ def shape(loop: Loop) -> tuple[int, int, int]:
     return features, loop.net.hidden or HIDDEN, len(loop.commands)
 
 
-def fresh_weights(loop: Loop) -> Weights:
+def net_arguments(loop: Loop, rate: float = TEACHING_RATE) -> dict[str, Any]:
+    """Those of the `tt.Net` that a policy is. `rate` is for a loop file that gives none."""
+    net = loop.net.model_dump(include={"bias", "amplitude", "slope", "momentum"})
+    net |= dict(zip(("inputs", "units", "outputs"), shape(loop), strict=True))
+    rates = {"rate": loop.net.rate or (rate, rate), "limit": weight_limits(loop)}
+    return net | rates | {"hidden": "tanh", "output": "tanh"}
+
+
+def fresh_layers(loop: Loop) -> Weights:
     """A random hidden layer, and outputs that add nothing to a PID or give the safe command."""
     features, hidden, _ = shape(loop)
     draw = random.Random(loop.net.seed)
@@ -247,13 +256,17 @@ def fresh_weights(loop: Loop) -> Weights:
         for unit, at in zip(first, steps.tolist(), strict=False):
             unit[:] = [4.0, *(weight / 4 for weight in unit[1:-1]), round(4 * at * 4096) / 4096]
         return np.array(first), np.zeros((1, hidden + 1))
-    rest = [math.atanh(command_scale(a).scaled(a.safe)) for a in loop.commands]
-    return np.array(first), np.array([[0.0] * hidden + [bias] for bias in rest])
+    rest = [
+        math.atanh(command_scale(a).scaled(a.safe) / loop.net.amplitude[1]) for a in loop.commands
+    ]
+    return np.array(first) * [*[1] * features, loop.net.bias], np.array(
+        [[0.0] * hidden + [bias] for bias in rest]
+    )
 
 
 def checked_weights(loop: Loop, weights: Sequence[ArrayLike]) -> Weights:
     features, hidden, commands = shape(loop)
-    shapes = (hidden, features + 1), (commands, hidden + 1)
+    shapes = (hidden, features + loop.net.bias), (commands, hidden + loop.net.bias)
     try:
         first, second = (np.array(layer, dtype=float) for layer in weights)
         fits = (first.shape, second.shape) == shapes
@@ -262,7 +275,7 @@ def checked_weights(loop: Loop, weights: Sequence[ArrayLike]) -> Weights:
     if not fits or not (np.isfinite(first).all() and np.isfinite(second).all()):
         raise Error(
             f"This loop's weights are two arrays of finite numbers, {shapes[0]} and {shapes[1]} in "
-            "shape: a row a neuron, with the bias last. Check them, and hidden under [net]."
+            "shape: a row a neuron, with any bias last. Check them, and hidden under [net]."
         )
     return first, second
 
@@ -271,10 +284,42 @@ def weight_limits(loop: Loop) -> tuple[int, int]:
     return 8, 2 if loop.sensor else 8
 
 
+def _folds(loop: Loop) -> tuple[float | NDArray[np.float64], ...]:
+    """What the core multiplies each layer's columns by, so that it needs no slope."""
+    net = loop.net
+    return net.slope[0], net.slope[1] * np.append(np.full(shape(loop)[1], net.amplitude[0]), 1)
+
+
+def folded(loop: Loop, weights: Sequence[ArrayLike]) -> Weights:
+    """(W1, W2) as the core's layers, which are plain tanh and always have a column of biases."""
+    layers = []
+    each = zip(checked_weights(loop, weights), _folds(loop), weight_limits(loop), strict=True)
+    for given, fold, limit in each:
+        layers.append(np.pad(given, [(0, 0), (0, int(not loop.net.bias))]) * fold)
+        if np.any(fold != 1) and np.abs(layers[-1]).max() > 1.001 * limit:
+            raise Error(
+                f"A weight times its slope and amplitude is {np.abs(layers[-1]).max():g}, and the "
+                f"number format holds ±{limit}. Scale the weights down."
+            )
+    return layers[0], layers[1]
+
+
+def unfolded(loop: Loop, layers: Weights) -> Weights:
+    """The inverse of `folded`."""
+    columns = slice(None if loop.net.bias else -1)
+    first, second = (layer / fold for layer, fold in zip(layers, _folds(loop), strict=True))
+    return first[:, columns], second[:, columns]
+
+
 def words(loop: Loop, weights: Sequence[ArrayLike]) -> list[int]:
-    """(W1, W2) as the core and the weights file hold them: in a row, each Q30 of its limit."""
-    layers = zip(checked_weights(loop, weights), weight_limits(loop), strict=True)
-    parts = np.concatenate([layer.ravel() / limit for layer, limit in layers])
+    """(W1, W2) as the core and the weights file hold them."""
+    return packed(loop, folded(loop, weights))
+
+
+def packed(loop: Loop, layers: Weights) -> list[int]:
+    """Folded layers in a row, each weight as Q30 of its limit."""
+    limits = zip(layers, weight_limits(loop), strict=True)
+    parts = np.concatenate([layer.ravel() / limit for layer, limit in limits])
     return [round(part * 2**30) for part in parts.clip(-1, 1).tolist()]
 
 
@@ -283,7 +328,8 @@ def matrices(loop: Loop, values: Sequence[int]) -> Weights:
     features, hidden, commands = shape(loop)
     first, second = np.split(np.array(values) / 2**30, [hidden * (features + 1)])
     limits = weight_limits(loop)
-    return first.reshape(hidden, -1) * limits[0], second.reshape(commands, -1) * limits[1]
+    layers = first.reshape(hidden, -1) * limits[0], second.reshape(commands, -1) * limits[1]
+    return unfolded(loop, layers)
 
 
 def sized_for_weights(loop: AnyLoop) -> AnyLoop:

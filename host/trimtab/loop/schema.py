@@ -17,6 +17,7 @@ from trimtab.loop.simulation import PlantSettings, ScenarioSettings, SweepSettin
 
 FORMAT = 1
 MOST_INPUTS = 8  # that the user measures
+EPISODE_TICKS = 200  # by default
 
 
 class Rigged(Section):
@@ -28,6 +29,11 @@ class Rigged(Section):
     sweep: SweepSettings = SweepSettings()
     board: BoardSettings = BoardSettings()
     _path: Path | None = PrivateAttr(None)
+
+    @property
+    def followed(self) -> int | None:
+        """Which of a policy's states follows its setpoint, if it has one."""
+        return None
 
     @field_validator("format")
     @classmethod
@@ -113,6 +119,9 @@ class AssistLoop(BaseLoop):
         _distinct(self.inputs)
         if sum(signal.kind != "axis" for signal in self.inputs) > MOST_INPUTS:
             raise ValueError(f"has over {MOST_INPUTS} [[inputs]]. Measure fewer things")
+        for key in "bias", "amplitude", "slope", "rate", "momentum":
+            if getattr(self.net, key) != NetSettings.model_fields[key].default:
+                raise ValueError(f"net.{key} is only for a policy. Beside a PID, leave it out")
         for name in self.model.inputs if self.model else ():
             if name not in (signal.name for signal in self.inputs):
                 raise ValueError(f"[model] has an input {name!r}. Add it under [[inputs]]")
@@ -159,11 +168,28 @@ class PolicyLoop(BaseLoop):
 
     @property
     def measured(self) -> tuple[Input, ...]:
+        """The states, and then the setpoint if there is one."""
+        if setpoint := self.policy.setpoint:
+            unit = self.states[self.followed or 0].unit
+            return *self.states, Input(name="setpoint", range=setpoint.range, unit=unit)
         return self.states
 
     @property
     def signals(self) -> tuple[Signal, ...]:
-        return self.states
+        return self.measured
+
+    @property
+    def followed(self) -> int | None:
+        setpoint = self.policy.setpoint
+        return [state.name for state in self.states].index(setpoint.state) if setpoint else None
+
+    @property
+    def episode_ticks(self) -> int:
+        if self.policy.episode is None:
+            return EPISODE_TICKS
+        if self.policy.episode < 2 * self.period:
+            raise Error("policy.episode is shorter than two periods. Give both in seconds.")
+        return round(self.policy.episode / self.period)
 
     @property
     def move_time(self) -> float:
@@ -174,12 +200,14 @@ class PolicyLoop(BaseLoop):
     def spread(self) -> tuple[float, ...]:
         return self.policy.spread
 
-    def assisted(self, otherwise: str = "A policy has no setpoint and no PID.") -> AssistLoop:
+    def assisted(self, otherwise: str = "A policy has no sensor and no PID.") -> AssistLoop:
         raise Error(otherwise)
 
     @model_validator(mode="after")
     def _named(self) -> Self:
-        _distinct(self.states)
+        if self.policy.setpoint:
+            self.policy.setpoint.check(self.states, self.policy.goal)
+        _distinct(self.measured)
         _distinct(self.commands)
         if any(state.cycles != 1 for state in self.states):
             raise ValueError("a policy's states cannot have cycles. Remove them")
@@ -187,6 +215,20 @@ class PolicyLoop(BaseLoop):
             raise ValueError("A policy cannot switch a relay. Remove relay from [[commands]]")
         if any(command.slew for command in self.commands):
             raise ValueError("a policy's commands cannot have a slew. Remove it")
+        return self
+
+    @model_validator(mode="after")
+    def _can_rest(self) -> Self:
+        """An untrained policy must give the safe command."""
+        for one in self.commands:
+            offset = abs(one.safe - one.centre) / one.half
+            if offset > 1e-9 and not self.net.bias:
+                raise ValueError(
+                    f"net.bias is false, so {one.name} rests at {one.centre:g}, and not at its "
+                    "safe value. Centre its range on that, or keep the biases"
+                )
+            if offset >= self.net.amplitude[1] != 1:
+                raise ValueError(f"net.amplitude keeps {one.name} from its safe value. Raise it")
         return self
 
 

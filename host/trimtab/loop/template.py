@@ -33,6 +33,7 @@ COMMENTS = {
     "policy.episode": "seconds",
     "policy.spread": "how far each state may start from plant.state",
     "policy.cost": "a tick costs the sum of weight·signal²",
+    "policy.setpoint": "act(state, setpoint=...) drives this state there",
     "policy.plant_cost": "the plant gives the cost: minus the reward",
     "scenario.drives.least": "each episode draws a size from here up",
     "plant": "needed only to simulate and tune",

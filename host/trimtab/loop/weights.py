@@ -67,6 +67,12 @@ class Meaning(_Record):
     sensor: Span | None
     inputs: Annotated[tuple[Span, ...], Field(max_length=16)]
     commands: Annotated[tuple[Span, ...], Field(min_length=1, max_length=4)]
+    bias: bool = True
+    amplitude: _Number = 1.0  # of the outputs. The weights themselves hold any other factor.
+
+    @property
+    def is_plain(self) -> bool:
+        return self.bias and self.amplitude == 1
 
     @property
     def features(self) -> int:
@@ -86,6 +92,7 @@ class Meaning(_Record):
             self.period,
         ]
         parts += [self.sensor.range, self.move_time] if self.sensor else []
+        parts += [] if self.is_plain else [self.bias, self.amplitude]
         return zlib.crc32(json.dumps(parts).encode())
 
 

@@ -17,7 +17,7 @@ class Factor(NamedTuple):
     shift: int
 
 
-class Rates(NamedTuple):
+class LearningRates(NamedTuple):
     """tt_rates."""
 
     output: Factor
@@ -33,7 +33,7 @@ def factor(value: float) -> Factor:
     return Factor(min(round(fraction * Q15), Q15 - 1), min(exponent + 1, 30))
 
 
-def rates(rate: tuple[float, float], limit: tuple[float, float], outputs: int) -> Rates:
+def rates(rate: tuple[float, float], limit: tuple[float, float], outputs: int) -> LearningRates:
     """The constants for a learning rate and a weight limit of (hidden, output) layer."""
     # A gradient is Q30 and a step Q31 of its limit. On the way back, multiplying by a weight
     # divides by twice its limit as well.
@@ -41,7 +41,7 @@ def rates(rate: tuple[float, float], limit: tuple[float, float], outputs: int) -
     # A gradient may fill 32 bits and a weight halves it, so this much keeps their sum in range.
     room = min(1.0, 1.9 / outputs)
     shift = min(math.ceil(math.log2(back / room)), 30) if back > room else 0
-    return Rates(factor(rate[1] * 2 / limit[1]), factor(min(back / 2**shift, room)), shift)
+    return LearningRates(factor(rate[1] * 2 / limit[1]), factor(min(back / 2**shift, room)), shift)
 
 
 class LayerFormat(NamedTuple):
@@ -61,7 +61,7 @@ class Constants(NamedTuple):
 
     hidden: LayerFormat
     output: LayerFormat
-    rates: Rates
+    rates: LearningRates
     bias_rate: Factor
     amplitude: int
 

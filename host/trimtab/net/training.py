@@ -1,10 +1,7 @@
-"""Backpropagation on rows drawn at random, at a rate that falls.
+"""Backpropagation on rows drawn at random, at a rate that falls."""
 
-`anneal` lowers the rate over a given number of steps, and `settle` whenever the error stalls.
-"""
-
-from collections.abc import Callable, Iterator
-from typing import TypeVar
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,81 +9,65 @@ from trimtab.net.fixed import Net
 from trimtab.net.spec import Floats
 from trimtab.reference.net import FloatNet
 
-STAGES, LAST_RATE = 40, 0.01  # of the first rate
-FIRST_ROUND, ROUND = 200, 10_000  # steps between looks at the error
-PATIENCE = 50_000  # steps that bring less than GAIN, after which the rate is halved
-GAIN = 0.01
-HALVINGS = 6
-MAX_STEPS = 3_000_000
+HALVINGS = 6  # of the rate
+GAIN = 0.01  # an error that falls by less than this share has stalled
+FIRST_ROUND, LOOKS = 200, 5  # steps before the first look at the error; looks in a patience
+JUDGED = 2000  # rows on which a stall is judged, unless the caller chooses them
 
-Examples = tuple[Floats, Floats]  # rows of inputs, and of targets
+Rows = tuple[Floats, Floats]  # of inputs, and of targets
 _AnyNet = TypeVar("_AnyNet", Net, FloatNet)
 
 
-def anneal(net: Net, x: Floats, y: Floats, steps: float, rng: np.random.Generator) -> Iterator[Net]:
-    """The net after each stage."""
-    for pace in np.geomspace(1, LAST_RATE, STAGES):
-        staged = _paced(net, Net, pace)
-        staged.state = net.state
-        _teach([staged], x, y, steps / STAGES, rng)
-        net.state = staged.state
-        yield net
+class Stage(NamedTuple):
+    net: Net
+    twins: Sequence[FloatNet]
+    steps: int
+    halvings: int
 
 
-def settle(
-    fixed: Net,
-    taught: Examples,
-    seen: Examples,
-    unseen: Examples,
+def anneal(
+    net: Net,
+    taught: Rows,
+    most: float,
     rng: np.random.Generator,
-    progress: Callable[[float], None],
-) -> tuple[Net, FloatNet, int, bool]:
-    """The net that did best on `unseen`, its float twin, the steps, and whether the error settled.
+    *,
+    patience: float | None = None,
+    seen: Rows | None = None,
+    twins: Sequence[FloatNet] = (),
+) -> Iterator[Stage]:
+    """The net after each round of at most `most` steps in all. `twins` learn the same rows.
 
-    `seen` is the part of `taught` on which a stall is judged.
+    The rate is halved when the error on `seen` has stalled for `patience` steps, or when no more
+    steps are left than the other halvings need. By default, each rate gets an equal share.
     """
-    twin = _copy(fixed, FloatNet)
-    kept, kept_error = (_copy(fixed, Net), _copy(twin, FloatNet)), np.inf
+    patience = patience or most / (HALVINGS + 1)
+    seen = seen or (taught[0][:JUDGED], taught[1][:JUDGED])
     lowest, waited, halvings, steps = np.inf, 0, 0, 0
-    while halvings <= HALVINGS and steps < MAX_STEPS:
-        count = min(max(steps // 2, FIRST_ROUND), ROUND)
-        _teach([fixed, twin], *taught, count, rng)
+    while halvings <= HALVINGS and steps < most:
+        count = max(int(min(max(steps // 2, FIRST_ROUND), patience / LOOKS)), 1)
+        order = rng.integers(len(taught[0]), size=min(count, 1 << 14))  # a long round repeats them
+        x, y = taught[0][order], taught[1][order]
+        for _ in range(repeats := round(count / len(order))):
+            for learn in net.learn, *(twin.learn for twin in twins):
+                learn(x, y)
+        count = repeats * len(order)
         steps += count
-        if (error := _error(fixed, *unseen)) < kept_error:
-            kept, kept_error = (_copy(fixed, Net), _copy(twin, FloatNet)), error
-        error = _error(fixed, *seen)
-        lowest, waited = (error, 0) if error < lowest * (1 - GAIN) else (lowest, waited + count)
-        # Near the end of the allowance the rate comes down regardless, so that the noise dies away.
-        if waited >= PATIENCE or MAX_STEPS - steps < PATIENCE * (HALVINGS - halvings):
-            fixed, twin = _copy(fixed, Net, 0.5), _copy(twin, FloatNet, 0.5)
+        yield Stage(net, twins, steps, halvings)
+        now = error(net, seen)
+        lowest, waited = (now, 0) if now < lowest * (1 - GAIN) else (lowest, waited + count)
+        if waited >= patience or most - steps < patience * (HALVINGS - halvings):
+            net, twins = copy(net, Net, 0.5), [copy(twin, FloatNet, 0.5) for twin in twins]
             waited, halvings = 0, halvings + 1
-        progress(max(halvings / (HALVINGS + 1), steps / MAX_STEPS))
-    return *kept, steps, steps < MAX_STEPS - PATIENCE
 
 
-def _teach(
-    nets: list[Net | FloatNet], x: Floats, y: Floats, steps: float, rng: np.random.Generator
-) -> None:
-    """Each net learns the same rows. A long stage goes through one draw several times."""
-    order = rng.integers(len(x), size=min(max(int(steps), 1), 1 << 16))
-    rows, targets = x[order], y[order]
-    for net in nets * max(1, round(steps / len(order))):
-        net.learn(rows, targets)
+def error(net: Net, rows: Rows) -> float:
+    return float(np.mean((net.predict(rows[0]) - rows[1]) ** 2))
 
 
-def _error(net: Net, x: Floats, y: Floats) -> float:
-    return float(np.mean((net.predict(x) - y) ** 2))
-
-
-def _paced(net: Net | FloatNet, kind: type[_AnyNet], pace: float) -> _AnyNet:
-    """A fresh net with `pace` times the rate."""
+def copy(net: Net | FloatNet, kind: type[_AnyNet], pace: float = 1.0) -> _AnyNet:
+    """The same weights without their momentum, and with `pace` times the rate."""
     arguments = net.spec.arguments()
     arguments["rate"] = [float(rate * pace) for rate in net.spec.rate]
-    return kind(**arguments)
-
-
-def _copy(net: Net | FloatNet, kind: type[_AnyNet], pace: float = 1.0) -> _AnyNet:
-    """The same weights, without their momentum."""
-    copy = _paced(net, kind, pace)
-    copy.weights = net.weights
-    return copy
+    made = kind(**arguments)
+    made.weights = net.weights
+    return made

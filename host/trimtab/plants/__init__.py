@@ -33,6 +33,7 @@ BUILT_IN: dict[str, tuple[str, tuple[float, ...]]] = {
     "servo": ("coupled", (0.0,) * 3),
     "pendulum": ("regulated", (0.0, 0.0)),
     "building": ("regulated", (0.0,) * 10),
+    "robot": ("regulated", (0.0,) * 4),
     "ship": ("regulated", (0.0, 0.0, 0.0)),
 }
 

@@ -71,7 +71,7 @@ class Process:
         self.parameters = np.array(list(plant.parameters.values()))
         self.y = self.call(self.x, self.u)
         self.note = ""  # why the plant runs uncompiled
-        needed = len(loop.signals) - len(loop.inputs)
+        needed = len(loop.signals) - len(loop.inputs) - (loop.followed is not None)
         if len(self.y) < needed or not np.isfinite(self.y).all():
             raise Error(
                 f"The plant {plant.name} returned {self.y.tolist()}. "

@@ -32,6 +32,25 @@ POLICY_EXAMPLES: dict[str, dict[str, Any]] = {
         "plant": {},
         "scenario": {"drives": [{"name": "ground", "kind": "quake", "size": 1, "least": 0.05}]},
     },
+    "robot": {
+        "period": 0.01,
+        "delay": 0.02,
+        "states": [
+            {"name": "position", "range": (-2.5, 2.5), "unit": "m"},
+            {"name": "speed", "range": (-2, 2), "unit": "m/s"},
+            {"name": "tilt", "range": (-0.8, 0.8), "unit": "rad"},
+            {"name": "rate", "range": (-6, 6), "unit": "rad/s"},
+        ],
+        "commands": [{"name": "volts", "range": (-7.4, 7.4), "unit": "V", "safe": 0}],
+        "net": {"hidden": 4, "bias": False},
+        "policy": {
+            "episode": 16,
+            "spread": (0, 0, 0.15, 0.5),
+            "setpoint": {"state": "position", "range": (-2, 2)},
+            "cost": {"position": 10, "speed": 5, "tilt": 50, "rate": 0.1, "volts": 0.05},
+        },
+        "plant": {"noise": (0, 0.01, 0.002, 0.01)},
+    },
     "ship": {
         "period": 0.1,
         "states": [

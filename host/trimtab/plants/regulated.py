@@ -8,6 +8,7 @@ GRAVITY = 386.09  # in/s²
 STOREYS = 5
 TOP_SPEED = 8.0  # rad/s
 FIN_LIMIT = FIN_RATE = 25.0  # degrees, and degrees a second
+WHEEL_MASS, WHEEL_RADIUS, BACK_EMF = 0.25, 0.04, 0.2  # kg for both, m, and V·s/rad
 
 
 def pendulum(
@@ -82,4 +83,38 @@ def ship(
         roll += h / 2 * rate
         fin += turn
     x[0], x[1], x[2] = math.degrees(roll), math.degrees(rate), fin
+    return x
+
+
+def robot(
+    x: Row,
+    u: float,
+    dt: float,
+    mass: float = 0.9,
+    height: float = 0.08,
+    inertia: float = 0.004,
+    strength: float = 0.09,
+    friction: float = 0.6,
+) -> Row:
+    """A robot that balances on two wheels. Volts in; position, speed, tilt and its rate out.
+
+    `height` is that of the body's centre above the axle, and `inertia` is about that centre.
+    `strength` is the motors' torque a volt at stall, and `friction` the volts that the gears take.
+    A fallen robot lies where it is.
+    """
+    rolling, turning = mass + WHEEL_MASS, inertia + mass * height * height
+    h = dt / 4
+    for _ in range(4):
+        if abs(x[2]) > math.pi / 2:
+            x[1] = x[3] = 0.0
+            break
+        spin = x[1] / WHEEL_RADIUS - x[3]
+        torque = strength * (u - BACK_EMF * spin - friction * spin / (abs(spin) + 2))
+        lean, coupling = mass * height * math.sin(x[2]), mass * height * math.cos(x[2])
+        push, topple = torque / WHEEL_RADIUS + lean * x[3] * x[3], 9.81 * lean - torque
+        tipping = (topple - coupling * push / rolling) / (turning - coupling * coupling / rolling)
+        x[1] += h * (push - coupling * tipping) / rolling
+        x[3] += h * tipping
+        x[0] += h * x[1]
+        x[2] += h * x[3]
     return x

@@ -11,7 +11,6 @@ from trimtab.loop.rows import Row
 from trimtab.plants import resolve
 from trimtab.plants.plant import Plant, PlantError
 from trimtab.policy.cost import Cost
-from trimtab.policy.episodes import episode_ticks
 from trimtab.sim import kernel
 from trimtab.sim.rig import Rig
 from trimtab.targets.trace import Trace
@@ -23,7 +22,7 @@ class Rollouts(Trace):
     """Each array is episodes × ticks × signals. Rows past an episode's length mean nothing."""
 
     def __init__(self, loop: PolicyLoop, *size: int) -> None:
-        self.truth, self.spent = np.zeros((*size, len(loop.states))), np.zeros(size)
+        self.truth, self.spent = np.zeros((*size, len(loop.measured))), np.zeros(size)
         self.lengths = np.zeros(size[0], np.int64)
         self.failed = np.zeros(size[0], bool)  # the plant stopped giving numbers
         given, result = rows.blank(loop, *size)
@@ -41,7 +40,7 @@ class Batch:
         self.loop, self.seeds = loop, seeds
         self.plant = plant or resolve(loop)
         self.judge = Cost.of(loop)
-        self.length = episode_ticks(loop)
+        self.length = loop.episode_ticks
         self.ticks = 0  # run so far
         self.rig = self._rig(0)
         self.compiled = self.rig.step is not None

@@ -18,6 +18,7 @@ class Cost:
     """Its methods take rows of states, or of a target's results, under any leading axes."""
 
     own: bool  # the plant adds a cost of its own
+    followed: int | None  # the state whose goal is the setpoint, which comes after the states
     goal: Row
     turn: Row  # the span over which each state wraps, or 0
     weights: Row
@@ -26,8 +27,8 @@ class Cost:
 
     @classmethod
     def of(cls, loop: PolicyLoop) -> "Cost":
-        policy, states, commands = loop.policy, loop.states, loop.commands
-        names = [s.name for s in states] + [c.name for c in commands]
+        policy, states, commands = loop.policy, loop.measured, loop.commands
+        names = [s.name for s in loop.states] + [c.name for c in commands]
         for table, keys in ("cost", policy.cost), ("goal", policy.goal):
             for name in keys:
                 if name not in names:
@@ -37,7 +38,7 @@ class Cost:
         weights = [policy.cost.get(s.name, 0.0) for s in states]
         prices = [policy.cost.get(c.name, 0.0) for c in commands]
         if not (policy.cost or policy.plant_cost):
-            weights = [s.half**-2 for s in states]
+            weights = [s.half**-2 * (s in loop.states) for s in states]
             prices = [EFFORT_WEIGHT * c.half**-2 for c in commands]
         if not (any(weights) or policy.plant_cost):
             raise Error("policy.cost weighs no state, so doing nothing is best. Give one a weight.")
@@ -45,10 +46,14 @@ class Cost:
         for state, value in zip(states, goal, strict=True):
             if not (state.is_phase or state.range[0] <= value <= state.range[1]):
                 raise Error(f"policy.goal.{state.name} is outside that state's range. Widen it.")
+        if (followed := loop.followed) is not None:
+            goal[followed] = goal[-1]
+            if not (weights[followed] or policy.plant_cost):
+                raise Error(f"{names[followed]} has a setpoint. Give it a weight in policy.cost.")
         turn = [2 * s.half * s.is_phase for s in states]
         rest = [policy.goal.get(c.name, c.safe) for c in commands]
         parts = goal, turn, weights, rest, prices
-        return cls(policy.plant_cost, *(np.array(part, dtype=float) for part in parts))
+        return cls(policy.plant_cost, followed, *(np.array(part, dtype=float) for part in parts))
 
     def wrapped(self, differences: Row) -> Row:
         """The same array, with each phase taken the short way round."""
@@ -57,7 +62,10 @@ class Cost:
         return differences
 
     def deviations(self, states: Row) -> Row:
-        return self.wrapped(states - self.goal)
+        deviations = self.wrapped(states - self.goal)
+        if self.followed is not None:
+            deviations[..., self.followed] -= deviations[..., -1]
+        return deviations
 
     def efforts(self, results: Row) -> Row:
         return results[..., rows.COMMANDS :] - self.rest

@@ -10,15 +10,16 @@ from trimtab.core.target import Target
 from trimtab.errors import Error
 from trimtab.loop import PolicyLoop
 from trimtab.loop.rows import Row
-from trimtab.plants.plant import Plant
+from trimtab.plants.plant import Plant, PlantError
 from trimtab.policy.batch import Batch, Indices
-from trimtab.policy.episodes import TRAINING_SEEDS, episode_ticks
-from trimtab.policy.families import Family
+from trimtab.policy.episodes import TRAINING_SEEDS
+from trimtab.policy.families import Family, Prior
 from trimtab.sim.baselines import unaided
 
 LONGEST_EPISODE = 50_000  # ticks
 DRAWN_TICKS = 200_000  # about this many are drawn ahead, for practice and again for validation
 FEWEST_DRAWN, MOST_DRAWN = 32, 512
+PROBE_TICKS = 5
 SLOW_TICKS, SLOW_CHECKS, FEWEST_CHECKS = 60_000, 100, 4  # bound validation on a plant in Python
 
 
@@ -32,7 +33,7 @@ class Course:
     def __init__(self, loop: PolicyLoop, seed: int, plant: Plant | None = None) -> None:
         self.loop, self.seed = loop, seed
         self.rng = rng = np.random.default_rng(seed)
-        self.length = length = episode_ticks(loop)
+        self.length = length = loop.episode_ticks
         if length > LONGEST_EPISODE:
             raise Error(
                 f"policy.episode is {length:,} ticks, and training's limit is {LONGEST_EPISODE:,}. "
@@ -49,15 +50,46 @@ class Course:
         self._idle = Controller(unaided(loop))
         self._idle_costs = np.full(2 * count, np.nan)
         self.calm = self._is_calm()
+        self.prior = Prior(self.calm) if loop.followed is None else self._prior_for_setpoints()
 
     def _is_calm(self) -> bool:
         loop, judge = self.loop, self.batch.judge
-        if not loop.scenario.drives or any(loop.policy.spread) or judge.own:
+        if not loop.scenario.drives or any(loop.policy.spread) or judge.own or loop.policy.setpoint:
             return False
         rig = self.batch.rig
         start = judge.deviations(rig.process.y[rig.parts.sources.clip(0)])[rig.parts.sources >= 0]
         idle = self.idle_costs(self.validation[:4])
         return bool(np.abs(start).max(initial=0) < 1e-9 and np.isfinite(idle).all() and idle.all())
+
+    def _prior_for_setpoints(self) -> Prior:
+        """Relative, if the plant is the same wherever the followed state is, as a cart is."""
+        loop, rig, judge = self.loop, self.batch.rig, self.batch.judge
+        start, given = np.array(rig.process.plant.state), rig.parts.sources >= 0
+        others = (np.arange(len(given)) != judge.followed)[given]
+
+        def after(x: Row, push: float) -> Row:
+            commands = np.array(
+                [one.safe + push * (one.centre + one.half - one.safe) for one in loop.commands]
+            )
+            return np.array([rig.process.call(x, commands) for _ in range(PROBE_TICKS)])[
+                :, : len(others)
+            ]
+
+        def only_shifts(shift: Row) -> bool:
+            change = after(start + shift, 0.5) - after(start.copy(), 0.5)
+            return bool(change[0, ~others].any()) and np.allclose(
+                change, change[0] * ~others, 0, 1e-9
+            )
+
+        try:
+            if not any(map(only_shifts, np.eye(len(start)))):
+                return Prior()
+            still = after(start.copy(), 0.0)
+        except (PlantError, ValueError):  # it cannot go there
+            return Prior()
+        return Prior(
+            np.allclose(still, np.where(others, judge.goal[given], still[0]), 0, 1e-9), True
+        )
 
     @property
     def ticks(self) -> int:

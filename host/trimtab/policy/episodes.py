@@ -10,19 +10,11 @@ from trimtab.loop import PolicyLoop
 from trimtab.sim.drives import read_series
 from trimtab.sim.script import Script
 
-EPISODES, EPISODE_TICKS = 20, 200  # by default
+EPISODES = 20  # by default
 SPAN = 512  # ticks; every target's cost is summed in the same pieces, and so to the same last bit
 TRAINING_SEEDS = 1 << 31  # and above: a run's episodes have the seeds below
 IN_G = {"g": 1.0, "m/s2": 1 / 9.80665, "cm/s2": 1 / 980.665, "gal": 1 / 980.665}
 IN_G |= {"mm/s2": 1 / 9806.65, "in/s2": 1 / 386.09, "ft/s2": 1 / 32.174}
-
-
-def episode_ticks(loop: PolicyLoop) -> int:
-    if loop.policy.episode is None:
-        return EPISODE_TICKS
-    if loop.policy.episode < 2 * loop.period:
-        raise Error("policy.episode is shorter than two periods. Give both in seconds.")
-    return round(loop.policy.episode / loop.period)
 
 
 class Episodes(Script):
@@ -34,7 +26,7 @@ class Episodes(Script):
             self.loops, ticks = zip(*(_recorded(loop, name) for name in records), strict=True)
         else:
             count = loop.scenario.score or EPISODES
-            self.loops, ticks = (loop,) * count, (episode_ticks(loop),) * count
+            self.loops, ticks = (loop,) * count, (loop.episode_ticks,) * count
         self.seeds = [(seed * len(ticks) + i) % TRAINING_SEEDS for i in range(len(ticks))]
         self.names = [Path(name).name for name in records] or [f"Seed {s}" for s in self.seeds]
         super().__init__(loop, np.array(ticks, dtype=float), learn=0)

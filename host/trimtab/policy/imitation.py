@@ -13,7 +13,7 @@ from trimtab.errors import Error
 from trimtab.loop import PolicyLoop, rows, scaling
 from trimtab.loop.rows import Row
 from trimtab.net.fixed import Net
-from trimtab.net.training import STAGES, anneal
+from trimtab.net.training import anneal
 from trimtab.policy.families import features, scaled_commands
 from trimtab.policy.teachers import Examples, Function, teacher_of
 from trimtab.policy.training import Progress, Training
@@ -81,12 +81,14 @@ def error(student: Controller, weights: scaling.Weights, examples: Examples) -> 
 
 
 def _host(loop: PolicyLoop, seed: int, rng: np.random.Generator) -> Learner:
-    net = Net(*scaling.shape(loop), output="tanh", rate=HOST_RATE, momentum=0.0, seed=seed)
+    net = Net(**scaling.net_arguments(loop, HOST_RATE), seed=seed)
 
     def learn(states: Row, commands: Row, effort: float) -> Iterator[scaling.Weights]:
         x, y = features(loop, states), scaled_commands(loop, commands).clip(-1, 1)
-        stages, stride = anneal(net, x, y, HOST_STEPS * effort, rng), STAGES // CHECKS
-        return (net.weights for _ in itertools.islice(stages, stride - 1, None, stride))
+        stages = anneal(net, (x, y), HOST_STEPS * effort, rng)
+        for _, at_one_rate in itertools.groupby(stages, lambda stage: stage.halvings):
+            yield (weights := [*at_one_rate][-1].net.weights)
+        net.weights = weights
 
     return learn
 

@@ -14,7 +14,8 @@ from trimtab.policy.cost import Cost
 
 _LAW = np.dtype(
     [
-        *(("states", "i8"), ("commands", "i8"), ("goal", "f8", 16), ("turn", "f8", 16)),
+        *(("states", "i8"), ("commands", "i8"), ("followed", "i8")),
+        *(("goal", "f8", 16), ("turn", "f8", 16)),
         *(("low", "f8", 4), ("high", "f8", 4), ("gains", "f8", (4, 17))),
     ]
 )
@@ -29,7 +30,7 @@ def _tick(context: Any, given: Any, result: Any) -> None:
     for k in range(law.commands):
         command = law.gains[k, law.states]
         for i in range(law.states):
-            deviation = states[i] - law.goal[i]
+            deviation = states[i] - (states[law.states - 1] if i == law.followed else law.goal[i])
             if law.turn[i]:
                 deviation -= law.turn[i] * np.rint(deviation / law.turn[i])
             command += law.gains[k, i] * deviation
@@ -46,12 +47,13 @@ class LinearLaw(Compiled):
     name = "LinearLaw"
 
     def __init__(self, loop: PolicyLoop, gains: Any) -> None:
-        cost, states, commands = Cost.of(loop), len(loop.states), len(loop.commands)
+        cost, states, commands = Cost.of(loop), len(loop.measured), len(loop.commands)
         if [len(row) for row in gains] != [states + 1] * commands:
             raise Error("policy.linear does not fit the states. Delete it, or train again.")
         super().__init__(loop, _tick.address, np.zeros(1, _LAW))
         law = self._memory[0]
         law["states"], law["commands"] = states, commands
+        law["followed"] = -1 if cost.followed is None else cost.followed
         law["goal"][:states], law["turn"][:states] = cost.goal, cost.turn
         bounds = np.transpose([command.bounds for command in loop.commands])
         law["low"][:commands], law["high"][:commands] = bounds

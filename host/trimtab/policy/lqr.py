@@ -27,12 +27,18 @@ class Regulator:
     commands: Row
     weights: Row
     prices: Row
+    followed: int | None  # the state that has a setpoint
 
     def gains(self, thrift: float = 1.0) -> Row:
         """As `LinearLaw` takes them, with the commands' weights multiplied by `thrift`."""
         a, b, r = self.a, self.b, np.diag(thrift * self.prices)
         p = solve_discrete_are(a, b, self.c.T * self.weights @ self.c, r)
         gains = -np.linalg.solve(r + b.T @ p @ b, b.T @ p @ a) @ np.linalg.pinv(self.c)
+        if self.followed is not None:  # the setpoint's gain moves the equilibrium along with it
+            size, moved = len(a), np.eye(len(self.c))[self.followed]
+            rest = np.block([[a - np.eye(size), b], [self.c[self.followed], 0 * b[0]]])
+            x, u = np.split(np.linalg.lstsq(rest, np.eye(size + 1)[-1])[0], [size])
+            gains[:, -1] = u + gains @ (moved - self.c @ x)
         return np.column_stack([gains, self.commands - gains @ self.states])
 
 
@@ -62,11 +68,11 @@ def regulator(loop: PolicyLoop) -> Regulator | None:
             return None
         slopes = approx_fprime(point, step, NUDGE)
         c = slopes[size:] @ np.linalg.pinv(slopes[:size])
-        halves = np.array([signal.half for signal in (*loop.states, *loop.commands)])
+        halves = np.array([signal.half for signal in (*loop.measured, *loop.commands)])
         least = LEAST_PRICE * (cost.weights @ halves[: len(c)] ** 2) / halves[len(c) :] ** 2
         found = Regulator(
             *(slopes[:size, :size], slopes[:size, size:], c, step(point)[size:], point[size:]),
-            *(cost.weights, np.maximum(cost.prices, least)),
+            *(cost.weights, np.maximum(cost.prices, least), cost.followed),
         )
         found.gains()
     except (Error, ValueError):  # the plant cannot go there, or cannot be stabilised

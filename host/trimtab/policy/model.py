@@ -17,7 +17,10 @@ from trimtab.policy.batch import Rollouts
 from trimtab.policy.course import Course
 from trimtab.policy.families import features, scaled_commands, scaled_states
 
-HIDDEN, STEPS, RATE = 48, 20e6, 0.05
+SIZES, RATE = ((16, 6e6), (48, 20e6)), 0.05  # hidden units and steps, in the order tried
+# A net will do if it misses by less than this share of the spread of each state's change, and of
+# the cost's, whose errors do not build up from tick to tick.
+CLOSE, CLOSE_COST = 0.02, 0.06
 HEADROOM = 1.25  # of the net's outputs, over the largest that it is taught
 
 _Address = ctypes.c_size_t
@@ -37,7 +40,9 @@ class LearnedPlant(Plant):
         return process
 
 
-def fit_model(course: Course, episodes: Sequence[Rollouts], effort: float) -> LearnedPlant:
+def fit_model(
+    course: Course, episodes: Sequence[Rollouts], effort: float, large: bool = False
+) -> LearnedPlant:
     """From the states and commands of a tick to each state's change, and the plant's cost."""
     loop, judge = course.loop, course.batch.judge
     parts = zip(*((one.commands, one.truth, one.spent) for one in episodes), strict=True)
@@ -48,26 +53,40 @@ def fit_model(course: Course, episodes: Sequence[Rollouts], effort: float) -> Le
     costs = judge.own * spent[:, :-1]
     least = float(costs.min())
     y = np.dstack([judge.wrapped(np.diff(states, axis=1)), np.sqrt(costs - least)])
+    circles = _circles(np.concatenate(states))
+    for i, j in circles:  # the first one's place has the angle's change, and the second's nothing
+        points = states[..., i] + 1j * states[..., j]
+        y[..., i], y[..., j] = np.angle(points[:, 1:] / points[:, :-1]), 0.0
     # The model stops each state at its range, so the net need not learn that corner.
     stopped = (np.abs(scaled_states(loop, states[:, 1:])) >= 1) & (judge.turn == 0)
+    stopped[..., circles] = False
     free = ~stopped[..., stopped.mean(axis=(0, 1)) < 0.5].any(axis=-1)
     x, y = (x[free], y[free]) if free.any() else (np.concatenate(x), np.concatenate(y))
 
     affine = np.column_stack([x, np.ones(len(x))])
     linear = np.linalg.lstsq(affine, y)[0]
     rest = y - affine @ linear
-    scale = np.maximum(HEADROOM * np.abs(rest).max(axis=0), 1e-12)
-    net = Net(x.shape[1], HIDDEN, y.shape[1], rate=RATE, momentum=0.0, seed=course.seed, limit=4)
-    *_, net = anneal(net, x, rest / scale, STEPS * effort, course.rng)
-    function = _stepper(loop, net, linear.T.copy(), scale, least, _circles(np.concatenate(states)))
-    size = len(loop.states) + x.shape[1] + y.shape[1]
+    # What the linear map gets right leaves only rounding, on which no units should be spent.
+    allowed = y.std(axis=0) * [*[CLOSE] * len(loop.measured), CLOSE_COST]
+    scale = HEADROOM * np.abs(rest).max(axis=0) * (rest.std(axis=0) > CLOSE * allowed)
+    wanted = np.divide(rest, scale, out=np.zeros_like(rest), where=scale > 0)
+    for units, steps in SIZES[large:]:
+        net = Net(x.shape[1], units, y.shape[1], rate=RATE, momentum=0.0, seed=course.seed, limit=4)
+        net = [*anneal(net, (x, wanted), steps * effort, course.rng)][-1].net
+        if ((rest - scale * net.predict(x)).std(axis=0) <= allowed).all():
+            break
+    function = _stepper(loop, net, linear.T.copy(), scale, least, circles)
+    size = len(loop.measured) + x.shape[1] + y.shape[1]
     return LearnedPlant("model", function, (0.0,) * size, real=course.batch.plant, net=net)
 
 
 def _circles(states: Row) -> np.ndarray:
-    """Pairs of states that are an angle's sine and cosine. A model would drift off their circle."""
+    """Pairs of states that are an angle's sine and cosine. The model turns them together."""
     pairs = itertools.combinations(range(states.shape[1]), 2)
-    found = [pair for pair in pairs if np.allclose(np.hypot(*states.T[[*pair]]), 1, atol=1e-4)]
+    found: list[int] = []
+    for pair in pairs:
+        if not {*pair} & {*found} and np.allclose(np.hypot(*states.T[[*pair]]), 1, atol=1e-4):
+            found += pair
     return np.array(found, dtype=np.int64).reshape(-1, 2)
 
 
@@ -76,10 +95,11 @@ def _stepper(
 ) -> Callable[..., Row]:
     """The model as a plant's function. After the states, x has room for the net's two rows."""
     predict, context = _Predict(net.native[0]), net.native[1]
-    signals = [*loop.states, *loop.commands]
+    signals = [*loop.measured, *loop.commands]
     centre, half = np.array([s.centre for s in signals]), np.array([s.half for s in signals])
-    is_phase = np.array([state.is_phase for state in loop.states])
+    is_phase = np.array([state.is_phase for state in loop.measured])
     count, inputs = len(is_phase), net.spec.inputs
+    paired = np.isin(np.arange(count), circles)
     outputs = count + inputs
     commands = outputs - len(loop.commands)
 
@@ -98,14 +118,16 @@ def _stepper(
                 value += linear[i, j] * x[count + j]
             if i == count:
                 x[i] = least + value * value
+            elif paired[i]:
+                x[outputs + i] = value
             elif is_phase[i]:
                 x[i] += value
             else:
                 x[i] = min(max(x[i] + value, centre[i] - half[i]), centre[i] + half[i])
         for pair in range(len(circles)):
             i, j = circles[pair, 0], circles[pair, 1]
-            radius = math.sqrt(x[i] * x[i] + x[j] * x[j])
-            x[i], x[j] = x[i] / radius, x[j] / radius
+            cos, sin = math.cos(x[outputs + i]), math.sin(x[outputs + i])
+            x[i], x[j] = cos * x[i] - sin * x[j], sin * x[i] + cos * x[j]
         return x[: count + 1]
 
     return step

@@ -29,8 +29,9 @@ def policy_page(
     for warning in warnings:
         page.text(warning, warning=True)
     inputs, hidden, outputs = scaling.shape(loop)
+    weights = hidden * (inputs + outputs) + (hidden + outputs) * loop.net.bias
     page.text(
-        f"A {inputs}-{hidden}-{outputs} net with {hidden * (inputs + 1 + outputs) + outputs} "
+        f"A {inputs}-{hidden}-{outputs} net with {weights} "
         f"weights is the whole controller. It ran {np.count_nonzero(net.move_ticks):,} episodes "
         f"that training never draws: {net.ticks:,} ticks of {loop.period:g} s, from seed {seed}. "
         f"The plant, {plant}, is simulated, so these figures are as good as that model."
@@ -81,9 +82,9 @@ def episode(page: Page, traces: Mapping[str, EpisodeTrial], number: int, why: st
     """The states that weigh most in the cost, and the commands."""
     net = traces["net"]
     loop = net.loop
-    heaviest = np.argsort(-net.judge.weights * [s.half**2 for s in loop.states], kind="stable")
-    states = sorted(heaviest[:STATES_SHOWN].tolist())
-    signals = [*(loop.states[i] for i in states), *loop.commands]
+    heaviest = np.argsort(-net.judge.weights * [s.half**2 for s in loop.measured], kind="stable")
+    states = sorted(heaviest[: min(STATES_SHOWN, len(loop.states))].tolist())
+    signals = [*(loop.measured[i] for i in states), *loop.commands]
     canvas, panels = figure(len(signals), height=1.5)
     for name, trace in traces.items():
         stop = int(trace.move_ticks[: number + 1].sum())
@@ -93,6 +94,11 @@ def episode(page: Page, traces: Mapping[str, EpisodeTrial], number: int, why: st
         for axes, values in zip(panels, columns, strict=True):
             line = thin(trace.time[part] - start * loop.period, values)
             axes.plot(*line, label=LABELS[name], color=COLOURS[name], linewidth=1.0)
+    if loop.followed in states:
+        line = thin(trace.time[part] - start * loop.period, trace.truth[part, -1])
+        panels[states.index(loop.followed)].plot(
+            *line, label="Setpoint", color="black", linewidth=0.8, linestyle="--"
+        )
     for axes, signal in zip(panels, signals, strict=True):
         axes.set_ylabel(labelled(signal.name, signal.unit))
     panels[-1].set_xlabel("Time, s")

@@ -17,6 +17,7 @@ LINEAR_SHARE, START_SHARE, FINAL_SHARE = 0.04, 0.035, 0.18  # of the ticks; the 
 LINEAR_SCORES = 400  # the fewest laws that are tried
 THRIFTS = (1.0, 10.0, 100.0, 1000.0)  # LQRs to start from; dearer commands keep clear of limits
 GAINS = (4.0, 1.0, 16.0)  # sizes of random laws; with an LQR, only the first is tried
+SCOUTS = 3
 GUESSES = 16  # a random start is the best of these
 NEAR, FAR = 0.25, 1.0  # first steps: from the linear law, and from a random start
 
@@ -40,7 +41,7 @@ class Found:
 
     def __post_init__(self) -> None:
         course = self.course
-        self.laws, self.nets = Laws(course.loop, course.calm), Nets(course.loop, course.calm)
+        self.laws, self.nets = Laws(course.loop, course.prior), Nets(course.loop, course.prior)
         self.law, self.net = Best(course, self.laws), Best(course, self.nets)
 
 
@@ -60,6 +61,12 @@ def search(
     finalists = [method(best, one.vector, one.step, True) for one in starts[:FINALISTS]]
     winner = _race(finalists, FINAL_SHARE * ticks)[0]
     winner.run(end - course.ticks)
+
+
+def scout(found: Found, ticks: float) -> None:
+    """A few random starts and no more, to see what a fair policy does."""
+    best = found.net
+    _race([Evolution(best, _guess(best, FAR), FAR, False) for _ in range(SCOUTS)], ticks / SCOUTS)
 
 
 def _race(starts: list[Start], ticks: float) -> list[Start]:

@@ -13,7 +13,7 @@ from trimtab.loop import PolicyLoop
 from trimtab.loop.rows import Row
 from trimtab.plants.user import function_in
 from trimtab.policy.batch import Batch
-from trimtab.policy.episodes import TRAINING_SEEDS, episode_ticks
+from trimtab.policy.episodes import TRAINING_SEEDS
 from trimtab.policy.families import scaled_states
 
 Function = Callable[[Row], float | Sequence[float] | Row]  # the states give the commands
@@ -57,7 +57,7 @@ def _examples(states: Row, commands: Row, block: int) -> Examples:
 
 
 def _outside(loop: PolicyLoop, states: Row) -> np.ndarray:
-    levels = [not state.is_phase for state in loop.states]
+    levels = [not state.is_phase for state in loop.measured]
     return np.array((np.abs(scaled_states(loop, states)) > 1 + 1e-6) & levels)
 
 
@@ -69,8 +69,8 @@ class Logged:
     def __init__(self, loop: PolicyLoop, path: files.PathLike) -> None:
         from trimtab.logs import read_log
 
-        log, count = read_log(path), len(loop.states)
-        names = [one.name for one in loop.states] + [one.name for one in loop.commands]
+        log, count = read_log(path), len(loop.measured)
+        names = [one.name for one in loop.measured] + [one.name for one in loop.commands]
         table = np.column_stack([log[log.find(name)] for name in names])
         table = table[np.isfinite(table).all(axis=1)]
         states, commands = table[:, :count], table[:, count:]
@@ -102,10 +102,10 @@ class Asked:
         self.loop, self.function, self.rng = loop, function, rng
         self.rounds = ROUNDS if loop.plant else 1
         self._count = max(round(QUESTIONS * loop.policy.effort / self.rounds), FEWEST_ROWS)
-        self._states, self._commands = np.zeros((0, len(loop.states))), list[Row]()
+        self._states, self._commands = np.zeros((0, len(loop.measured))), list[Row]()
 
     def examples(self, student: Target) -> Examples:
-        low, high = np.transpose([state.range for state in self.loop.states])
+        low, high = np.transpose([state.range for state in self.loop.measured])
         states = self.rng.uniform(low, high, (self._count, len(low)))
         if self.loop.plant and len(visited := self._visited(student)):
             swapped = self.rng.random(self._count) > ANYWHERE
@@ -115,7 +115,7 @@ class Asked:
         return _examples(self._states, np.array(self._commands), 1)
 
     def _visited(self, student: Target) -> Row:
-        count = max(VISITED_TICKS // episode_ticks(self.loop), 4)
+        count = max(VISITED_TICKS // self.loop.episode_ticks, 4)
         seeds = TRAINING_SEEDS + self.rng.choice(TRAINING_SEEDS, min(count, 256), replace=False)
         batch = Batch(self.loop, seeds.tolist())
         out = batch.run(student, np.arange(len(seeds) if batch.compiled else len(seeds) // 8 + 1))

@@ -114,8 +114,9 @@ class Descent:
         hidden = _with_one(np.tanh(inputs @ first.T))
         low, high = np.transpose([c.limits or (-np.inf, np.inf) for c in loop.commands])
         halves = [scaling.command_scale(command).half for command in loop.commands]
-        by_sum = (1 - scaled_commands(loop, commands) ** 2) * halves  # of a command, by its sum
-        by_sum *= (low < commands) & (commands < high)
+        scaled, amplitude = scaled_commands(loop, commands), loop.net.amplitude[1]
+        by_sum = (amplitude - scaled**2 / amplitude) * halves  # of a command, by its sum
+        by_sum *= (low < commands) & (commands < high) & (np.abs(scaled) < 1 - 1e-4)
         passed = (1 - hidden[..., :-1] ** 2)[..., None, :] * second[:, :-1]
         policy = by_sum[..., None] * (passed @ first[:, :-1]) @ feature_slopes(loop, readings)
         outer = self._by_command(out, chosen, policy) * by_sum

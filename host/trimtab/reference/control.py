@@ -35,6 +35,7 @@ class FloatController(Compiled):
         ticks, scales = scaling.timing(loop), [*map(scaling.command_scale, loop.commands)]
         safe = [scale.scaled(one.safe) for scale, one in zip(scales, loop.commands, strict=True)]
         self._set(policy=self._policy, supervised=watch.latches(loop), authority=1.0)
+        self._set(amplitude=loop.net.amplitude[1])
         self._set(inputs=len(loop.measured), features=features, hidden=hidden, commands=commands)
         self._set(max_held=ticks.held, max_invalid=ticks.patience, safe=safe, last=safe)
         self._set(
@@ -137,13 +138,17 @@ class FloatController(Compiled):
     def _write_learned(self, learned: LoopWeights) -> None:
         self._set_words(self._frame.take(learned, self._words().model, "The weights"))
 
+    def _layers(self) -> scaling.Weights:
+        s, (features, hidden, commands) = self.state, self._shape
+        return s["w1"][:hidden, : features + 1], s["w2"][:commands, : hidden + 1]
+
     def _read_weights(self) -> scaling.Weights:
-        """These are the live arrays."""
-        features, hidden, commands = self._shape
-        return self.state["w1"][:hidden, : features + 1], self.state["w2"][:commands, : hidden + 1]
+        """These are the live arrays, unless the net's slopes or biases make them differ."""
+        layers = self._layers()
+        weights = scaling.unfolded(self.loop, layers)
+        return layers if all(map(np.array_equal, layers, weights)) else weights
 
     def _write_weights(self, weights: Sequence[ArrayLike]) -> None:
-        given = scaling.checked_weights(self.loop, weights)
-        for layer, values in zip(self.weights, given, strict=True):
+        for layer, values in zip(self._layers(), scaling.folded(self.loop, weights), strict=True):
             layer[:] = values
         self.state["rebase"] = 1

@@ -47,6 +47,7 @@ STATE = np.dtype(
     [
         *floats("out_centre out_half low high safe last", 4),
         *vectors("given"),
+        *floats("amplitude"),
         *integers("policy supervised mode started fault"),
         *(field for stage in (*ASSISTING, network, pid, gradient) for field in stage.FIELDS),
     ],
@@ -75,7 +76,7 @@ def tick(s: Any, row: Row, result: Row) -> None:
         if s.policy:
             network.forward(s, s.now, s.h_now)
             for k in range(s.commands):
-                s.last[k] = clamp(s.outputs[k], s.low[k], s.high[k])
+                s.last[k] = clamp(s.amplitude * s.outputs[k], s.low[k], s.high[k])
         else:
             assist.step(s, given)
         s.started = 1

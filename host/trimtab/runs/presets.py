@@ -19,7 +19,9 @@ def preset(loop: LoopFile, name: str) -> LoopFile:
     scenario = loop.scenario
     if name in KINDS:
         if not isinstance(loop, Group):
-            loop.assisted(f"A policy has no setpoint for {name}. Choose load, change or a fault.")
+            loop.assisted(
+                f"A policy runs episodes, and not {name}. Choose load, change or a fault."
+            )
         return loop.replace(scenario={"kind": name, "file": None})
     if name == "load":
         drives = scenario.drives or [{"size": LOAD * loop.commands[0].half}]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from trimtab.errors import Error
-from trimtab.loop import LoopFile
+from trimtab.loop import LoopFile, PolicyLoop
 from trimtab.loop.rows import Row
 from trimtab.loop.simulation import Drive
 from trimtab.sim.excitations import quake, sea
@@ -62,6 +62,14 @@ def _angle(loop: LoopFile, name: str, period: float) -> Series:
     raise Error(f'A drive\'s phase is {name!r}. Add an input of that name, with kind = "phase".')
 
 
+def _setpoints(loop: PolicyLoop, rng: np.random.Generator) -> Series:
+    """One for each half of an episode. A third are at an end, so the longest move is common."""
+    setpoint = loop.measured[-1]
+    first, second = setpoint.centre + setpoint.half * rng.uniform(-1.5, 1.5, 2).clip(-1, 1)
+    change = (loop.episode_ticks // 2 - 0.5) * loop.period
+    return lambda times: np.where(times < change, first, second)
+
+
 def _sum(first: Series, second: Series) -> Series:
     return lambda times: first(times) + second(times)
 
@@ -75,4 +83,6 @@ def drive_series(loop: LoopFile, seed: list[int]) -> dict[str, Series]:
         found[drive.name] = _sum(found[drive.name], series) if drive.name in found else series
         if drive.phase:
             found[drive.phase] = _angle(loop, drive.phase, time)
+    if isinstance(loop, PolicyLoop) and loop.policy.setpoint and "setpoint" not in found:
+        found["setpoint"] = _setpoints(loop, np.random.default_rng([*seed, len(found), 1]))
     return found

@@ -11,7 +11,8 @@ from trimtab.loop.weights import Column
 from trimtab.net.fixed import Net
 from trimtab.net.spec import Floats
 from trimtab.net.table import TableNet, scaled, unscaled
-from trimtab.net.training import settle
+from trimtab.net.training import HALVINGS, anneal, copy, error
+from trimtab.reference.net import FloatNet
 from trimtab.tables.table import DataTable
 
 FILL = 0.8  # of the net's range, which leaves room for values beyond those in the table
@@ -19,6 +20,7 @@ HELD_OUT = 0.2  # of the rows, for the reported error alone
 VALIDATION = 0.15  # of the others, to choose the point before the net starts to learn their noise
 FEWEST_TO_SPLIT = 20  # rows; a smaller table, such as a truth table, is all needed for training
 MAX_WEIGHTS = 20_000
+MAX_STEPS, PATIENCE = 3_000_000, 50_000
 MAX_JUDGED = 20_000  # rows on which an error is measured during training
 
 
@@ -62,13 +64,19 @@ def train(
     taught, unseen = _split(lessons, VALIDATION, random)
     seen = taught.take(random.permutation(len(taught))[:MAX_JUDGED])
     unseen = seen if unseen is None else unseen.take(np.arange(min(len(unseen), MAX_JUDGED)))
-    fixed, twin, steps, settled = settle(
-        fixed, (taught.x, taught.y), (seen.x, seen.y), (unseen.x, unseen.y), random, progress
-    )
+    lowest, twin = np.inf, copy(fixed, FloatNet)
+    watched: dict[str, Any] = {"patience": PATIENCE, "seen": (seen.x, seen.y), "twins": [twin]}
+    for net, twins, steps, halvings in anneal(
+        fixed, (taught.x, taught.y), MAX_STEPS, random, **watched
+    ):
+        if (now := error(net, (unseen.x, unseen.y))) < lowest:
+            lowest, fixed, twin = now, copy(net, Net), copy(twins[0], FloatNet)
+        progress(max(halvings / (HALVINGS + 1), steps / MAX_STEPS))
+    settled = steps < MAX_STEPS - PATIENCE
 
     scored = table if test is None else test
     x = scaled(scored.x, inputs).clip(-1, 1)
-    answers = [unscaled(net.predict(x), outputs) for net in (fixed, twin)]
+    answers = [unscaled(each.predict(x), outputs) for each in (fixed, twin)]
     errors = [np.mean((each - scored.y) ** 2, axis=0) for each in (*answers, table.y.mean(axis=0))]
     model = TableNet(fixed, inputs, outputs)
     return TableTraining(model, len(table), len(test or ()), steps, settled, *errors)

@@ -66,7 +66,7 @@ class Samples(Trace):
 
 def setpoint_units(loop: Loop, value: float) -> int:
     """One that the controller would hold at the range's end is likely a slip, and is refused."""
-    loop = loop.assisted("A policy has no setpoint. Leave it out.")
+    loop = loop.assisted("On a board, a policy reads any setpoint from a pin. Leave it out.")
     if advice := watch.unfollowed(loop, value):
         raise Error(f"The setpoint {value:g} is outside sensor.range. {advice}")
     value = loop.sensor.near(value, loop.sensor.centre)

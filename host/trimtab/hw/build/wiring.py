@@ -108,7 +108,10 @@ def _sources(loop: Loop) -> dict[str, tuple[Source, Signal]]:
 def _check_setpoint(loop: Loop) -> None:
     if not loop.sensor:
         if loop.board.knob or loop.board.setpoint is not None:
-            raise Error("A policy has no setpoint. Remove setpoint and knob from [board].")
+            raise Error(
+                "A policy has no setpoint under [board], so remove setpoint and knob. If [policy] "
+                "has one, give its pin under [board.inputs.setpoint]."
+            )
         return
     if loop.board.setpoint is None:
         if loop.board.arm_at_boot and not (loop.board.knob or loop.profile):
