@@ -20,7 +20,7 @@ EVERY_TERM = {
     "lag": 0.01,
     "most_accel": 15.0,
     "curve": [[-2.0, -1.9], [0.0, 0.0], [2.0, 2.1]],
-    "inputs": {"load": {"gain": [0.9, 0.1], "lag": 0.02}},
+    "inputs": {"load": {"gain": [0.9, 0.1], "lag": 0.02, "prompt": 1.4}},
 }
 INPUTS = [{"name": "load", "range": [-1, 1]}]
 PID = {"kp": 11.0, "ki": 25.0, "kd": 1.0, "filter": 0.01, "crossover": 12.0}

@@ -18,10 +18,11 @@ typedef struct {
     int32_t low, high; /* the reading's bounds, Q24 */
     int32_t jump;      /* the least jump that is invalid, with its sign; 0 for none */
     int32_t band;      /* an error within this counts as none */
-    int32_t lag_parts[TT_MAX_LAGGED]; /* the part of the way that each input moves in a tick */
-    uint16_t cycles[TT_MAX_CYCLES];   /* of each input in a turn, */
-    uint16_t geared;                  /* and a bit for each that has more than one */
-    uint16_t max_held;                /* invalid readings through which the command holds */
+    int32_t lag_parts[TT_MAX_LAGGED];  /* the part of the way that each input moves in a tick */
+    int32_t lag_shares[TT_MAX_LAGGED]; /* the lag's share of each, from -1/2 to 1 */
+    uint16_t cycles[TT_MAX_CYCLES];    /* of each input in a turn, */
+    uint16_t geared;                   /* and a bit for each that has more than one */
+    uint16_t max_held;                 /* invalid readings through which the command holds */
     uint16_t max_invalid;
     uint8_t lagged; /* how many inputs have a lag */
     uint8_t strict; /* 1: the bounds are the user's limits, and one reading beyond them trips */
@@ -38,6 +39,7 @@ typedef struct {
 
 #ifdef TT_FIXED_LOOP
 static const int32_t tt_loop_lag_parts[TT_MAX_LAGGED] = TT_LOOP_LAG_PARTS;
+static const int32_t tt_loop_lag_shares[TT_MAX_LAGGED] = TT_LOOP_LAG_SHARES;
 static const uint16_t tt_loop_cycles[TT_MAX_CYCLES] = TT_LOOP_CYCLES;
 #endif
 
@@ -116,7 +118,9 @@ TT_INLINE void tt_sense_features(const int16_t *inputs, uint8_t count, uint16_t 
 }
 
 /* The same beside a PID, where `x` holds the last tick's. A missing input leaves its features as
- * they were, and a level passes through its lag. */
+ * they were. A level is mixed with its lag, and leads if the lag's share is below zero:
+ *
+ *     x = share * lag + (1 - |share|) * level */
 TT_INLINE void tt_sense_extras(tt_sense *sense, const tt_sense_config *config,
                                const int16_t *inputs, uint8_t count, uint16_t phases, bool first,
                                int16_t *x) {
@@ -128,7 +132,11 @@ TT_INLINE void tt_sense_extras(tt_sense *sense, const tt_sense_config *config,
         } else if (i < config->lagged && !phase) {
             const int32_t part =
                 first ? TT_ONE : (*TT_FOLDED(&config->lag_parts, tt_loop_lag_parts))[i];
-            *x = tt_q24_to_q15(tt_q24_follow(&sense->lags[i], tt_q24_from_q15(inputs[i]), part));
+            const int32_t share = (*TT_FOLDED(&config->lag_shares, tt_loop_lag_shares))[i];
+            const int32_t level = tt_q24_from_q15(inputs[i]);
+            const int32_t prompt = tt_q24_mul(level, TT_ONE - tt_magnitude(share));
+            const int32_t lag = tt_q24_follow(&sense->lags[i], level, part);
+            *x = tt_q24_to_q15(tt_q24_mul_add(prompt, lag, share));
         } else if (config->geared >> i & 1U) {
             const uint16_t cycles = (*TT_FOLDED(&config->cycles, tt_loop_cycles))[i];
             tt_sense_phase((uint16_t)tt_umul((uint16_t)inputs[i], cycles), x);

@@ -12,13 +12,9 @@ from trimtab.plants.examples import example
 measured = cache(lambda log: control.rig_figures(log, seeds=1))
 # Where a target is not met, the figure that is.
 MISSED = {
-    ("hotend, printing", "share"): 1.2,
-    ("boiler, with shots", "share"): 0.55,
     ("boiler", "ramps"): 0.95,
-    ("gearmotor", "learned"): 1.4,
-    ("gearmotor", "ramps"): 1.0,
-    ("gearmotor", "knob"): 0.9,
-    ("gearmotor", "summed"): 1.01,
+    ("gearmotor", "ramps"): 0.95,
+    ("gearmotor", "knob"): 0.96,
 }
 
 

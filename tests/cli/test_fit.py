@@ -243,11 +243,36 @@ def test_a_steady_start_at_full_power_is_not_taken_for_off(cli):
     assert "--safe" in outcome.err
 
 
-def test_the_verdict_claims_held_out_data_only_if_there_was_some(cli):
-    assert "On held-out data" in cli("fit", save(TIME, POWER, oven()), *COLUMNS).out
+def test_the_verdict_states_an_error_only_if_the_log_bounds_it(cli):
+    assert "On fresh data, expect" in cli("fit", save(TIME, POWER, oven()), *COLUMNS).out
     step = np.repeat([0.0, 60], [40, 160])
     outcome = cli("fit", save(TIME, step, oven(step), name="step.csv"), *COLUMNS)
-    assert "too few steps to hold any out" in outcome.out
+    assert "does not bound the error" in outcome.out and "held-out" not in outcome.out
+
+
+def test_a_levitator_is_fitted_as_unstable_and_held(cli):
+    def levitate(control, setpoints):
+        gap, speed, rows, noise = 14.0, 0.0, [], np.random.default_rng(0)
+        for setpoint in setpoints:
+            reading = round(gap + noise.normal(0, 0.01), 2)
+            rows.append((control(setpoint, reading), reading))
+            for _ in range(5):
+                speed += 0.001 * (900 * (gap - 14) - 1000 * (rows[-1][0] - 3.5))
+                gap += 0.001 * speed
+        return np.transpose(rows)
+
+    readings = [14.0]
+
+    def owner(setpoint, reading):
+        readings.append(reading)
+        return 3.5 + 2.5 * (reading - setpoint) + 12 * (reading - readings[-2])
+
+    log = save(0.005 * np.arange(1500), *levitate(owner, np.repeat([14, 13.5, 14, 14.5, 14], 300)))
+    assert "unstable: no steady command" in cli("fit", log, *COLUMNS).err
+    assert "Fitted as unstable" in cli("fit", log, *COLUMNS, "--safe", "0").out
+    controller = tt.Controller(tt.load("oven.toml"))
+    gaps = levitate(controller.step, np.full(400, 14.3))[1]
+    assert controller.fault is None and gaps[200:] == pytest.approx(14.3, abs=0.06)
 
 
 def test_tune_writes_the_model_of_a_plant(cli):
@@ -257,6 +282,38 @@ def test_tune_writes_the_model_of_a_plant(cli):
     model = tt.load("h.toml").model  # a gain of 0.5, and lags of 100 s and 20 s
     terms = model.hold[1], model.drag[0], model.inertia[0], model.friction
     assert terms == pytest.approx((2, 240, 4000, 0), rel=0.05)
+    assert tt.load("h.toml").net.weights is None
+
+
+def test_an_arm_that_turns_gets_friction_and_first_weights_for_its_gravity(cli):
+    def turning(control, ticks, gravity=0.15):
+        angle, speed, rows = 0.0, 0.0, []
+        for tick, noise in enumerate(np.random.default_rng(0).normal(0, 0.001, ticks)):
+            rows.append((control(tick, angle + noise), angle + noise))
+            speed += (0.2 * (rows[-1][0] - gravity * np.sin(angle)) - speed) / 10
+            speed -= np.clip(speed, -0.001, 0.001)
+            angle += speed
+        return np.transpose(rows)
+
+    def first_run(loop):
+        controller, path = tt.Controller(loop), 4 * np.sin(np.arange(300) / 100) ** 3
+        angles = turning(lambda tick, angle: controller.step(path[tick], angle), 300, 0.17)[1]
+        return np.std(angles - path)
+
+    levels = np.repeat(np.random.default_rng(0).uniform(-1, 1, 75), 40)
+    log = turning(lambda k, y: -np.sign(y) * abs(levels[k]) if abs(y) > 5 else levels[k], 3000)
+    outcome = cli("fit", save(0.01 * np.arange(3000), *log), *COLUMNS, "--model", "physical")
+    assert "oven.first-weights.json" in outcome.out
+    loop, ripple = tt.load("oven.toml"), fitted.read("oven.model.json").model.ripple
+    assert loop.model.friction == pytest.approx(0.05, rel=0.2)
+    size = np.hypot(ripple.sine, ripple.cosine)
+    assert (size, ripple.wave) == pytest.approx((0.15, 1), rel=0.1)
+    assert first_run(loop) < 0.9 * first_run(loop.replace(net={"weights": None}))
+
+    assert "first-weights" not in cli("tune", "oven.toml").out  # it keeps those that are named
+    edit("oven.toml", {"net": {}}, afresh=["net"])
+    assert cli("tune", "oven.toml").code == 0
+    assert tt.load("oven.toml").net.weights == "oven-2.first-weights.json"
 
 
 def test_a_stored_model_is_one_function_until_its_file_changes(tmp_path):

@@ -176,8 +176,8 @@ def test_a_reverse_acting_rig_gets_the_mirrored_command(mode):
     assert reverse.planning.mean() > 0.9
 
 
-def loaded(lag, inputs, loads, mode="frozen"):
-    model = MODEL | {"inputs": {"load": {"gain": [1.0], "lag": lag}}}
+def loaded(lag, inputs, loads, mode="frozen", prompt=0.0):
+    model = MODEL | {"inputs": {"load": {"gain": [1.0], "lag": lag, "prompt": prompt}}}
     loop = servo(net={"mode": mode}, model=model, inputs=[{"name": "load", "range": [-1, 1]}])
     return run(tt.Controller(loop), Mass(), np.zeros(len(loads)), inputs=inputs, loads=loads)
 
@@ -186,6 +186,14 @@ def test_a_measured_input_is_met_through_its_lag():
     inputs = steps(0, 0.8)
     loads = inputs * (1 - (0.3 / 0.31) ** np.maximum(np.arange(400) - 199, 0))
     assert summed(loaded(0.3, inputs, loads).error) < 0.02 * summed(loaded(0, inputs, loads).error)
+
+
+@pytest.mark.parametrize("prompt", [0.4, 1.5])
+def test_a_part_of_an_input_skips_its_lag_and_may_lead_past_its_range(prompt):
+    inputs = steps(0, 0.8)
+    loads = inputs * (1 - (1 - prompt) * (0.3 / 0.31) ** np.maximum(np.arange(400) - 199, 0))
+    met, lagged = (loaded(0.3, inputs, loads, prompt=one).error for one in (prompt, 0.0))
+    assert summed(met) < 0.03 * summed(lagged)
 
 
 @pytest.mark.parametrize("missing", [math.nan, math.inf])

@@ -121,6 +121,21 @@ def test_a_command_that_shows_in_its_own_row_is_not_feedback():
     assert not model.notes
 
 
+def test_random_commands_about_a_level_that_moves_are_not_feedback():
+    u = steps(1600, 1) + np.repeat([0.5, -0.5], 800)
+    model = tt.fit(u, noisy(signal.lfilter([-0.25], [1, -0.75], u)), 1, kind="linear")
+    assert model.gain == pytest.approx(-1, rel=0.05) and not model.notes
+
+
+def test_one_step_does_not_bound_the_error_and_allows_for_drift():
+    u = 1.0 * (np.arange(300) >= 20)
+    drift = np.cumsum(np.random.default_rng(2).normal(0, 0.01, 300))
+    step = tt.fit(u, noisy(respond([2], [30, 1], u + drift, 5)), 1)
+    assert not step.bounded and "a guess" in repr(step)
+    assert step.error > 1.5 * step.accuracy.measured
+    assert tt.fit(U, Y, 1).bounded
+
+
 def test_gaps_and_glitches_are_ignored():
     u, y = U.copy(), Y.copy()
     y[[0, 100, 400, 401]], y[200:230], u[310], u[333] = [85, -127, 0, 0], np.nan, np.nan, 999
@@ -143,6 +158,37 @@ def test_an_extra_input():
     assert miss(model, U, y, inputs={"supply": supply}) < 0.012
     with pytest.raises(tt.Error, match="extra inputs are"):
         model.simulate(U, y[:50])
+
+
+def test_a_load_that_skips_the_actuators_lag_is_seen_to_lead():
+    u, fan = steps(1500, 70), steps(1500, 45, seed=3)
+    y = respond([2], np.polymul([1000, 110, 1], [4, 1]), u) + respond([-1], [1000, 110, 1], fan)
+    effect = tt.fit(u, noisy(y, 0.001), 1, inputs={"fan": fan}).physical
+    lead = effect.dead_time + effect.inputs["fan"].lag * (effect.inputs["fan"].prompt - 1)
+    assert lead == pytest.approx(4, abs=1)
+
+
+def test_a_load_that_comes_late_does_not_hide_the_dead_time():
+    log = tt.read_log(shared("logs/forms/one_step_long_dead_time.csv"))
+    model = tt.fit(log["power"], log["temp"], 2)
+    assert 5 < model.dead_time < 20 and 4.2 < model.gain < 4.9
+
+
+def test_a_fan_that_starts_with_the_print_is_not_friction():
+    setpoints = np.repeat([0.0, 0.6, 1.0], [50, 250, 600])
+    u, y, total, output = [], [], 0.0, 0.0
+    for setpoint, noise in zip(setpoints, noisy(0 * setpoints, 0.001), strict=True):
+        y.append(output + noise)
+        u.append(np.clip(total + 6 * (setpoint - y[-1]), 0, 1))
+        total += 0.2 * (setpoint - y[-1]) * (0 < u[-1] < 1)
+        output += (1.7 * u[-1] - output * (1.15 if len(u) > 450 else 1)) / 100
+    assert not tt.fit(u, y, 1, setpoint=setpoints, kind="physical").physical.friction
+
+
+def test_a_sensor_that_starts_with_two_zeros():
+    model = tt.fit(U, np.r_[0, 0, Y[2:]], 1)
+    assert_is_the_lag(model)
+    assert model.notes == ["ignored 2 lone glitches"]
 
 
 def test_feedback_does_not_bias_the_fit():
@@ -200,7 +246,8 @@ def test_quarter_drone():
         tt.read_log(shared(f"data/quarter_drone_{name}.csv")) for name in ("multisine", "steps")
     )
     model = tt.fit(fitted["Controle_u"], fitted["Saida_y"], 0.01)
-    assert miss(model, scored["Controle_u"], scored["Saida_y"]) <= 5.5
+    fresh = miss(model, scored["Controle_u"], scored["Saida_y"])
+    assert fresh <= 5.5 and model.bounded and 0.5 < fresh / model.error < 2
 
 
 def test_silverbox():

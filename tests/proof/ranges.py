@@ -43,6 +43,7 @@ SETTINGS = TUNING | {
     "*_part": PART,
     "safe": Q15,
     "sense.lag_parts": PART,
+    "sense.lag_shares": (-ONE // 2, ONE),
     "setpoint.lead": (0, 32 * ONE),
     "setpoint.catch_up": PART,
     "setpoint.ramp": (0, Q24_MAX),

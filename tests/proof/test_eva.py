@@ -77,7 +77,7 @@ EVERY_TERM = {
     "drag": [0.01],
     "slow": {"gain": 0.01, "time": 5.0},
     "curve": [[0.0, 0.0], [0.5, 0.3], [1.0, 1.0]],
-    "inputs": {"volts": {"gain": [0.01, 1e-4], "lag": 0.1}},
+    "inputs": {"volts": {"gain": [0.01, 1e-4], "lag": 0.1, "prompt": 1.5}},
 }
 LEAN = ASSIST | {"net": {"hidden": 8, "replay": 64, "lean": True}}
 RELAY = {"relay": {"cycle": 0.1}}

@@ -47,6 +47,7 @@ static void any_start(void) {
     COPY(tt_loop_jobs, tt_loop_config.schedule.jobs);
     COPY(tt_loop_ridge_bits, tt_loop_config.refine.ridge_bits);
     COPY(tt_loop_lag_parts, tt_loop_config.sense.lag_parts);
+    COPY(tt_loop_lag_shares, tt_loop_config.sense.lag_shares);
     COPY(tt_loop_cycles, tt_loop_config.sense.cycles);
     COPY(tt_loop_points, tt_loop_config.profile.points);
     COPY(tt_loop_fitted, tt_loop_config.supervisor.runaway.theta);

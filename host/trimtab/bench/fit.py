@@ -85,7 +85,15 @@ def _scores(name: str, fitted: Pair, scored: dict[str, Pair]) -> Iterator[list[C
     seconds = time.process_time() - start
     for part, (u, y) in scored.items():
         misses = [(one.simulate(u, y[:START]) - y)[START:] for one in (linear, model)]
-        yield [name + part, model.name, *(math.sqrt(np.mean(m**2)) for m in misses), seconds]
+        errors = (math.sqrt(np.mean(m**2)) for m in misses)
+        yield [
+            name + part,
+            model.name,
+            *errors,
+            model.error,
+            "no" * (not model.bounded) or "yes",
+            seconds,
+        ]
 
 
 def _reading(rows: int) -> Iterator[list[Cell]]:
@@ -114,7 +122,7 @@ def tables(quick: bool, progress: Progress, data: Path | None = None) -> list[Ta
     }
     if data:
         groups["Public recordings"] = list(_recordings(data))[: 2 if quick else None]
-    header = ["Data", "Chosen", "Best linear RMS", "Chosen RMS", "CPU s"]
+    header = ["Data", "Chosen", "Best linear RMS", "Chosen RMS", "Stated", "Bounded", "CPU s"]
     total, done, result = sum(map(len, groups.values())) + 1, 0, []
     for title, sets in groups.items():
         rows: list[list[Cell]] = []

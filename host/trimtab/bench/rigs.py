@@ -105,7 +105,7 @@ def fitted(name: str, folder: Path, seed: int = 0) -> AssistLoop:
 
     log = read_log(write_log(name, folder / f"{name}.csv", seed), quiet=True)
     project = design(prepare([log], Columns("command", "reading", list(RECIPES[name].loads))))
-    project.save(folder / f"{name}.toml", folder / f"{name}.json")
+    project.save(*(folder / f"{name}.{end}" for end in ("toml", "json", "weights.json")))
     return read(folder / f"{name}.toml").assisted()
 
 

@@ -11,7 +11,7 @@ from trimtab.bench import Cell, Progress, Table
 from trimtab.bench.random_rigs import TESTS, RandomLog, RandomRig, random_log
 from trimtab.core.controller import Controller
 from trimtab.errors import Error
-from trimtab.fitting import signals
+from trimtab.fitting import Model, signals
 from trimtab.fitting.experiment import Recordings
 from trimtab.fitting.project import Project, design
 from trimtab.loop import AssistLoop
@@ -29,6 +29,7 @@ class TrueLoop:
     error: float = math.nan  # summed over some steps, over that of the PID on the bare setpoint
     overshoot: float = math.nan  # beyond that PID's, as a part of the step
     fault: str | None = None
+    fresh: float = math.nan  # the free-run error on a second log, over the stated one
 
 
 def true_peak(loop: AssistLoop, rig: RandomRig) -> float:
@@ -61,6 +62,20 @@ def steps_on(project: Project, rig: RandomRig, learn: bool) -> tuple[float, floa
     return total, overshoot, controller.fault
 
 
+def fresh_error(model: Model, log: RandomLog, seed: int) -> float:
+    """On a second log that is as long, of eight random steps within the first one's commands."""
+    samples, lead = len(log.u), max(len(log.u) // 20, 5)
+    levels = np.random.default_rng([seed, 16]).uniform(log.u.min(), log.u.max(), 8)
+    u = np.r_[np.full(lead, log.rig.idle), np.repeat(levels, samples // 8 + 1)][:samples]
+    y = np.array(list(map(log.rig.start(seed + 1), np.r_[u[0], u[:-1]])))
+    known, length = (
+        (round(model.horizon), 2 * round(model.horizon)) if model.horizon else (lead, samples)
+    )
+    parts = [slice(first, first + length) for first in range(0, samples - length + 1, 2 * length)]
+    misses = [(model.simulate(u[part], y[part][:known]) - y[part])[known:] for part in parts]
+    return float(np.sqrt(np.mean(np.square(misses))))
+
+
 def judge(seed: int) -> TrueLoop:
     log, start = random_log(seed), time.process_time()
     experiment = Recordings(1.0, ["y", "u"], ["", ""], signals.resolution(log.y))
@@ -73,7 +88,9 @@ def judge(seed: int) -> TrueLoop:
     seconds = time.process_time() - start
     ours, plain = (steps_on(project, log.rig, learn) for learn in (True, False))
     ms = true_peak(project.loop, log.rig)
-    return TrueLoop(log, seconds, project, ms, ours[0] / plain[0], ours[1] - plain[1], ours[2])
+    fresh = fresh_error(project.model, log, seed) / project.model.error
+    shares = ours[0] / plain[0], ours[1] - plain[1]
+    return TrueLoop(log, seconds, project, ms, *shares, ours[2], fresh)
 
 
 def _row(name: str, verdicts: Iterable[TrueLoop]) -> list[Cell]:
@@ -91,13 +108,31 @@ def _row(name: str, verdicts: Iterable[TrueLoop]) -> list[Cell]:
     ]
 
 
+def _stated_row(name: str, verdicts: Iterable[TrueLoop]) -> list[Cell]:
+    kept = [(one.fresh, one.project.model.bounded) for one in verdicts if one.project]
+    row: list[Cell] = [name]
+    for bounded in (True, False):
+        factors = [max(fresh, 1 / fresh) for fresh, said in kept if said == bounded]
+        row += [len(factors), sum(factor <= 2 for factor in factors), max(factors, default=None)]
+    return row
+
+
 def tables(quick: bool, progress: Progress) -> list[Table]:
     seeds, verdicts = SEEDS[: 8 if quick else None], []
     for seed in seeds:
         verdicts.append(judge(seed))
         progress(len(verdicts) / len(seeds))
-    rows = [_row(test, (one for one in verdicts if one.log.test == test)) for test in TESTS]
+    groups = {test: [one for one in verdicts if one.log.test == test] for test in TESTS}
+    groups = {name: group for name, group in groups.items() if group} | {"all": verdicts}
     header = ["Log", "Rigs", "Refused", f"Ms over {LIMIT}", "Median Ms", "Worst Ms"]
     header += ["Median error", "Worst error", "Tripped", "Most CPU s"]
     title = "Fitted loops on the true rigs. Errors are on steps, over the PID's alone"
-    return [Table(title, header, [row for row in rows if row[1]] + [_row("all", verdicts)])]
+    within = ["Within a factor of 2", "Worst factor"]
+    return [
+        Table(title, header, [_row(*group) for group in groups.items()]),
+        Table(
+            "The stated error, beside that on a second log",
+            ["Log", "Stated", *within, "Not bounded", *within],
+            [_stated_row(*group) for group in groups.items()],
+        ),
+    ]

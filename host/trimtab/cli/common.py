@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +16,14 @@ LoopArgument = Annotated[Path, typer.Argument(metavar="LOOP", help="The loop fil
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace an existing file.")]
 SeedOption = Annotated[int, typer.Option(min=0, help="Seed of everything random.")]
+
+FIRST_WEIGHTS = ".first-weights.json"
+
+
+def beside(loop: Path, suffix: str, force: bool = False) -> Path:
+    """A free name. Another loop file may name a file that an earlier command left here."""
+    names = (loop.with_name(f"{loop.stem}{f'-{n}' * (n > 1)}{suffix}") for n in count(1))
+    return next(name for name in names if force or not name.exists())
 
 
 def _plain(value: object) -> object:

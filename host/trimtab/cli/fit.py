@@ -1,13 +1,12 @@
 """`trimtab fit`."""
 
 import shlex
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from trimtab.cli.common import ForceOption, JsonOption, emit, progress
+from trimtab.cli.common import FIRST_WEIGHTS, ForceOption, JsonOption, beside, emit, progress
 
 if TYPE_CHECKING:
     from trimtab.fitting.project import Project
@@ -69,7 +68,7 @@ def command(
     """Fit a model to a log, and write a tuned loop file, the model and a report."""
     from trimtab.logs import read_log
 
-    path, model_path, report, own = _destinations(logs, path, report, force)
+    path, model_path, report, weights, own = _destinations(logs, path, report, force)
     tables = [read_log(log, decimal=decimal, quiet=True) for log in logs]
 
     from trimtab.fitting.experiment import Columns, prepare
@@ -83,13 +82,16 @@ def command(
     with progress("Fitting") as done:
         project = design(experiment, model, actuator, safe, done, before, own)
         fit_page(project, path).save(report)
-    project.save(path, model_path)
+        saved = project.save(path, model_path, weights)
     written = {"loop": path, "model_file": model_path, "report": report}
-    last = f"Wrote {path}, {model_path} and {report}. Next: trimtab run {shlex.quote(str(path))}"
+    written |= {"weights": weights} if weights in saved else {}
+    last = f"Wrote {', '.join(map(str, saved))} and {report}."
+    last += f" Next: trimtab run {shlex.quote(str(path))}"
     if own:
         last = (
-            f"Wrote {model_path} and {report}. {path} has new [pid], [model], [plant] and delay, "
-            f"and keeps the rest. Next: trimtab {'flash' if own.board.wired else 'run'} "
+            f"Wrote {', '.join(map(str, saved[1:]))} and {report}. "
+            f"{path} has new [pid], [model], [plant] and delay, and keeps the rest. "
+            f"Next: trimtab {'flash' if own.board.wired else 'run'} "
             f"{shlex.quote(str(path))}{' --port PORT' * own.board.wired}"
         )
     emit(as_json, _figures(project) | written, "\n".join([*_summary(project), last]))
@@ -97,8 +99,8 @@ def command(
 
 def _destinations(
     logs: list[Path], path: Path | None, report: Path | None, force: bool
-) -> tuple[Path, Path, Path, "AssistLoop | None"]:
-    """The loop file, the model and the report. None replaces a file unasked, or ever a log.
+) -> tuple[Path, Path, Path, Path, "AssistLoop | None"]:
+    """The loop, model, report and weights. None replaces a file unasked, or ever a log.
 
     The last is the loop that is already in the file, if the fit is to complete it.
     """
@@ -110,12 +112,8 @@ def _destinations(
     if path.is_dir():
         raise Error(f"{path} is a folder. Give -o the name of a file, such as rig.toml.")
 
-    def beside(suffix: str) -> Path:
-        # Another loop file may name a model that an earlier fit left here.
-        names = (path.with_name(f"{path.stem}{f'-{n}' * (n > 1)}{suffix}") for n in count(1))
-        return next(name for name in names if force or not name.exists())
-
-    chosen = path, beside(".model.json"), report or beside(".fit.html")
+    report = report or beside(path, ".fit.html", force)
+    chosen = path, beside(path, ".model.json", force), report, beside(path, FIRST_WEIGHTS, force)
     own = completing.waiting_at(path, force)
     for one in chosen:
         if [other.resolve() for other in (*logs, *chosen)].count(one.resolve()) > 1:
@@ -152,6 +150,7 @@ def _figures(project: "Project") -> dict[str, object]:
         "time_constant": model.time_constant,
         "dead_time": model.dead_time,
         "error": model.error,
+        "bounded": model.bounded,
         "candidates": model.candidates,
         "noise": model.noise,
         "input_range": model.inputs[0].range,

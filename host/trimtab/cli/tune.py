@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from trimtab.cli.common import JsonOption, LoopArgument, emit
+from trimtab.cli.common import FIRST_WEIGHTS, JsonOption, LoopArgument, beside, emit
 
 if TYPE_CHECKING:
     from trimtab.loop import Group
@@ -44,6 +44,7 @@ def command(
         table, said = _model_of(path, tuning.pid) if model else (None, [])
         if write:
             save(path, tuning.pid, table)
+            said += _first_weights(path) if model else []
         figures, lines = _told(tuning, peak, noise)
         lines += [*said, *[f"Saved in {path}."] * write]
         emit(as_json, figures | {"model": table, "saved": write}, "\n".join(lines))
@@ -89,6 +90,17 @@ def _model_of(path: Path, pid: "Pid") -> tuple[dict[str, Any] | None, list[str]]
         return None, ["No physical model describes this plant, so [model] is left as it was."]
     rough = ["That is too rough to plan moves by, so the PID gets the bare setpoint."]
     return table, [f"Modelled as {description}.", *rough * (table.get("plan") is False)]
+
+
+def _first_weights(path: Path) -> list[str]:
+    from trimtab.loop import edit, read
+    from trimtab.tune.priming import primed
+
+    loop, weights = read(path).assisted(), beside(path, FIRST_WEIGHTS)
+    if primed(loop, weights) is loop:
+        return []
+    edit(path, {"net": {"weights": weights.name}})
+    return [f"The net starts from what it learned on the plant, in {weights}."]
 
 
 def _find_crossover(path: Path, write: bool, as_json: bool) -> None:

@@ -93,6 +93,7 @@ def _arrays(fields: Fields) -> dict[str, str]:
     arrays = {
         "RIDGE_BITS": fields.get("refine", {}).get("ridge_bits"),
         "LAG_PARTS": fields.get("sense", {}).get("lag_parts"),
+        "LAG_SHARES": fields.get("sense", {}).get("lag_shares"),
         "SAFE": fields["safe"],
         "POINTS": fields.get("profile", {}).get("points"),
         "CYCLES": fields.get("sense", {}).get("cycles"),

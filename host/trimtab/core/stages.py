@@ -98,6 +98,7 @@ def assist(loop: AssistLoop) -> Fields:
             "band": q24(loop.sensor.dead_band / loop.sensor.half),
             "wraps": int(loop.sensor.wraps),
             "lag_parts": [*map(q24, plan.input_parts)],
+            "lag_shares": [*map(q24, plan.input_shares)],
             "cycles": [one.cycles for one in loop.inputs]
             * any(one.cycles > 1 for one in loop.inputs),
             "geared": sum((one.cycles > 1) << i for i, one in enumerate(loop.inputs)),

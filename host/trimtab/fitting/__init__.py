@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from trimtab.errors import Error
-from trimtab.fitting import data, feedback, selection, signals
+from trimtab.fitting import accuracy, data, feedback, selection, signals
 from trimtab.fitting.data import Records
 from trimtab.fitting.model import Model, series
 from trimtab.fitting.rivals import rivals
@@ -79,24 +79,26 @@ def fit(
     with np.errstate(all="ignore"), threadpool_limits(1):
         zero, sample = -command.centre / command.scale, data.excerpt(records, MOST)
         choice = selection.choose(sample, zero, sign, kind, lambda part: progress(0.6 * part))
-        best, error = choice.best, choice.error * half
+        best = choice.best
         # A signal that swings within a few samples looks rougher than its noise is.
         noise = min(rough, half * math.sqrt(best.variance * stride))
-        error = math.hypot(error, noise * math.sqrt(1 - 1 / stride))  # what averaging removed
+        removed = noise * math.sqrt(1 - 1 / stride)  # by averaging
+        found = accuracy.assess(best, choice.horizon).scaled(half, removed)
+        error = found.measured
         closed = ["the log was recorded in closed loop, and the fit allows for that"]
         model = Model(
             *(units, best, spanned.physical(best)),
             rivals=[spanned.physical(one) for one in rivals(best)],
-            error=error,
+            physical_accuracy=found,
             candidates={},
             horizon=choice.horizon and choice.horizon * units.step,
             noise=noise,
             notes=notes + closed * best.problem.feedback,
         )
         if len(best.free) > len(choice.simplest.free):
-            model.candidates["three poles"] = half * selection.held_out(
-                choice.simplest, choice.horizon
-            )
+            plain = choice.simplest, choice.horizon
+            worse = max(accuracy.held_out(*plain) or 0.0, accuracy.free_error(*plain))
+            model.candidates["three poles"] = math.hypot(half * worse, removed)
         model.candidates[model.name] = error
         progress(0.7)
         room = error > max(enough * spread, 1.5 * noise) and not (model.horizon or model.integrates)
@@ -143,9 +145,8 @@ def _led_in(
 
 def _shows_nonlinearity(records: Records) -> bool:
     """A step or two between a few levels say too little about the levels in between."""
-    commands = np.concatenate([record.u[0] for record in records])
-    levels = np.sum(np.histogram(commands, 20)[0] >= max(3, len(commands) / 100))
-    return len(commands) >= 200 and bool(levels >= 4 or data.travel(records) >= 5)
+    varied = data.levels(records, 0.01) >= 4 or data.travel(records) >= 5
+    return varied and data.size(records) >= 200
 
 
 def _with_net(model: Model, records: Records, insist: bool, progress: Progress) -> Model:
@@ -154,12 +155,13 @@ def _with_net(model: Model, records: Records, insist: bool, progress: Progress) 
     spread, delay = model.output.scale, round(model.dead_time / model.period / model.net_stride) + 1
     if model.estimate.problem.feedback and not (insist or feedback.is_nonlinear(records, delay)):
         return model
-    to_beat = math.inf if insist else min(model.error / spread / NET_MARGIN, 0.4)
+    to_beat = math.inf if insist else min(model.accuracy.measured / spread / NET_MARGIN, 0.4)
     net = contender(records, min(model.noise / spread, 0.05) + 1e-4, to_beat, progress)
     if net is None:
         return model
-    model.candidates["net"] = net.error * spread
-    return replace(model, net=net, error=net.error * spread)
+    found = accuracy.Accuracy.of_folds(net.error, net.whole, _shows_nonlinearity(records))
+    model.candidates["net"] = found.measured * spread
+    return replace(model, net=net, net_accuracy=found.scaled(spread))
 
 
 def _logs(values: Any, name: str) -> list[Row]:

@@ -49,6 +49,12 @@ def travel(records: Records) -> float:
     )
 
 
+def levels(records: Records, least: float = 0.005) -> int:
+    """In how many twentieths of its range the command spends at least this part of the time."""
+    commands = np.concatenate([record.u[0] for record in records])
+    return int(np.sum(np.histogram(commands, 20)[0] >= max(3, least * len(commands))))
+
+
 def squared_error(records: Records, outputs: list[Row]) -> float:
     return float(sum(r.weight @ (out - r.y) ** 2 for r, out in zip(records, outputs, strict=True)))
 

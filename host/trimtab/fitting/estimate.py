@@ -14,6 +14,7 @@ import numpy as np
 
 from trimtab.fitting import terms as t
 from trimtab.fitting.data import Records, Stretch
+from trimtab.loop.model import MOST_PROMPT
 from trimtab.loop.rows import Row
 from trimtab.plants import physical as c
 
@@ -22,6 +23,7 @@ FLOOR = 2e-4  # of half the log's range: errors below this mean nothing
 OUTSIDE = 2.2  # halves of the log's range, out to which the model has to make sense
 FASTEST = 0.5  # pace of the observer
 ANCHOR = 25.0  # independent readings that the error of a long run counts as
+WAVES = (4.0, 14.0)  # radians of a ripple over half the log; a cubic serves for a longer one
 SHAPES = [c.DRAG_1, c.DRAG_2, c.INERTIA_1, t.BEND_2, t.BEND_3, t.KINK]
 SHRINKING = [c.DRAG, c.INERTIA, c.MOST_ACCEL, c.SLOW_TIME, c.PITCH]  # by a part of their size
 
@@ -74,6 +76,7 @@ class Problem:
         }
         for first in range(t.EXTRAS, t.LEVEL, t.EACH):
             limits |= {first + t.EXTRA_LAG: (0.0, n / 10), first + t.EXTRA_SHIFT: (-n, n / 4)}
+            limits[first + t.EXTRA_PROMPT] = (0.0, MOST_PROMPT)
         low[list(limits)], high[list(limits)] = np.transpose(list(limits.values()))
         return low, high
 
@@ -164,6 +167,7 @@ def _doubts(terms: Row, record: Stretch, leading: bool) -> Row:
     p = terms.T
     x, gains = p[t.LEVEL], p[t.EXTRAS : t.EXTRAS + t.EACH * (len(record.u) - 1)]
     held = p[c.HOLD] + x * (p[c.STIFFNESS] + x * (p[c.HOLD_2] + x * p[c.HOLD_3]))
+    held = held + p[c.SINE] * np.sin(p[c.WAVE] * x) + p[c.COSINE] * np.cos(p[c.WAVE] * x)
     if len(gains):
         held = held + record.u[1:, 0] @ (gains[t.GAIN :: t.EACH] + x * gains[t.GAIN_1 :: t.EACH])
     push = t.effect(terms, record.u[0, 0] + p[t.EARLIER]) + p[t.LOAD] - held
@@ -184,27 +188,29 @@ def _doubts(terms: Row, record: Stretch, leading: bool) -> Row:
     )
     drags = 1 + levels * (p[c.DRAG_1] + levels * p[c.DRAG_2])
     ends = 1 + 2 * p[t.BEND_3] - 2 * abs(p[t.BEND_2])
-    turned = np.minimum(np.vstack([slopes * (p[c.STIFFNESS] > 0), drags - 0.15, ends - 0.05]), 0)
-    return np.vstack([misses, p[SHAPES] / 0.3, turned / 0.02]).T
+    waves = (p[c.WAVE] - WAVES[0]) * (p[c.WAVE] != 0)
+    turned = np.vstack([slopes * (p[c.STIFFNESS] > 0), drags - 0.15, ends - 0.05, waves])
+    return np.vstack([misses, p[SHAPES] / 0.3, np.minimum(turned, 0) / 0.02]).T
 
 
-def _steps(terms: Row) -> Row:
-    """For each term, a change small enough to take a derivative over."""
+def nudged(terms: Row, free: Sequence[int]) -> tuple[Row, Row]:
+    """The terms, and then with each free one and each start moved a little; and by how much."""
     sizes = np.ones(t.TERMS)
     sizes[[c.MOST_ACCEL, c.PITCH]] = 0.0
     sizes[c.INERTIA], sizes[t.SPEED] = terms[c.DRAG], 1 / (1 + terms[c.DRAG])
-    return np.asarray(1e-6 * (np.abs(terms) + sizes))
+    moved = np.array([*free, *STARTS])
+    steps, trials = 1e-6 * (np.abs(terms) + sizes)[moved], np.tile(terms, (len(moved) + 1, 1))
+    trials[np.arange(len(moved)) + 1, moved] += steps
+    return trials, steps
 
 
 def normal_equations(now: Estimate, noise: float) -> tuple[Row, Row]:
     """JᵀJ and Jᵀe over the free terms, and then each record's start."""
     shared, records = len(now.free), now.problem.records
-    moved = np.array([*now.free, *STARTS])
     gram = np.zeros((shared + len(STARTS) * len(records),) * 2)
     slope = np.zeros(len(gram))
     for index, (row, record) in enumerate(zip(now.terms, records, strict=True)):
-        steps, trials = _steps(row)[moved], np.tile(row, (len(moved) + 1, 1))
-        trials[np.arange(len(moved)) + 1, moved] += steps
+        trials, steps = nudged(row, now.free)
         places = np.r_[:shared, shared + len(STARTS) * index + np.arange(len(STARTS))]
         parts = [(_errors(trials, record, now), noise), (_doubts(trials, record, not index), 1)]
         if anchor := now.problem.anchor:
@@ -216,6 +222,15 @@ def normal_equations(now: Estimate, noise: float) -> tuple[Row, Row]:
             gram[np.ix_(places, places)] += products[:, 1:] / steps
             slope[places] += products[:, 0]
     return gram, slope
+
+
+def covariance(now: Estimate, noise: float) -> tuple[Row, float]:
+    """Of the terms in `normal_equations`, and minus the logarithm of its determinant."""
+    gram = np.nan_to_num(normal_equations(now, noise)[0])
+    norms = np.sqrt(np.diag(gram)) + 1e-150
+    scaled = gram / norms / norms[:, None] + 1e-10 * np.eye(len(gram))
+    sharpness = np.linalg.slogdet(scaled)[1] + 2 * np.log(norms[norms > 1e-100]).sum()
+    return np.linalg.inv(scaled) / norms / norms[:, None], float(sharpness)
 
 
 def refine(now: Estimate, steps: int = 20, like: Estimate | None = None) -> Estimate:

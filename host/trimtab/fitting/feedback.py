@@ -28,16 +28,24 @@ def _robustly(terms: Row, target: Row) -> tuple[Row, float]:
     return np.asarray(weights / spreads, float), miss
 
 
-def _is_random(u: Row) -> bool:
-    """Whether each command is drawn afresh, which no controller's are."""
-    u = u - u.mean()
-    return all(abs(u[lag:] @ u[:-lag]) < (0.1 + 3 / len(u) ** 0.5) * (u @ u) for lag in (1, 2, 3))
+def _is_random(u: Row, y: Row) -> bool:
+    """Whether each command is drawn afresh, which no controller's are.
+
+    The draws may be about a level that moves. A controller's noise looks the same, but only on
+    readings that turn at two samples in three, as noise does.
+    """
+    u, slack = u - u.mean(), 0.1 + 3 / len(u) ** 0.5
+    alike = np.array([u[lag:] @ u[:-lag] for lag in (1, 2, 3)]) / (u @ u + 1e-300)
+    changes = np.diff(held(y))
+    turns = np.diff(changes[changes != 0] > 0)
+    smooth = turns.sum() < 0.58 * len(turns) and alike.max() < 0.6 and np.ptp(alike) < 0.1
+    return bool(smooth or np.abs(alike).max() < slack)
 
 
 def sign_in(u: Row, y: Row) -> float | None:
     """The sign of the rig that a controller took it to have, if readings help predict commands."""
     u, y = u[:20_000], y[:20_000]
-    if len(u) < 60 or _is_random(u):
+    if len(u) < 60 or _is_random(u, y):
         return None
     commands, readings = sliding_window_view(u, LAGS + 1), sliding_window_view(y, LAGS + 1)
     acting = (commands > u.min()) & (commands < u.max())

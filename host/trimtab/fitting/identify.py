@@ -106,8 +106,6 @@ def identify(loop: AssistLoop) -> tuple[dict[str, Any], str]:
         extras = {name: values for name, values in extras.items() if np.ptp(values)}
         model = _fitted(loop, u, y, extras, [aims] if unstable else [None, aims])
         models, inputs, description = [model.physical], model.usual, model.description
-        rough = model.error > ROUGH * model.output.scale
-    table = settings.model_table(
-        settings.on_ticks(models[0], loop.period, loop.delay_ticks - 1), noise
-    )
+        rough = model.accuracy.measured > ROUGH * model.output.scale
+    table = settings.model_table(loop, models[0], inputs, noise)
     return table | ({"plan": False} if rough else planning(loop, models, inputs)), description

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from trimtab.errors import Error
 from trimtab.fitting import signals
 from trimtab.fitting import terms as t
+from trimtab.fitting.accuracy import Accuracy
 from trimtab.fitting.data import Stretch
 from trimtab.fitting.estimate import Estimate, predicted, refine
 from trimtab.fitting.units import Units
@@ -45,6 +46,7 @@ def features(model: Physical) -> list[str]:
         "an inverse response": model.lead,
         "a resonance": model.resonance,
         "a gain that varies with the level": len(model.hold) > 2,
+        "a load that repeats along the level": model.ripple,
         "lags that vary with the level": len(model.drag) + len(model.inertia) > 2,
         "friction": model.friction,
         "a limit on acceleration": model.most_accel,
@@ -64,13 +66,28 @@ class Model:
     estimate: Estimate
     physical: Physical  # which a net may replace in `simulate`
     rivals: list[Physical]  # models that the log cannot rule out
-    error: float  # free-run RMS on held-out samples
-    candidates: dict[str, float]  # the error of each model, simplest first
+    physical_accuracy: Accuracy
+    candidates: dict[str, float]  # the measured error of each model, simplest first
     horizon: float | None  # how long the free runs were, if shorter than the log
     noise: float  # of the sensor, quantisation included
     net: "Committee | None" = None
+    net_accuracy: Accuracy | None = None
     net_stride: int = 1  # samples of the log in one step of the net
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def accuracy(self) -> Accuracy:
+        return self.net_accuracy or self.physical_accuracy
+
+    @property
+    def error(self) -> float:
+        """The RMS error to expect of a free run on fresh data."""
+        return self.accuracy.expected
+
+    @property
+    def bounded(self) -> bool:
+        """Whether the log supports `error`. If not, that is a guess."""
+        return self.accuracy.bounded
 
     @property
     def period(self) -> float:
@@ -191,7 +208,8 @@ class Model:
         )
 
     def __repr__(self) -> str:
-        return f"<Model {self.description}; held-out error {self.error:.3g}>"
+        doubt = "" if self.bounded else ", a guess"
+        return f"<Model {self.description}; error {self.error:.3g}{doubt}>"
 
     def simulate(
         self, u: ArrayLike, y_start: ArrayLike, inputs: Mapping[str, ArrayLike] | None = None
@@ -209,8 +227,7 @@ class Model:
         known = math.ceil(len(y) / units.stride)
         if not self.net:
             return units.readings(self._free_run(record, known), length)
-        head, noise = record.piece(0, known), self.error / self.output.scale + 1e-6
-        runs = [one.output(record, *one.start(head, noise)) for one in self.net.members]
+        runs = [one.free_run(record, known, self.net.error) for one in self.net.members]
         return units.readings(np.mean(runs, axis=0), length)
 
     def _free_run(self, record: Stretch, known: int) -> Row:

@@ -88,6 +88,11 @@ class Operating:
                 return 0.0, "the log starts idle there"
             if idle == high and high in FULL_SCALES:
                 return high, "the log starts idle there, and lower commands raise the output"
+        if model.unstable:
+            raise Error(
+                "The rig is unstable: no steady command holds it, so the log cannot show which is "
+                "safe. Give that with --safe, such as 0 for a magnet that may drop its load."
+            )
         raise Error(
             "A higher command lowers the output, and the log does not show which end is off. Give "
             "the command that is safe with --safe: 0 for a cooler that may stop, or full scale, "

@@ -1,4 +1,4 @@
-"""How hard a loop may drive its rig by a fitted model."""
+"""How hard a loop may drive its rig by a fitted model, and when it meets each measured input."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,10 +6,39 @@ from typing import Any
 import numpy as np
 
 from trimtab.loop import AssistLoop, scaling
+from trimtab.loop.model import MOST_PROMPT
+from trimtab.plants.linear import of_models
 from trimtab.plants.physical import Physical
 
 # Parts of the model's response by which its rivals may differ from it, up to the crossover.
 SURE, HOPELESS = 0.2, 0.9
+JUMPY = 1e-3  # of the error with no feedforward: the price of a command that jumps with an input
+
+
+def feeding(loop: AssistLoop, model: Physical, inputs: dict[str, float]) -> dict[str, Any]:
+    """The `lag` and `prompt` of each input that leave the least error when it steps.
+
+    A load does not wait for the dead time, nor always for the actuator's own lag, so the command
+    may have to lead. The PID answers what is left, and so shares in making up for a late start.
+    """
+    plant, pid, h = of_models(loop, [model], inputs), scaling.pid_of(loop), loop.period
+    z, w, rig = plant.z[1:], plant.frequencies[1:], plant.responses[len(plant.responses) // 2]
+    loaded = rig / (1 + rig * plant.controller(pid.kp, pid.ki, pid.kd, pid.filter))
+    power, found = np.abs(loaded[1:] / w) ** 2 * np.gradient(w), {}
+    for name, one in model.inputs.items():
+        wanted = one.prompt + (1 - one.prompt) / (1 + one.lag / h * (1 - 1 / z))
+        wanted = wanted * z ** (model.dead_time / h)
+        longest = 2 * (one.lag + model.dead_time) + 10 * h
+        lags = np.r_[0, one.lag, np.geomspace(h, longest, 40)]
+        lagged = 1 / (1 + lags[:, None] / h * (1 - 1 / z))
+        left, rest, price = wanted - lagged, 1 - lagged, JUMPY * power @ np.abs(wanted) ** 2
+        prompts = (left * rest.conj()).real @ power / (np.abs(rest) ** 2 @ power + price)
+        prompts = prompts.clip(0, MOST_PROMPT)
+        errors = np.abs(left - prompts[:, None] * rest) ** 2 @ power
+        best = np.argmin(errors + price * (prompts**2 + (lags > 0)))
+        timing = {"lag": float(f"{lags[best]:.3g}"), "prompt": round(float(prompts[best]), 2)}
+        found[name] = {key: value for key, value in timing.items() if value}
+    return found
 
 
 def planning(

@@ -10,7 +10,7 @@ import numpy as np
 from trimtab import files
 from trimtab.core.controller import Controller
 from trimtab.errors import Error
-from trimtab.fitting import fit, selection, settings, signals, stored
+from trimtab.fitting import fit, settings, signals, stored
 from trimtab.fitting.experiment import Recordings
 from trimtab.fitting.model import LARGEST, Model
 from trimtab.fitting.operating import Operating, Span, tidy
@@ -20,6 +20,7 @@ from trimtab.loop.template import loop_text
 from trimtab.plants.fitted import KNOBS, FittedModel, ModelFile
 from trimtab.plants.linear import linearise, of_models
 from trimtab.tune.pid import Tuning, tune
+from trimtab.tune.priming import primed
 
 NET_BELOW = 0.06  # of the output's spread: a physical model with less error is the plant too
 FINEST = 0.004  # radians of the crossover in a tick; a finer log gets a slower loop
@@ -39,21 +40,24 @@ class Project:
 
     @property
     def verdict(self) -> str:
-        """How far to trust the model, in a sentence."""
-        model = self.model
-        part = model.error / model.output.scale
-        if part < 0.1 or model.error < 1.3 * model.noise:
+        """How far to trust the model, in a sentence or two."""
+        model, found = self.model, self.model.accuracy
+        error = found.expected if found.bounded else found.measured
+        part = error / model.output.scale
+        if part < 0.1 or error < 1.3 * model.noise:
             advice = "A close fit"
         elif part < 0.25:
             advice = "A fair fit, good for a first tuning"
         else:
             advice = "A rough fit: expect to lower the gains on the rig"
         runs = f", in runs of {model.horizon:.3g} s" if model.horizon else ""
-        held = model.net or selection.folds(model.estimate.problem.records)
-        where = "On held-out data" if held else "With too few steps to hold any out, on the log"
+        figure = f"{self._output(error, 3)} RMS{runs}: {part:.1%} of the output's spread"
+        if found.bounded:
+            return f"{advice}. On fresh data, expect a free-run error of {figure}."
+        where = "held-out parts of this log" if found.held_out else "this log"
         return (
-            f"{advice}. {where} the free-run error is {self._output(model.error, 3)} RMS"
-            f"{runs}: {part:.1%} of the output's spread."
+            f"{advice}. On {where} the free-run error is {figure}. The log does not bound the "
+            "error on fresh data, which may be many times that."
         )
 
     @property
@@ -93,16 +97,19 @@ class Project:
     def _output(self, value: float, digits: int = 6) -> str:
         return f"{value:.{digits}g} {self.model.output.unit}".rstrip()
 
-    def save(self, loop_path: Path, model_path: Path) -> None:
-        """The model goes first, so that no loop file ever names one that is not there."""
-        loop = self.loop.replace(plant={"model": model_path.name})
+    def save(self, loop_path: Path, model_path: Path, weights_path: Path) -> list[Path]:
+        """Gives the files written. The loop goes last, so it never names one that is not there."""
+        files.write(model_path, self.stored.text())
+        values = self.loop.replace(plant={"model": model_path.name}).model_dump(exclude_unset=True)
+        bare = from_dict(values, loop_path).assisted()
+        loop = primed(bare, weights_path)
         heading = f"Fitted as {self.model.description}.\n{self.verdict}\n{self.scope}"
         heading += f"\nCheck actuator.safe: {self.why_safe}."
-        files.write(model_path, self.stored.text())
         if self.own:
             completing.save(loop_path, loop)
         else:
             files.write(loop_path, loop_text(loop, heading))
+        return [loop_path, model_path, *[weights_path] * (loop is not bare)]
 
 
 def design(
@@ -191,15 +198,14 @@ def around(
             file, tuning, loop = net, suited, loop.replace(plant={"delay": float(f"{late:.6g}")})
         else:
             note = "a net fitted better, but no loop could be tuned on it"
-            error = model.candidates[replace(model, net=None).name]
-            model = replace(model, net=None, error=error, notes=[*model.notes, note])
+            model = replace(model, net=None, net_accuracy=None, notes=[*model.notes, note])
     loop = from_dict(loop.model_dump(exclude_unset=True, exclude={"move_time"})).assisted()
     loop = loop.replace(
         pid=tuning.pid,
         sensor=sensor,
         actuator=settings.actuator_range(operating, stated, logged, safe) | {"safe": safe},
-        model=settings.model_table(settings.on_ticks(model.physical, loop.period), model.noise),
     )
+    loop = loop.replace(model=settings.model_table(loop, model.physical, model.usual, model.noise))
     loop = completing.completed(own, loop) if own else loop
     Controller(loop)  # refuses gains that a chip cannot hold
     loop = loop.replace(model=planning(loop, [model.physical, *model.rivals], model.usual))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from trimtab.fitting import terms as t
-from trimtab.fitting.estimate import FASTEST, STARTS, Estimate, normal_equations, paced, refine
+from trimtab.fitting.estimate import FASTEST, STARTS, Estimate, covariance, paced, refine
 from trimtab.plants import physical as c
 
 RULED_OUT = 12.0  # the chi-square at which a model stops being plausible
@@ -18,11 +18,9 @@ def _pushed(base: Estimate, term: int, direction: float, unit: float) -> Estimat
 
     Drag and inertia move by factors, and the rest by multiples of `unit`.
     """
-    gram = normal_equations(base, base.variance * base.memory)[0]
-    norms = np.sqrt(np.diag(gram)) + 1e-150
     place = base.free.index(term)
-    along = np.linalg.inv(gram / norms / norms[:, None] + 1e-10 * np.eye(len(gram)))[place]
-    spread = math.sqrt(RULED_OUT * along[place]) / norms[place] / unit
+    along = covariance(base, base.variance * base.memory)[0][place]
+    spread = math.sqrt(RULED_OUT * along[place]) / unit
     if not spread > 0.01:
         return None
     others = [index for index in base.free if index != term]
@@ -32,7 +30,7 @@ def _pushed(base: Estimate, term: int, direction: float, unit: float) -> Estimat
         if term in (c.DRAG, c.INERTIA):
             value = base[term] * math.exp(direction * distance)
         # The other terms start either where they were, or where a straight line leads.
-        change = along / norms * (value - latest[term]) / (along[place] / norms[place])
+        change = along / along[place] * (value - latest[term])
         terms = latest.terms.copy()
         terms[:, base.free] += change[: len(base.free)]
         terms[:, STARTS] += change[len(base.free) :].reshape(len(terms), -1)
@@ -55,6 +53,7 @@ def rivals(best: Estimate) -> list[Estimate]:
     Lags that `best` does without are put back, and its curves stay as they are.
     """
     curves = (c.HOLD_2, c.HOLD_3, c.DRAG_1, c.DRAG_2, c.INERTIA_1, *range(t.BEND_2, t.KINK + 1))
+    curves += (c.SINE, c.COSINE, c.WAVE)
     free = [index for index in best.free if index not in curves] + list(LAGS)
     loose = replace(best, problem=replace(best.problem, anchor=0.0))
     part = min(max(best[t.DELAY], 0.0) / 4, 0.5) * (c.INERTIA not in best.free)

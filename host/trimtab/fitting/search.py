@@ -9,13 +9,13 @@ import numpy as np
 from trimtab.fitting import data, signals, starts
 from trimtab.fitting import terms as t
 from trimtab.fitting.data import Records
-from trimtab.fitting.estimate import ANCHOR, FASTEST, Estimate, Problem, paced, refine
+from trimtab.fitting.estimate import ANCHOR, FASTEST, WAVES, Estimate, Problem, paced, refine
 from trimtab.plants import physical as c
 
 WORTH = 0.25  # of the error that is not noise: what a group of terms has to remove
 PLAIN = 10.0  # the chi-square that shows one more term to be real
 MOST_GROUPS = 8
-FOREIGN = {c.LEAD, c.SHARE}  # terms that a chip does not have
+FOREIGN = {c.LEAD, c.SHARE, c.WAVE}  # terms that a chip's model does not have
 
 Group = list[dict[int, float]]  # first guesses at some terms
 
@@ -97,19 +97,41 @@ def _ordered(now: Estimate) -> Estimate:
     return other if now.evidence(other) < PLAIN else now
 
 
+def _is_motor(now: Estimate, zero: float) -> bool:
+    """Whether the rig is driven both ways, or integrates."""
+    return abs(zero) < 0.9 or now[c.STIFFNESS] * now.problem.longest < 2 * now[c.DRAG]
+
+
+def _worth(richer: Estimate, now: Estimate, zero: float) -> float:
+    """Every motor has friction, but on a heater it would only mimic a fan or a slow mass.
+
+    What a chip can neither model nor learn has to do far better than the rest.
+    """
+    added = set(richer.free) - set(now.free)
+    if c.FRICTION in added and _is_motor(now, zero):
+        return WORTH / 2.4
+    return 2.4 * WORTH if added & {c.FRICTION, c.LEAD, c.SHARE} else WORTH
+
+
+def _input_groups(now: Estimate) -> Iterator[Group]:
+    """When each extra input acts, and how that grows with the level."""
+    for i in range(len(now.problem.records[0].u) - 1):
+        first, fast = t.EXTRAS + t.EACH * i, now.fast_time
+        lag, prompt, shift = first + t.EXTRA_LAG, first + t.EXTRA_PROMPT, first + t.EXTRA_SHIFT
+        yield [{lag: fast / 4}]
+        yield [{shift: -max(now[t.DELAY], 0) / 2 - 0.1}]
+        yield [{first + t.GAIN_1: 0.0}]
+        leading = {lag: 1 + fast / 8, prompt: 1.5}
+        yield [{lag: 1.5 * now[lag] + fast / 2, prompt: 0.3}, leading]
+
+
 def _groups(now: Estimate, zero: float, curves: bool) -> Iterator[Group]:
     """What could be added. One step cannot tell a curve from drift, so it gets no curves."""
     problem, fast, drag = now.problem, now.fast_time, now[c.DRAG]
-    n, commands = problem.longest, np.concatenate([one.u[0] for one in problem.records])
-    travel = data.travel(problem.records)
-    levels = np.sum(np.histogram(commands, 20)[0] >= max(3, len(commands) / 200))
+    n, travel, levels = problem.longest, data.travel(problem.records), data.levels(problem.records)
     times = np.geomspace(min(3 * fast, n / 10), n / 5, 3)
     yield [{c.SLOW_GAIN: 0.3 * drag / time, c.SLOW_TIME: time} for time in times]
-    for i in range(len(problem.records[0].u) - 1):
-        first = t.EXTRAS + t.EACH * i
-        yield [{first + t.EXTRA_LAG: fast / 4}]
-        yield [{first + t.EXTRA_SHIFT: -max(now[t.DELAY], 0) / 2 - 0.1}]
-        yield [{first + t.GAIN_1: 0.0}]
+    yield from _input_groups(now)
     prompt = {c.LEAD: -fast / 2, t.DELAY: 0.0, c.INERTIA: now[c.INERTIA] + drag * fast / 4}
     yield [prompt]
     pitch = _ringing(now)
@@ -117,8 +139,8 @@ def _groups(now: Estimate, zero: float, curves: bool) -> Iterator[Group]:
     if not curves or (travel < 1.5 and levels < 8):
         return
     yield [{c.HOLD_2: 0.0}]
-    # Friction can mimic a heater's slow masses, so only what may be a motor gets it.
-    driven = abs(zero) < 0.9 or abs(now[c.HOLD]) < 0.4 or now[c.STIFFNESS] * n < 2 * drag
+    motor = _is_motor(now, zero)
+    driven = motor or abs(now[c.HOLD]) < 0.4  # or perhaps a valve that sticks
     if driven:
         yield [{c.FRICTION: 0.03}]
     if travel < 2.2 and levels < 8:
@@ -130,6 +152,8 @@ def _groups(now: Estimate, zero: float, curves: bool) -> Iterator[Group]:
     if driven and now[c.INERTIA] > 2 * drag:
         peak = 2 / (now[c.INERTIA] + drag)
         yield [{c.MOST_ACCEL: part * peak} for part in (0.25, 0.5)]
+    if motor and c.WAVE not in now.free:
+        yield [_ripple(now)]
     if levels >= 3:
         yield [{t.BEND_2: 0.0}]
     if levels >= 4:
@@ -147,6 +171,17 @@ def _ringing(now: Estimate) -> float:
     pitches = 2 * math.pi * np.fft.rfftfreq(len(now.errors))
     power = np.convolve(power * np.sqrt(pitches), np.ones(3), "same")
     return float(pitches[np.argmax(power)])
+
+
+def _ripple(now: Estimate) -> dict[int, float]:
+    """The wave along the level that would remove the most error."""
+    found = []
+    for wave in np.arange(*WAVES, 0.7):
+        nudged = (now.having({c.WAVE: wave, one: 1e-4}) for one in (c.SINE, c.COSINE))
+        slopes = np.nan_to_num([one.errors - now.errors for one in nudged]).T / 1e-4
+        sizes = np.linalg.lstsq(slopes, -np.nan_to_num(now.errors))[0]
+        found.append((np.linalg.norm(slopes @ sizes), wave, *sizes))
+    return dict(zip((c.WAVE, c.SINE, c.COSINE), map(float, max(found)[1:]), strict=True))
 
 
 def _gain(richer: Estimate, now: Estimate) -> float:
@@ -194,15 +229,20 @@ def enriched(
         ]
         trials = sorted((refine(one, 20) for one in sorted(trials, key=rank)[:3]), key=rank)
         native = [one for one in trials if not FOREIGN & (set(one.free) - set(now.free))]
-        worthy = [one for one in native if _gain(one, now) > WORTH]
-        # What a chip cannot model has to do far better than what it can.
+        worthy = [one for one in native if _gain(one, now) > _worth(one, now, zero)]
         rival = (worthy or [now])[0]
-        worthy = [one for one in trials[:1] if _gain(one, rival) > 2.4 * WORTH] + worthy
+        worthy = [one for one in trials[:1] if _gain(one, rival) > _worth(one, now, zero)] + worthy
         if not worthy:
             break
         banded = t.BAND_WIDTH in worthy[0].free and t.BAND_WIDTH not in now.free
         now = _ordered(settled(_afresh(worthy[0]) if banded else worthy[0]))
         progress(1 - 0.6 ** (turn + 1))
+    # An input is met by the model alone, so any part of its effect that the log shows is of use.
+    for guesses in _input_groups(now):
+        if not set(guesses[0]) <= set(now.free):
+            tried = (refine(now.having(one, [*now.free, *one]), 15) for one in guesses)
+            if _gain(richer := min(tried, key=lambda one: _rank(one, now.memory)), now) > 0:
+                now = richer
     return now
 
 
@@ -215,6 +255,19 @@ def without(now: Estimate, *indices: int) -> Estimate:
     if c.INERTIA in indices:
         values[t.DELAY] = now[t.DELAY] + (now.fast_time - 1 - max(now[t.DELAY], 0)) / 2
     return refine(now.having(values, free), 25)
+
+
+def delayed(now: Estimate) -> Estimate:
+    """With all the dead time that the next readings show.
+
+    A long run cannot see dead time, and would trade it away to follow an unmeasured load.
+    """
+    prompt = refine(replace(now, problem=replace(now.problem, anchor=0.0)), 10)
+    if not now.problem.anchor or prompt[t.DELAY] < now[t.DELAY] + 1:
+        return now
+    others = [index for index in now.free if index != t.DELAY]
+    later = refine(now.having({t.DELAY: prompt[t.DELAY]}, others), 15)
+    return replace(later, free=now.free) if now.evidence(later) < 1.5 * PLAIN else now
 
 
 def insisted(now: Estimate, kind: str) -> Estimate:

@@ -1,4 +1,4 @@
-"""Choosing the physical model of a log, measuring its error, and refusing a log that shows none."""
+"""Choosing the physical model of a log, and refusing a log that shows none."""
 
 import math
 from collections.abc import Callable
@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from trimtab.errors import Error
-from trimtab.fitting import data, search, signals, starts
+from trimtab.fitting import search, signals, starts
 from trimtab.fitting import terms as t
-from trimtab.fitting.data import FOLDS, Records
-from trimtab.fitting.estimate import ANCHOR, Estimate, paced, predicted, refine
+from trimtab.fitting.accuracy import centred, free_error
+from trimtab.fitting.data import Records
+from trimtab.fitting.estimate import ANCHOR, Estimate, paced, refine
 from trimtab.plants import physical as c
 
 PLAINEST = ("first-order", "integrating", "second-order")
@@ -23,37 +24,10 @@ class Choice:
     best: Estimate
     simplest: Estimate  # the best before any group of terms was added
     horizon: int | None  # samples of each free run, if the rig wanders from a long one
-    error: float
 
 
 def _spread(records: Records) -> float:
     return float(np.concatenate([one.y[one.weight > 0] for one in records]).std())
-
-
-def free_error(now: Estimate, horizon: int | None, scored: Records | None = None) -> float:
-    """The RMS error of one free run over each record, or of short ones between readings."""
-    total = count = 0.0
-    pace = max(now.pace, min(3 / horizon, 0.2) * (now[c.STIFFNESS] >= 0)) if horizon else 0.0
-    for row, record, part in zip(
-        now.terms, now.problem.records, scored or now.problem.records, strict=True
-    ):
-        for phase in (0, 1) if horizon else (0,):
-            blind = np.arange(len(record)) // (horizon or len(record)) % 2 == phase
-            watched = replace(record, seen=(part.weight + record.weight > 0) * 1.0 * ~blind)
-            misses = (predicted(row[None], watched, pace)[0] - record.y)[blind]
-            total += float(part.weight[blind] @ misses**2)
-            count += float(part.weight[blind].sum())
-    error = math.sqrt(total / max(count, 1))
-    return error if error < 1e3 else 1e3
-
-
-def _centred(now: Estimate) -> Estimate:
-    """With the hold that suits a long run. An observer hides all but the start of a wrong one."""
-    if not now.problem.anchor:
-        return now
-    loose = replace(now.adrift, free=(c.HOLD,), problem=replace(now.problem, anchor=0.0))
-    loose = refine(loose, 6)
-    return replace(now, terms=loose.terms) if loose.variance < now.adrift.variance / 2 else now
 
 
 def _horizon(now: Estimate) -> int | None:
@@ -62,22 +36,6 @@ def _horizon(now: Estimate) -> int | None:
         return int(min(max((drag + math.sqrt(drag * drag - 4 * b * k)) / -k, 5), max(n / 30, 5)))
     wanders = free_error(now, None) > 0.15 * _spread(now.problem.records)
     return max(n // 30, 5) if wanders and k * n < 10 * drag and n >= 100 else None
-
-
-def folds(records: Records) -> list[tuple[Records, Records]]:
-    """The fitted and the held-out part, for each third that the rest can stand in for."""
-    enough = max(0.4 * data.travel(records), 1.5)
-    splits = (data.split(records, fold) for fold in range(FOLDS))
-    return [(fitted, held) for fitted, held in splits if data.travel(fitted) > enough]
-
-
-def held_out(now: Estimate, horizon: int | None) -> float:
-    """The error on the held-out thirds, or on all of the log if that is more."""
-    squares = []
-    for fitted, held in folds(now.problem.records):
-        refitted = refine(replace(now, problem=replace(now.problem, records=fitted)), 6)
-        squares.append(free_error(_centred(refitted), horizon, held) ** 2)
-    return max(math.sqrt(np.mean(squares or [0])), free_error(now, horizon))
 
 
 def _check_follows(now: Estimate, error: float, stirred: bool) -> None:
@@ -139,8 +97,8 @@ def choose(
             best = refine(
                 replace(best, problem=replace(best.problem, unstable=False, anchor=ANCHOR))
             )
-        best = search.pruned(best)
-    centred = _centred(best)
-    horizon = _horizon(centred)
-    _check_follows(best, free_error(centred, horizon), feedback[1])
-    return Choice(centred, simplest, horizon, held_out(centred, horizon))
+        best = search.delayed(search.pruned(best))
+    final = centred(best)
+    horizon = _horizon(final)
+    _check_follows(best, free_error(final, horizon), feedback[1])
+    return Choice(final, simplest, horizon)

@@ -4,11 +4,14 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.polynomial import polynomial
 
+from trimtab.fitting.estimate import OUTSIDE
 from trimtab.fitting.experiment import Recordings
 from trimtab.fitting.model import Model
 from trimtab.fitting.operating import FULL_SCALES, Operating, Span, tidy
-from trimtab.loop import FORMAT
+from trimtab.fitting.planning import feeding
+from trimtab.loop import FORMAT, AssistLoop
 from trimtab.loop.model import ModelSettings
 from trimtab.loop.rows import Row
 from trimtab.plants.physical import Physical
@@ -39,11 +42,28 @@ def on_ticks(model: Physical, period: float, ticks: int | None = None) -> Physic
     return model.replace(dead_time=ticks * period, lag=lag if lag > 0.02 * period else 0.0)
 
 
-def model_table(model: Physical, noise: float) -> dict[str, Any]:
-    """The `[model]` of a loop whose delay is this model's dead time and a tick."""
-    values = model.model_dump(include=set(ModelSettings.model_fields), exclude_defaults=True)
-    for one in values.get("inputs", {}).values():  # a chip gives each input the dead time too
-        one["lag"] = max(one.get("lag", 0.0) - model.dead_time, 0.0)
+def _smoothed(model: Physical) -> Physical:
+    """With its ripple as a part of the hold, if a cubic serves. If not, the net has to learn it."""
+    if not (ripple := model.ripple):
+        return model
+    x = np.linspace(-1, 1, 41) * model.reach / OUTSIDE
+    load = ripple.sine * np.sin(ripple.wave * x) + ripple.cosine * np.cos(ripple.wave * x)
+    cubic = polynomial.polyfit(x, load, 3)
+    if np.std(load - polynomial.polyval(x, cubic)) > np.std(load) / 2:
+        return model
+    return model.replace(hold=polynomial.polyadd(model.hold, cubic).tolist())
+
+
+def model_table(
+    loop: AssistLoop, model: Physical, inputs: dict[str, float], noise: float
+) -> dict[str, Any]:
+    """The `[model]` for this loop's delay and PID."""
+    model = on_ticks(model, loop.period, loop.delay_ticks - 1)
+    values = _smoothed(model).model_dump(
+        include=set(ModelSettings.model_fields), exclude_defaults=True
+    )
+    for name, timing in feeding(loop, model, inputs).items():
+        values["inputs"][name] = {"gain": model.inputs[name].gain} | timing
     if not model.inputs:
         values.pop("inputs", None)
     return dict(_rounded(values | {"noise": float(f"{noise:.2g}")}))

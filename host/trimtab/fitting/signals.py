@@ -54,6 +54,8 @@ def output_glitches(y: Row) -> NDArray[np.bool]:
     values, glitches = y[known], np.zeros(len(y), bool)
     if len(values) >= 10:
         smooth = np.median(_around(values, 2), axis=1)
+        # Many sensors give a reading or two of zero as they start.
+        smooth[:2], smooth[-2:] = smooth[2], smooth[-3]
         moves = np.abs(np.gradient(smooth))
         floor = max(2 * roughness(values), resolution(values), 0.002 * np.ptp(smooth))
         floor = max(floor, float(np.quantile(moves, 0.9)))

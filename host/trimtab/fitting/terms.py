@@ -25,7 +25,7 @@ from trimtab.plants.physical import (
 # A row of terms is the coefficients of `plants.physical`, and then these.
 DELAY, BEND_2, BEND_3, BAND_LOW, BAND_WIDTH, KINK = range(COEFFICIENTS, COEFFICIENTS + 6)
 EXTRAS = KINK + 1
-GAIN, GAIN_1, EXTRA_LAG, EXTRA_SHIFT, EACH = range(5)  # of each extra input
+GAIN, GAIN_1, EXTRA_LAG, EXTRA_PROMPT, EXTRA_SHIFT, EACH = range(6)  # of each extra input
 # Last comes how a run began: the level, its speed, the slow mass below the level, the earlier
 # command above the first, and a steady load.
 LEVEL, SPEED, MASS, EARLIER, LOAD = range(
@@ -99,7 +99,8 @@ def run(
                 value = u[i, at] + (when - at) * (u[i, min(at + 1, last)] - u[i, at])
                 lagged[i] += (value - lagged[i]) / (1.0 + p[j + EXTRA_LAG])
                 x = min(max(r, -p[REACH]), p[REACH])
-                force -= lagged[i] * (p[j + GAIN] + p[j + GAIN_1] * x)
+                acting = lagged[i] + p[j + EXTRA_PROMPT] * (value - lagged[i])
+                force -= acting * (p[j + GAIN] + p[j + GAIN_1] * x)
             if to_level > 0.0:
                 miss = weight[n] * (y[n] - reading)
                 load, v, pull = load + to_load * miss, v + to_speed * miss, to_level * miss

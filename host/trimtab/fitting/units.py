@@ -63,12 +63,15 @@ class Units:
         dead_time = max(now[t.DELAY] * h - self.period / 2 * (self.stride % 2 == 0), 0.0)
         inputs = {}
         for index, one in enumerate(extras):
-            gain, gain_1, lag, shift = now.terms[0, t.EXTRAS + t.EACH * index :][: t.EACH]
+            gain, gain_1, lag, prompt, shift = now.terms[0, t.EXTRAS + t.EACH * index :][: t.EACH]
             gains = force / one.scale * np.array([gain, gain_1 / half])
             hold[:2] -= gains * one.centre
             # A simulation has no dead time for an extra input, so its lag stands in.
             late = max(dead_time + shift * h, 0.0)
-            inputs[one.name] = {"gain": _trimmed(gains), "lag": lag * h + late}
+            mean = lag * h * (1 - prompt) + late
+            lag = max(lag * h, mean)
+            timing = {"lag": lag, "prompt": float(np.clip(1 - mean / (lag or 1), 0, prompt))}
+            inputs[one.name] = {"gain": _trimmed(gains)} | timing
         values = {
             "about": output.centre,
             "reach": now[c.REACH] * half,
@@ -89,6 +92,9 @@ class Units:
         if now[c.SHARE]:
             swing = now[c.SHARE], now[c.PITCH] / h, now[c.DAMPING]
             values["resonance"] = dict(zip(("share", "frequency", "damping"), swing, strict=True))
+        if now[c.WAVE]:
+            waves = force * now[c.SINE], force * now[c.COSINE], now[c.WAVE] / half
+            values["ripple"] = dict(zip(("sine", "cosine", "wave"), waves, strict=True))
         return Physical.model_validate(values)
 
     def _curve(self, now: Estimate) -> list[list[float]]:

@@ -49,4 +49,5 @@ def save(path: Path, loop: AssistLoop) -> None:
         "plant",
         *["scenario"] * ("scenario" not in read(path).model_fields_set),
     ]
-    edit(path, {key: values[key] for key in ("delay", *fresh)}, afresh=fresh)
+    weights = {"net": {"weights": loop.net.weights}} if loop.net.weights else {}
+    edit(path, {key: values[key] for key in ("delay", *fresh)} | weights, afresh=fresh)

@@ -198,6 +198,15 @@ def _span(signal: Signal) -> Span:
     return Span(range=signal.range, unit=signal.unit)
 
 
+def _seen(signal: Input, loop: Loop) -> Span:
+    """The range of an input as the model and the net see it, with room for its lead."""
+    effect = loop.sensor and loop.model and loop.model.inputs.get(signal.name)
+    if not effect or effect.room == 1:
+        return _span(signal)
+    half = signal.half * effect.room
+    return _span(signal.replace(range=(signal.centre - half, signal.centre + half)))
+
+
 def meaning_of(loop: Loop) -> Meaning:
     return Meaning(
         period=loop.period,
@@ -205,7 +214,7 @@ def meaning_of(loop: Loop) -> Meaning:
         hidden=scaling.shape(loop)[1],
         reverse=bool(loop.pid and loop.pid.kp < 0),
         sensor=_span(loop.sensor) if loop.sensor else None,
-        inputs=(*map(_span, loop.measured),),
+        inputs=tuple(_seen(one, loop) for one in loop.measured),
         commands=(*map(_span, loop.commands),),
         bias=loop.net.bias,
         amplitude=loop.net.amplitude[1],

@@ -7,6 +7,8 @@ from pydantic import Field, StrictBool, model_validator
 
 from trimtab.loop.section import NonNegative, Number, Positive, Section
 
+MOST_PROMPT = 3.0
+
 
 class SlowMass(Section):
     """A mass that follows the level slowly, such as the water behind a boiler's shell."""
@@ -20,6 +22,13 @@ class InputEffect(Section):
 
     gain: Annotated[tuple[Number, ...], Field(min_length=1, max_length=2)]  # a polynomial in x
     lag: NonNegative = 0.0  # seconds
+    # The part of a change that skips the lag. Above 1 it leads, for a load that beats the actuator.
+    prompt: Annotated[Number, Field(ge=0, le=MOST_PROMPT)] = 0.0
+
+    @property
+    def room(self) -> float:
+        """The factor by which a lead can carry the input past its range."""
+        return max(2 * self.prompt - 1, 1.0) if self.lag else 1.0
 
 
 class ModelSettings(Section):

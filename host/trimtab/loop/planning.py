@@ -29,6 +29,7 @@ class Planning:
     first_ease: float
     most_kick: float
     input_parts: tuple[float, ...]  # of each input's lag, as far as the last that has one
+    input_shares: tuple[float, ...]  # of those lags in what the model sees, as in tt_sense.h
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,7 @@ def of(loop: AssistLoop) -> Planning:
     parts = [period / (period + effect.lag) if effect else 1.0 for effect in effects]
     while parts and parts[-1] == 1:
         parts.pop()
+    shares = [(1 - one.prompt) / one.room if one and one.lag else 1.0 for one in effects]
     most = (
         model.most_accel * period**2 / loop.sensor.half if model and model.most_accel else math.inf
     )
@@ -102,4 +104,5 @@ def of(loop: AssistLoop) -> Planning:
         first_ease=first_ease,
         most_kick=1.5 * max(gains.smoothing * (gains.kp + gains.kd), loop.loop_gain),
         input_parts=(*parts,),
+        input_shares=(*shares[: len(parts)],),
     )

@@ -143,7 +143,7 @@ def _fitted(loop: AssistLoop, model: ModelSettings, unit: int, inputs: tuple[str
             if signal.is_phase or at >= len(inputs):
                 raise Error(f"[model] cannot use {signal.name!r}. List it first, as a level.")
             hold[:2] += scaled(effect.gain, 2) * signal.centre
-            gains[at] = scaled(effect.gain, 2) * signal.half
+            gains[at] = scaled(effect.gain, 2) * signal.half * effect.room
         at += 1 + signal.is_phase
 
     slow = [model.slow.gain * half * per_command] if model.slow else []

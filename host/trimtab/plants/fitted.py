@@ -182,8 +182,8 @@ def _physical_plant(file: PhysicalFile, name: str) -> Plant:
     model, advance, shares = file.model, physical.advance, physical.shares
     p, sign, about, extras = model.coefficients, model.sign, model.about, len(file.inputs)
     commands, effects = np.array(model.curve or ((0.0, 0.0), (1.0, 1.0))).T.copy()
-    rows = [[one.gain[0], sum(one.gain[1:]), one.lag] for one in model.inputs.values()]
-    inputs, resting = np.array([*rows, [0.0] * 3]), float(model.effect(file.resting))
+    rows = [[one.gain[0], sum(one.gain[1:]), one.lag, one.prompt] for one in model.inputs.values()]
+    inputs, resting = np.array([*rows, [0.0] * 4]), float(model.effect(file.resting))
 
     def fitted(x: Row, u: float, dt: float, *parameters: float) -> Any:
         h, at = max(parameters[1], 1e-6) * dt, 1
@@ -195,7 +195,8 @@ def _physical_plant(file: PhysicalFile, name: str) -> Plant:
         near = min(max(r, -p[REACH]), p[REACH])
         for i in range(extras):
             x[6 + i] += (parameters[2 + i] - x[6 + i]) * h / (h + inputs[i, 2])
-            force -= x[6 + i] * (inputs[i, 0] + inputs[i, 1] * near)
+            acting = x[6 + i] + inputs[i, 3] * (parameters[2 + i] - x[6 + i])
+            force -= acting * (inputs[i, 0] + inputs[i, 1] * near)
         state = (r, x[1], r + x[2], r + x[3], r + x[4], x[5])
         r, x[1], mass, reading, swing, x[5] = advance(p, shares(p, h), state, sign * force, h)
         x[0], x[2], x[3], x[4] = about + r, mass - r, reading - r, (swing - r) * (p[SHARE] != 0)

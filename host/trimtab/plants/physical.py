@@ -19,7 +19,7 @@ State = tuple[float, float, float, float, float, float]  # see `advance`
 # positive, and the terms that follow each of those two are relative to it.
 HOLD, STIFFNESS, HOLD_2, HOLD_3, DRAG, DRAG_1, DRAG_2, INERTIA, INERTIA_1 = range(9)
 FRICTION, MOST_ACCEL, SLOW_GAIN, SLOW_TIME, LAG, LEAD, SHARE, PITCH, DAMPING = range(9, 18)
-REACH, COEFFICIENTS = 18, 19
+REACH, SINE, COSINE, WAVE, COEFFICIENTS = range(18, 23)
 UNLIMITED = 1e30
 
 
@@ -31,12 +31,21 @@ class Resonance(Section):
     damping: NonNegative
 
 
+class Ripple(Section):
+    """A part of the hold that repeats along the level, as gravity's does on an arm that turns."""
+
+    sine: Number
+    cosine: Number
+    wave: Positive  # radians for each unit of x
+
+
 class Physical(ModelSettings):
     """A `[model]`, with what a rig may have and a chip does not model."""
 
     dead_time: NonNegative = 0.0
     lead: Number = 0.0  # seconds of y′ in the reading; below zero, it starts the wrong way
     resonance: Resonance | None = None
+    ripple: Ripple | None = None
     reach: Positive = UNLIMITED  # the nonlinear terms hold x within this
     inputs: Annotated[dict[str, InputEffect], Field(max_length=8)] = Field(default_factory=dict)
 
@@ -57,6 +66,8 @@ class Physical(ModelSettings):
             p[[SLOW_GAIN, SLOW_TIME]] = sign * self.slow.gain, self.slow.time
         if swing := self.resonance:
             p[[SHARE, PITCH, DAMPING]] = swing.share, swing.frequency, swing.damping
+        if ripple := self.ripple:
+            p[[SINE, COSINE, WAVE]] = sign * ripple.sine, sign * ripple.cosine, ripple.wave
         return p
 
     def effect(self, command: Row | float) -> Row:
@@ -66,7 +77,7 @@ class Physical(ModelSettings):
         return _through(effect, np.array(self.curve or ((0, 0), (1, 1)))[:, ::-1])
 
     def holding(self, level: Row | float, inputs: dict[str, float]) -> Row:
-        """The effect that keeps the rig still at `level`."""
+        """The effect that keeps the rig still at `level`, but for any ripple."""
         x = np.subtract(level, self.about)
         near, hold = np.clip(x, -self.reach, self.reach), np.pad(self.hold, (0, 3))
         total = hold[0] + hold[1] * x + near * near * (hold[2] + hold[3] * near)
@@ -83,6 +94,8 @@ class Physical(ModelSettings):
         step = 1e-6 * (abs(level) + min(self.reach, 1e3))
         stiff = self.sign * np.diff(self.holding(level + np.array([-step, step]), inputs))[0]
         k, g = stiff / 2 / step, p[SLOW_GAIN]
+        turn = p[WAVE] * (level - self.about)
+        k += p[WAVE] * (p[SINE] * math.cos(turn) - p[COSINE] * math.sin(turn))
         c = p[DRAG] * max(1 + x * (p[DRAG_1] + x * p[DRAG_2]), 0.1)
         b = p[INERTIA] * max(1 + x * p[INERTIA_1], 0.1)
         late, firm, slow, follow, ramp = shares(p, h)
@@ -136,11 +149,15 @@ def advance(
     drag = p[DRAG] * max(1.0 + x * (p[DRAG_1] + x * p[DRAG_2]), 0.1)
     inertia = p[INERTIA] * max(1.0 + x * p[INERTIA_1], 0.1)
     force -= p[HOLD] + p[STIFFNESS] * middle + x * x * (p[HOLD_2] + x * p[HOLD_3])
-    force -= drag * v + p[SLOW_GAIN] * (1.0 - 0.5 * slow) * (middle - mass)
+    ripple = 0.0
+    if p[WAVE] != 0.0:
+        ripple = p[SINE] * math.sin(p[WAVE] * middle) + p[COSINE] * math.cos(p[WAVE] * middle)
+    force -= ripple + drag * v + p[SLOW_GAIN] * (1.0 - 0.5 * slow) * (middle - mass)
     ease = h / (inertia + late * h * (drag + firm))
     free, grip = v + ease * force, ease * p[FRICTION]
     change = free - min(max(free, -grip), grip) - v
-    change = min(max(change, -h * p[MOST_ACCEL]), h * p[MOST_ACCEL])
+    # A limit on current holds the motor's own force, and gravity adds to that.
+    change = min(max(change + ease * ripple, -h * p[MOST_ACCEL]), h * p[MOST_ACCEL]) - ease * ripple
     moved = h * (v + late * change)
     before, shift = r + p[LEAD] * v, moved + p[LEAD] * change
     if p[SHARE] != 0.0:

@@ -118,7 +118,8 @@ def tune(
 
     def cost(genes: Row) -> Row:
         stable, ms, mt, effort, doubt, error = judge.figures(plant.controller(*gains(genes)))
-        excess = np.max([ms / peak, mt / peak, doubt / DOUBT / peak, effort / noise], axis=0)
+        loud = (effort / noise) ** 0.25  # where the limits clash, noise gives way the most
+        excess = np.max([ms / peak, mt / peak, doubt / DOUBT / peak, loud], axis=0)
         ranked = np.where(excess > 1, OVER + np.log(excess), np.log(error))
         return np.nan_to_num(np.where(stable, ranked, UNSTABLE), nan=UNSTABLE)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trimtab.fitting.data import FOLDS, Records, excerpt, size, split, squared_error
+from trimtab.fitting.data import FOLDS, START, Records, excerpt, size, split, squared_error
 from trimtab.fitting.nets import linear, net
 from trimtab.fitting.nets.equations import Equations, from_linear
 from trimtab.fitting.nets.linear import Linear
@@ -14,7 +14,7 @@ from trimtab.fitting.nets.net import NetFit
 from trimtab.loop.rows import Row
 
 STEPS = 60
-MEMBERS = 6
+MEMBERS = 12
 LEVELS = np.linspace(0.05, 0.95, 10)  # quantiles of the command
 AUDITION_SAMPLES, FINAL_SAMPLES = 6000, 40_000
 FEW_SAMPLES = 3000  # below this, nets are quick to train and differ more, so more are tried
@@ -24,6 +24,7 @@ FEW_SAMPLES = 3000  # below this, nets are quick to train and differ more, so mo
 class Committee:
     members: list[Equations]
     error: float  # RMS, of free runs over parts of the log that the nets were kept from
+    whole: float  # the same, over all of the log
     time_constant: float  # the slowest, in samples
 
 
@@ -126,6 +127,21 @@ def contender(
     nets = _sound([net.restarted(one, records, noise) for one in nets], records)
     count = len(nets) if size(records) <= AUDITION_SAMPLES else 3
     nets = _sound([net.train(one, records, STEPS // 2) for one in nets[:count]], records)
+    # A net can use a slow state as a clock, and then fails from any start but the one it learned.
+    runs = {
+        id(one): [one.equations.free_run(record, START, error) for record in records]
+        for one in nets
+    }
+
+    def replayed(team: list[NetFit]) -> float:
+        means = [
+            np.mean(each, axis=0) for each in zip(*(runs[id(one)] for one in team), strict=True)
+        ]
+        return math.sqrt(squared_error(records, means) / sum(one.weight.sum() for one in records))
+
+    if not (nets := [one for one in nets if replayed([one]) < to_beat]):
+        return None
     swings = [_restlessness(one, base, records) for one in nets]
-    calm = [one.equations for one, n in zip(nets, swings, strict=True) if n == min(swings)]
-    return Committee(calm[:MEMBERS], error, float(base.time_constants[0]))
+    calm = [one for one, n in zip(nets, swings, strict=True) if n == min(swings)][:MEMBERS]
+    members = [one.equations for one in calm]
+    return Committee(members, error, replayed(calm), float(base.time_constants[0]))

@@ -49,6 +49,10 @@ class Equations:
         self.run(z, state)
         return z[1:, 0].copy()
 
+    def free_run(self, record: Stretch, known: int, error: float) -> Row:
+        """From the start that the first `known` readings show, to a model with this much error."""
+        return self.output(record, *self.start(record.piece(0, known), error + 1e-6))
+
     def hold(self, command: float, time_constant: float) -> Row:
         """The states late in a long run at one command, with the extras at their means."""
         samples = int(np.clip(15 * time_constant, 2000, 30_000))

@@ -11,7 +11,7 @@ from trimtab.reference.stages import Settings, compiled, floats, integers, vecto
 USE, HOLD, GO_SAFE, TRIP = range(4)
 FIELDS = [
     *floats("centre half lowest highest jump band reading"),
-    *vectors("input_centre input_half is_phase input_lag"),
+    *vectors("input_centre input_half is_phase input_lag input_share input_lagged"),
     *integers("inputs wraps strict max_held max_invalid invalid missing"),
 ]
 
@@ -28,6 +28,7 @@ def settings(loop: AssistLoop) -> Settings:
         "wraps": loop.sensor.wraps,
         "strict": bool(loop.sensor.limits),
         "input_lag": [1 - part for part in planning.of(loop).input_parts],
+        "input_share": planning.of(loop).input_shares,
     }
 
 
@@ -71,5 +72,7 @@ def gather(s: Any, given: Row) -> None:
         elif s.is_phase[i]:
             s.now[at], s.now[at + 1] = math.sin(math.pi * value), math.cos(math.pi * value)
         else:
-            s.now[at] += (1 - s.input_lag[i] * s.started) * (within(value, 1.0) - s.now[at])
+            level, share = within(value, 1.0), s.input_share[i]
+            s.input_lagged[i] += (1 - s.input_lag[i] * s.started) * (level - s.input_lagged[i])
+            s.now[at] = share * s.input_lagged[i] + (1 - abs(share)) * level
         at += 2 if s.is_phase[i] else 1
