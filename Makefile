@@ -13,9 +13,9 @@ demo: install
 test: dev
 	$(BIN)/pytest --numprocesses auto -m "not slow and not foreign"
 
-# pytest ends with 5 when no test has the marker.
+# `.ci/tools` installs the programs that these need. docs/platforms.md lists Debian's.
 slow foreign: dev
-	$(BIN)/pytest --numprocesses auto -m $@ || [ $$? = 5 ]
+	PATH="$(CURDIR)/build/tools/bin:$$PATH" $(BIN)/pytest --numprocesses auto -m $@
 
 # The tests that drive the C in this process, on a build with ASan, UBSan and line counts.
 SANITIZED := build/sanitized

@@ -1,6 +1,7 @@
 """Virtual boards. Each runs in a process of its own, behind a socket on this machine alone."""
 
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -126,5 +127,7 @@ def launch(
     built = image.build(wiring.with_default_pins(loop, board) if plant else loop, board, weights)
     if board.compiler == "avr-gcc":
         avr.compile_bridge()  # here, where a missing library keeps its own kind of error
+    elif not find_spec("unicorn"):
+        raise Error(f"emu:{name} needs unicorn, which Windows on ARM lacks. Try qemu:{name}.")
     rig = (plant, built) if plant else None
     return Emulator(built, Child(server.Server, board, built.program, port, speed, storage, rig))
