@@ -1,6 +1,7 @@
 """The keys of the loop file that goes with a fitted model."""
 
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from trimtab.fitting.model import Model
 from trimtab.fitting.operating import FULL_SCALES, Operating, Span, tidy
 from trimtab.fitting.planning import feeding
 from trimtab.loop import FORMAT, AssistLoop
+from trimtab.loop.control import ENTITY
 from trimtab.loop.model import ModelSettings
 from trimtab.loop.rows import Row
 from trimtab.plants.physical import Physical
@@ -84,6 +86,8 @@ def trusted_loop(
         "plant": {"model": "model.json"} | _given(**sensor),
         "scenario": {"kind": "job", "range": span},
     }
+    for table, column in (("sensor", model.output.name), ("actuator", model.inputs[0].name)):
+        values[table] |= _given(entity=re.fullmatch(ENTITY, column) and column)
     for extra in model.inputs[1:]:
         signal = {"name": extra.name, "range": tidy(*extra.range, outwards=True)}
         values.setdefault("inputs", []).append(signal | _given(unit=extra.unit))

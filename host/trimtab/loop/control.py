@@ -8,6 +8,9 @@ from trimtab.loop.ranged import Ranged
 from trimtab.loop.section import Count, NonNegative, Number, Positive, Range, Section
 
 Mode = Literal["learn", "frozen", "shadow", "off", "model"]
+# The id of something in Home Assistant.
+ENTITY = r"(?:sensor|binary_sensor|switch|number|input_boolean|input_number)\.[a-z0-9_]+"
+Entity = Annotated[str, Field(pattern=f"^{ENTITY}$")]
 
 _Each = TypeVar("_Each")
 # (hidden layer, output layer). One number stands for both.
@@ -40,6 +43,7 @@ class Sensor(Signal):
     ramp: Positive | None = None  # the setpoint is approached no faster than this, a second
     dead_band: NonNegative = 0.0  # an error within this moves nothing
     wraps: StrictBool = False  # an angle, of which `range` is one turn
+    entity: Entity | None = None
 
     @property
     def is_phase(self) -> bool:
@@ -101,6 +105,7 @@ class Actuator(Signal):
     limits: Range | None = None
     relay: Relay | None = None
     slew: Positive | None = None  # the command changes no faster than this, a second
+    entity: Entity | None = None
 
     @property
     def bounds(self) -> tuple[float, float]:

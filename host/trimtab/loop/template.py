@@ -13,6 +13,7 @@ COMMENTS = {
     "move_time": "seconds that a full-range move typically takes",
     "delay": "seconds from a command to its first effect",
     "sensor.range": "where setpoints lie",
+    "sensor.entity": "in Home Assistant, for an export to ESPHome",
     "actuator.range": "the lowest and highest command",
     "actuator.safe": "the command at boot and after a fault",
     "sensor.wraps": "the range is one turn, and the loop goes the short way",
