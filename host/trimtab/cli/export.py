@@ -12,13 +12,18 @@ from trimtab.cli.common import ForceOption, JsonOption, LoopArgument, emit
 class Format(StrEnum):
     C = "c"
     ARDUINO = "arduino"
+    ESPHOME = "esphome"
+    MICROPYTHON = "micropython"
 
 
 def command(
     path: LoopArgument,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
-    format: Annotated[Format, typer.Option(help="C with a CMake file, or a library.")] = Format.C,
+    format: Annotated[Format, typer.Option(help="What your project is written for.")] = Format.C,
     name: Annotated[str, typer.Option(help="The prefix of its files and functions.")] = "trimtab",
+    arch: Annotated[
+        str | None, typer.Option(help="MicroPython's name for the processor, such as armv6m.")
+    ] = None,
     board: Annotated[
         str | None, typer.Option(help="Size the net for this board. Default for arduino: uno.")
     ] = None,
@@ -31,12 +36,18 @@ def command(
 ) -> None:
     """Write sources for your own project, with the loop's settings and weights compiled in."""
     from trimtab import export
-    from trimtab.export import naming
+    from trimtab.errors import Error
+    from trimtab.export import esphome, micropython, naming
     from trimtab.loop import scaling
 
+    if arch and format is not Format.MICROPYTHON:
+        raise Error("--arch is only for --format micropython.")
+    if device and format in (Format.ESPHOME, Format.MICROPYTHON):
+        raise Error("--device is only for --format c or arduino.")
     loop = export.adapt(board_options.load(path, weights), format.value, board)
-    written = export.write(loop, format.value, output, force, name, device)
+    written = export.write(loop, format.value, output, force, name, device, arch)
     shape = scaling.shape(loop)
+    count = f"{len(written)} files" if len(written) > 1 else written[0].name
     start = f"the weights of {loop.net.weights}" if loop.net.weights else "fresh weights"
     next_step = (
         f"Add the folder to your CMake project, link `{name}`, and include {name}_loop.h."
@@ -44,9 +55,12 @@ def command(
         else "Put the folder in Arduino's libraries/ or PlatformIO's lib/, and include "
         f"{naming.arduino_class(name)}.h or open its examples."
     )
+    if format is Format.ESPHOME:
+        next_step = esphome.next_step(loop, name)
+    elif format is Format.MICROPYTHON:
+        next_step = micropython.next_step(name, arch)
     emit(
         as_json,
         {"folder": output, "format": format.value, "files": written, "shape": shape},
-        f"Wrote {len(written)} files to {output}: a {'-'.join(map(str, shape))} net, with {start}."
-        f"\n{next_step}",
+        f"Wrote {count} to {output}: a {'-'.join(map(str, shape))} net, with {start}.\n{next_step}",
     )

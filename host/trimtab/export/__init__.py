@@ -1,17 +1,18 @@
-"""A loop as sources for the user's own project: plain C with CMake, or an Arduino library."""
+"""A loop as sources for the user's own project: plain C, Arduino, ESPHome or MicroPython."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
 from trimtab import files
 from trimtab.core.sources import FIRMWARE
 from trimtab.errors import Error
-from trimtab.export import library, naming, sketch, templates
+from trimtab.export import esphome, library, micropython, naming, sketch, templates
 from trimtab.hw import boards
 from trimtab.hw.build import timing
 from trimtab.loop import Loop
 
-Format = Literal["c", "arduino"]
+Format = Literal["c", "arduino", "esphome", "micropython"]
 
 SMALLEST_ARDUINO = "uno"
 
@@ -37,6 +38,8 @@ def sources(
     loop: Loop, format: Format, name: str = naming.DEFAULT, device: bool = False
 ) -> dict[str, str]:
     """The text of each file, by its path within the export. An Arduino library has the `device`."""
+    if format == "esphome":
+        return esphome.sources(loop, name)
     device |= format == "arduino"
     if device and not timing.PERIODS[0] <= loop.period <= timing.PERIODS[1]:
         raise Error("The export's timer cannot keep this period. Choose one from 20 µs to an hour.")
@@ -58,17 +61,23 @@ def write(
     force: bool = False,
     name: str = naming.DEFAULT,
     device: bool = False,
+    arch: str | None = None,
 ) -> list[Path]:
     """Without `force`, nothing is written if any file there would change."""
     device |= Path(folder, f"{name}_device.c").is_file()  # or it would keep the old settings
-    made = sources(loop, format, name, device)
+    made: Mapping[str, str | bytes] = (
+        micropython.sources(loop, name, arch)
+        if format == "micropython"
+        else sources(loop, format, name, device)
+    )
     others = {f"src/{path.name}" for path in Path(folder).glob("src/Trimtab*.h")} - set(made)
     if format == "arduino" and others:
         # The loop joins another's library, which keeps its own name and examples.
         made = {file: text for file, text in made.items() if file.startswith("src/")}
     texts = {Path(folder, file): text for file, text in sorted(made.items())}
     for path, text in texts.items():
-        if path.is_file() and files.read_bytes(path, 1 << 26) != text.encode():
+        content = text.encode() if isinstance(text, str) else text
+        if path.is_file() and files.read_bytes(path, 1 << 26) != content:
             files.refuse_existing(path, force)
     home = Path(folder, "src" if format == "arduino" else "")
     if force and name == naming.DEFAULT and (home / "trimtab_signals.h").is_file():

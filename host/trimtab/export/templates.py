@@ -1,6 +1,7 @@
 """Fills in the files under firmware/ that an export is made from."""
 
 import re
+from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -63,7 +64,12 @@ def _arguments(parameters: str) -> str:
     return ", ".join(re.findall(r"(\w+)(?:,|$)", parameters))
 
 
+def _python(values: Iterable[object]) -> str:
+    return repr(tuple(values))
+
+
 _JINJA = jinja2.Environment(
     trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
 )
 _JINJA.filters |= {"comment": comment, "span": _span, "single": _single, "arguments": _arguments}
+_JINJA.filters["python"] = _python

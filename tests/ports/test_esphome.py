@@ -1,0 +1,313 @@
+"""The component, in ESPHome's own host program and through Home Assistant's own client."""
+
+import ast
+import contextlib
+import subprocess
+from datetime import datetime, timedelta
+
+import numpy as np
+import pytest
+from aioesphomeapi import ClimateAction, ClimateMode
+
+import trimtab as tt
+from firmware_support import ASSIST, POLICY
+from ports import drive
+from support import need_tools
+from trimtab import export
+from trimtab.bench.esphome_host import SILENT, Node, build
+from trimtab.cli import main
+from trimtab.loop import from_dict
+from trimtab.plants.examples import example
+from trimtab.sim.rig import Rig
+
+OVEN = example("oven")
+TEXT = '"${1/0}" <% x %> \\ */\n#error'
+PUMP = from_dict(
+    drive.LOOP
+    | {
+        "sensor": {"range": [20.0, 80.0], "unit": TEXT},
+        "actuator": {"range": [-1.0, 1.0], "safe": 0.0},
+        "inputs": [{"name": TEXT, "range": [20.0, 28.0]}],
+    }
+)
+TICK = OVEN.period
+
+
+class Bath:
+    """A water bath in °F, with a heater on a smart plug and a sensor that steps by 0.2."""
+
+    def __init__(self):
+        self.water = self.sensor = 68.0
+
+    def run(self, seconds, on):
+        for _ in range(round(seconds)):
+            self.water += (68 + 110 * on - self.water) / 2400
+            self.sensor += (self.water - self.sensor) / 60
+        return f"{round(5 * self.sensor) / 5:.1f}"
+
+
+def history():
+    """As Home Assistant downloads it: each entity in turn, and only its changes."""
+    bath, series = Bath(), {"sensor.bath_temperature": [], "switch.bath_plug": []}
+    for time in range(0, 16000, 10):
+        on = 600 <= time < 3000 or 5000 <= time < 6200 or 8000 <= time < 11000
+        states = bath.run(0, on), "on" if on else "off"
+        for rows, state in zip(series.values(), states, strict=True):
+            if not rows or rows[-1][0] != state:
+                rows.append((state, datetime(2026, 2, 1) + timedelta(seconds=time)))
+        bath.run(10, on)
+    lines = (f"{name},{s},{at:%FT%T}.000Z\n" for name, rows in series.items() for s, at in rows)
+    return "entity_id,state,last_changed\n" + "".join(lines)
+
+
+# The pump's export once more, as the docs say to repeat it.
+SECOND_PUMP = """
+trimtab_pump:
+  - sensor: pump_reading
+    inputs: [pump_input_1]
+    output: second_output
+    reverse_output: second_back
+    full_scale: 1
+    enabled: {name: Second}
+    setpoint: {name: Second setpoint}
+    status: {name: Second status}
+    clear_fault: {name: Second clear fault}
+output:
+  - {platform: template, id: second_output, type: float, write_action: []}
+  - {platform: template, id: second_back, type: float, write_action: []}
+"""
+
+
+def built(folder):
+    """One device with a climate, two plain controllers, and a loop fitted to a history."""
+    need_tools("esphome", "g++")
+    export.write(OVEN, "esphome", folder, name="oven")
+    export.write(PUMP, "esphome", folder, name="pump")
+    (folder / "history.csv").write_text(history())
+    for command in (
+        "fit history.csv --input bath_plug --output bath_temperature -o bath.toml",
+        "export bath.toml --format esphome -o .",
+    ):
+        with contextlib.chdir(folder), pytest.raises(SystemExit, match="0"):
+            main(command.split())
+    return build(
+        folder,
+        ["oven.yaml", "pump.yaml", "trimtab.yaml"],
+        ["oven_reading", "pump_reading", "pump_input_1"],
+        ["oven_output", "pump_output", "pump_reverse_output", "second_output"],
+        SECOND_PUMP,
+    )
+
+
+def heating(node, target=150):
+    node.command("climate", "Oven", mode=ClimateMode.HEAT, target_temperature=target)
+    return node
+
+
+def run(node, rig, seconds, heard=lambda reading: reading):
+    """The oven's true temperature on each tick."""
+    truth = []
+    for _ in range(round(seconds / TICK)):
+        node.advance(TICK, heard(rig.read()[0]))
+        rig.apply([100 * node["oven_output"].state])
+        truth.append(rig.truth[0])
+    return np.array(truth)
+
+
+def oven(node):
+    return node["Oven status"].state, node["Oven problem"].state, node["oven_output"].state
+
+
+class Pump:
+    """The plain controller, with the calls of a Controller."""
+
+    def __init__(self, node):
+        self.node = node
+        node.command("switch", "Pump", True)
+
+    def step(self, setpoint, reading, inputs):
+        self.node.command("number", "Pump setpoint", setpoint)
+        self.node.advance(PUMP.period, SILENT, reading, *inputs)
+        forward, back = self.node["pump_output"].state, self.node["pump_reverse_output"].state
+        assert min(forward, back) == 0
+        return forward - back
+
+
+def pumping(controller):
+    level, commands = 50.0, []
+    for tick in range(1500):
+        setpoint = 70 - 40 * (tick // 300 % 2)
+        command = controller.step(setpoint, round(64 * level) / 64, inputs=[22 + tick % 4])
+        commands.append(float(np.float32(command)))
+        level += (50 + 50 * commands[-1] - level) / 32
+    return commands
+
+
+# These checks share one build, and so must be one test for one process to run them all.
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_a_device_with_four_loops(tmp_path):
+    program = built(tmp_path)
+    for check in (
+        it_gives_the_hosts_bits_and_keeps_what_it_learns,
+        it_starts_off_and_goes_off_at_once,
+        it_holds_on_irregular_readings,
+        it_is_safe_while_the_sensor_is_silent,
+        a_fault_shows_and_outlasts_a_reboot,
+        a_history_becomes_a_thermostat,
+    ):
+        with contextlib.ExitStack() as stack:
+            home = tmp_path / check.__name__
+            check(lambda stack=stack, home=home: stack.enter_context(Node(program, home)))
+
+
+def it_gives_the_hosts_bits_and_keeps_what_it_learns(boot):
+    node, host = boot(), tt.Controller(PUMP)
+    first = pumping(host)
+    assert pumping(Pump(node)) == first
+    assert min(first) < 0 < max(first) and np.abs(host.weights[1]).max() > 0.001
+    node.close()
+
+    node, again = boot(), tt.Controller(PUMP)
+    assert (node["Pump"].state, node["Pump setpoint"].state) == (True, 70)
+    again.words = host.words
+    assert pumping(Pump(node)) == pumping(again) != first
+
+    node.command("switch", "Second", True)
+    node.command("number", "Second setpoint", 60)
+    node.advance(PUMP.period, SILENT, 50, 24)
+    assert node["second_output"].state == np.float32(tt.Controller(PUMP).step(60, 50, inputs=[24]))
+
+
+def it_starts_off_and_goes_off_at_once(boot):
+    node, rig = boot(), Rig(OVEN)
+    run(node, rig, 5)
+    assert oven(node) == ("off", False, 0)
+    run(heating(node), rig, 5)
+    assert oven(node) == ("running", False, 1)
+    assert node["Oven"].action == ClimateAction.HEATING
+    assert node["Oven"].current_temperature == pytest.approx(rig.truth[0], abs=1)
+    assert (node["Oven command"].state, node["pump_output"].state) == (100, 0)
+    node.command("climate", "Oven", mode=ClimateMode.OFF)
+    node.advance(0.001)
+    assert (node["oven_output"].state, node["Oven"].action) == (0, ClimateAction.OFF)
+
+
+def it_holds_on_irregular_readings(boot):
+    """Three in four are missing, and one in twenty is not a number."""
+    node, random = heating(boot()), np.random.default_rng(0)
+
+    def heard(reading):
+        return random.choice([SILENT, np.nan, reading], p=[0.75, 0.05, 0.2])
+
+    truth = run(node, Rig(OVEN), 600, heard)
+    assert truth.max() < 153 and np.abs(truth[-400:] - 150).max() < 2
+    assert node["Oven status"].state == "running"
+
+
+def it_is_safe_while_the_sensor_is_silent(boot):
+    node, rig = heating(boot(), 240), Rig(OVEN)
+    run(node, rig, 5, lambda _: SILENT)
+    assert oven(node) == ("no reading", True, 0)
+    for outage in range(4):
+        run(node, rig, 20)
+        assert oven(node) == ("running", False, 1)
+        run(node, rig, 29, lambda _, outage=outage: np.nan if outage else SILENT)
+        assert oven(node) == ("no reading", True, 0)
+        assert np.isnan(node["Oven"].current_temperature)
+        run(node, rig, 90, lambda _: SILENT)
+    run(node, rig, 5)
+    assert oven(node) == ("sensor out of range", True, 0)
+
+
+def a_fault_shows_and_outlasts_a_reboot(boot):
+    node, rig = heating(boot()), Rig(OVEN)
+    cold = rig.truth[0]
+    assert run(node, rig, 600, lambda _: cold).max() < 171
+    latched = oven(node)
+    assert latched in {("sensor frozen", True, 0), ("no response", True, 0)}
+    node.close(power_cut=True)
+
+    node, rig = boot(), Rig(OVEN)
+    run(node, rig, 5)
+    assert (oven(node), node["Oven"].target_temperature) == (latched, 150)
+    node.command("button", "Oven clear fault")
+    run(node, rig, 5)
+    assert oven(node) == ("running", False, 1)
+
+
+def a_history_becomes_a_thermostat(boot):
+    """The test plays Home Assistant, which sends only changes and switches the plug when asked."""
+    node, bath, calls, asked = boot(), Bath(), [], []
+    node.client.subscribe_service_calls(calls.append)
+    node.client.subscribe_home_assistant_states(lambda *what: asked.append(what))
+    node.advance(1)
+    node.client.send_home_assistant_state("sensor.bath_temperature", "unit_of_measurement", "°F")
+    node.command("climate", "Trimtab", mode=ClimateMode.HEAT, target_temperature=50)
+    sent, water = None, []
+    for time in range(0, 6000, 2):
+        state = bath.run(2, bool(calls) and calls[-1].service == "switch.turn_on")
+        state = "unavailable" if time > 5600 else state
+        if state != sent:
+            node.client.send_home_assistant_state("sensor.bath_temperature", "", sent := state)
+        node.advance(2)
+        water.append(bath.water)
+    assert {entity for entity, _ in asked} == {"sensor.bath_temperature"}
+    assert {call.data["entity_id"] for call in calls} == {"switch.bath_plug"}
+    assert max(water) < 124 and np.abs(np.array(water[1800:2800]) - 122).max() < 1
+    assert (node["Trimtab status"].state, calls[-1].service) == ("no reading", "switch.turn_off")
+
+
+def esphome(folder, *arguments):
+    need_tools("esphome")
+    done = subprocess.run(["esphome", *arguments], cwd=folder, capture_output=True, text=True)
+    return done.returncode, done.stdout + done.stderr
+
+
+BOARD = """esp32: {board: esp32dev}
+wifi: {ssid: home, password: something}
+ota: {platform: esphome}
+one_wire: {platform: gpio, pin: GPIO4}"""
+
+
+@pytest.mark.slow
+def test_an_esp32_is_configured_unless_its_sensor_is_too_slow(tmp_path):
+    export.write(OVEN, "esphome", tmp_path, name="oven")
+    path = tmp_path / "oven.yaml"
+    text = path.read_text(encoding="utf-8").replace("\nhost:", f"\n{BOARD}")
+    text = text.replace("template\n    id: oven_reading", "dallas_temp\n    id: oven_reading")
+    text = text.replace("template\n    id: oven_output", "ledc\n    id: oven_output")
+    text = text.replace("type: float\n    write_action: []", "pin: GPIO16")
+    path.write_text(text.replace("update_interval: never", ""), encoding="utf-8")
+    code, said = esphome(tmp_path, "config", "oven.yaml")
+    assert code and "read every 60 s" in said
+    path.write_text(text.replace("never", "1s"), encoding="utf-8")
+    code, said = esphome(tmp_path, "config", "oven.yaml")
+    assert code == 0, said
+
+
+def test_users_text_stays_text():
+    texts = export.sources(PUMP, "esphome", "pump")
+    assert not any(mark in texts["pump.yaml"] for mark in ("${", "<%", "\\", "\n#error"))
+    values = ast.parse(texts["components/trimtab_pump/loop.py"]).body[-1].value
+    assert ast.literal_eval(values) == (TEXT,)
+    with pytest.raises(tt.Error, match="entity"):
+        PUMP.replace(sensor={"entity": "sensor.x\nhost:"})
+
+
+@pytest.mark.parametrize(
+    ("changes", "scale"),
+    [
+        ({"actuator": {"range": (0, 60), "unit": "%"}}, 100),
+        ({"actuator": {"range": (0, 200), "unit": ""}, "plant": {"model": "m.json"}}, 255),
+        ({"actuator": {"range": (0, 12), "unit": "V"}, "plant": {"model": "m.json"}}, 12),
+    ],
+)
+def test_a_log_at_part_power_does_not_scale_the_output_up(changes, scale):
+    assert export.esphome.full_scale(OVEN.replace(**changes)) == scale
+
+
+@pytest.mark.parametrize(("values", "message"), [(ASSIST, "period under"), (POLICY, "with a PID")])
+def test_a_loop_that_esphome_cannot_run_is_refused(values, message):
+    with pytest.raises(tt.Error, match=message):
+        export.sources(from_dict(values), "esphome")
