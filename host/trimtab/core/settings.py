@@ -17,7 +17,9 @@ from trimtab.net.spec import NetSpec
 def tuning(loop: Loop) -> Fields:
     fields: Fields = {"low": [], "high": [], "mode": scaling.MODES.index(loop.net.mode)}
     for actuator in loop.commands:
-        low, high = (32768 * scaling.command_scale(actuator).scaled(u) for u in actuator.bounds)
+        low, high = (
+            scaling.Scale.FULL * scaling.command_scale(actuator).scaled(u) for u in actuator.bounds
+        )
         fields["low"].append(math.ceil(low - 1e-6))
         fields["high"].append(math.floor(high + 1e-6))
         if fields["low"][-1] >= fields["high"][-1]:

@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from trimtab.loop.scaling import command_scale
 from trimtab.loop.weights import MOTION_FEATURES, Meaning, Span
 
 Array = NDArray[np.float64]
@@ -17,11 +18,6 @@ MOST_PACE = 32  # a loop whose period is this many times longer or shorter is an
 
 class Unlike(Exception):
     """Why what one loop learned means nothing in another."""
-
-
-def command_half(command: Span) -> float:
-    """What the core's 1 stands for, as in `scaling.command_scale`."""
-    return command.half * 32768 / 32767
 
 
 def partners(old: Meaning, new: Meaning) -> list[Span | None]:
@@ -113,7 +109,7 @@ def net(words: tuple[int, ...], old: Meaning, new: Meaning) -> tuple[int, ...]:
     mapping = _mapping(old, new)
     seen, seen_before = _samples(new, mapping, draw)
     hidden, output = _forward(first, second, seen_before)
-    halves = np.array([[command_half(one) for one in side.commands] for side in (old, new)])
+    halves = np.array([[command_scale(one).half for one in side.commands] for side in (old, new)])
     moved = [was.centre - now.centre for was, now in zip(old.commands, new.commands, strict=True)]
     # Beside a PID the net gives a part of the command, and the model has the range's centre.
     wanted = ((output * halves[0] + (0 if new.sensor else np.array(moved))) / halves[1]).clip(-1, 1)

@@ -60,7 +60,7 @@ class Frame:
         first += [("slow", 0)] * self.slow
         powers = [("hold", 2), ("hold", 3), ("drag", 1), ("inertia", 1), ("drag", 2)] * self.bent
         measured = [(one, row) for one in meaning.inputs for row in range(1 + one.phase)]
-        command = carrying.command_half(meaning.commands[0]) * (-1 if meaning.reverse else 1)
+        command = scaling.command_scale(meaning.commands[0]).half * (-1 if meaning.reverse else 1)
         scales = {}
         for power, group in enumerate((first, powers)):
             for name, at in group:

@@ -14,8 +14,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from trimtab.errors import Error
 from trimtab.loop import AssistLoop, Loop, jobs
-from trimtab.loop.control import Actuator, Pid, Signal
+from trimtab.loop.control import Pid, Signal
 from trimtab.loop.drivers.base import UNIT
+from trimtab.loop.ranged import Ranged
 from trimtab.loop.weights import MOTION_FEATURES as MOTION_FEATURES
 from trimtab.loop.weights import load_loop
 
@@ -58,7 +59,7 @@ def sensor_scale(sensor: Signal) -> Scale:
     return SensorScale(sensor.centre, sensor.half)
 
 
-def command_scale(actuator: Actuator) -> Scale:
+def command_scale(actuator: Ranged) -> Scale:
     """The ends of the range fall on ±32767/32768, so that Q15 reaches both."""
     return Scale(actuator.centre, actuator.half * 32768 / 32767)
 
