@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import trimtab as tt
+from export.kit import LOADED, Exported, compiled
 from hw.link.kit import Memory, boot
+from trimtab.export import saved
 from trimtab.loop import scaling, weights
 from trimtab.plants import fitted
 
@@ -42,6 +44,15 @@ def test_a_boards_memory():
     device, _, _ = boot(Memory("eeprom", 512, content), LOOP)
     holds_what_was_learned(device.pull())
     assert (device.status().setpoint, device.tuning().high[0]) == (-3 << 24, 20000)
+
+
+def test_the_bytes_that_an_export_saved(tmp_path):
+    """They came with format 2 of the rest, and are at their own version 1."""
+    content = bytes.fromhex((FOLDER / "saved.hex").read_text())
+    holds_what_was_learned(saved.unpack(content))
+    chip = Exported(compiled(LOOP, tmp_path))
+    assert chip.loads(content) == LOADED
+    holds_what_was_learned(saved.unpack(chip.saved()))
 
 
 def test_a_fitted_model():
