@@ -67,7 +67,7 @@ TT_INLINE int32_t tt_sat31(int32_t value) {
 #define TT_SETTLE(code, part) \
     TT_UNIFIED code TT_SAT31("r3", "r2") "ldr %[x], [%[cell]]\n subs r2, r3, %[x]\n" \
     part "adds r2, %[x]\n stm %[cell]!, {r2, r3}"
-#define TT_SETTLED(code, use, ...) \
+#define TT_SETTLES(code, use, ...) \
     if (shift) { \
         __asm__ volatile(TT_SETTLE(code, "asrs r2, %[shift]\n") \
                          : [cell] "+l"(*cell), [x] use "l"(x) \
@@ -81,7 +81,7 @@ TT_INLINE int32_t tt_sat31(int32_t value) {
 
 #define tt_cell_step tt_cell_step
 TT_INLINE void tt_cell_step(int32_t **cell, int32_t step, int32_t x, int shift, unsigned follow) {
-    TT_SETTLED("ldr r3, [%[cell], #4]\n"
+    TT_SETTLES("ldr r3, [%[cell], #4]\n"
                "movs r2, %[x]\n muls r2, %[low]\n asrs r2, #16\n adcs r3, r2\n"
                "muls %[x], %[high]\n adds r3, %[x]\n",
                "+&", [high] "l"(step >> 16), [low] "l"(tt_low_half(step)))
@@ -89,7 +89,7 @@ TT_INLINE void tt_cell_step(int32_t **cell, int32_t step, int32_t x, int shift, 
 
 TT_INLINE void tt_cell_add(int32_t **cell, int32_t change, int shift, unsigned follow) {
     int32_t x = change;
-    TT_SETTLED("ldr r3, [%[cell], #4]\n add r3, %[change]\n", "=", [change] "r"(change))
+    TT_SETTLES("ldr r3, [%[cell], #4]\n add r3, %[change]\n", "=", [change] "r"(change))
 }
 
 #ifdef __OPTIMIZE_SIZE__ /* GCC then leaves the high registers alone */
