@@ -38,7 +38,7 @@ void tt_device_init(tt_device *device, const tt_device_setup *setup) {
 }
 
 bool tt_device_driving(const tt_device *device) {
-    return device->state == TT_STATE_ARMED || device->state == TT_STATE_MANUAL;
+    return TT_MAY_DRIVE && (device->state == TT_STATE_ARMED || device->state == TT_STATE_MANUAL);
 }
 
 int16_t tt_device_command(const tt_device *device, uint8_t index) {
@@ -108,7 +108,9 @@ void tt_device_stop(tt_device *device, uint8_t why) {
 #endif
     device->state = TT_STATE_DISARMED;
     device->leased = false;
-    device->low = device->high = 0;
+    if (TT_MAY_DRIVE) {
+        device->low = device->high = 0;
+    }
     rest_output(device);
 }
 

@@ -11,8 +11,17 @@ static uint32_t get(tt_device *device, uint8_t size) {
     return tt_frame_get(&device->link.receiver, size);
 }
 
-static void put(tt_device *device, uint32_t value, uint8_t size) {
-    tt_frame_put(&device->link.sender, value, size);
+/* On an AVR, passing four bytes and a size would take more code than all else in an answer. */
+TT_SHARED void put_byte(tt_device *device, uint8_t value) {
+    tt_frame_put(&device->link.sender, value, 1);
+}
+
+TT_INLINE void put(tt_device *device, uint32_t value, uint8_t size) {
+    if (TT_CONSTANT(size) && size == 1) {
+        put_byte(device, (uint8_t)value);
+    } else {
+        tt_frame_put(&device->link.sender, value, size);
+    }
 }
 
 /* A new host means that the last one has gone. A loop that runs by itself runs on. */
@@ -47,6 +56,9 @@ static uint8_t begin(tt_device *device) {
 }
 
 static uint8_t take_pins(tt_device *device, uint8_t state) {
+    if (!TT_MAY_DRIVE) {
+        return TT_STATUS_UNSUPPORTED;
+    }
     uint16_t timeout_ms = (uint16_t)get(device, 2);
     int32_t low = (int32_t)get(device, 4);
     int32_t high = (int32_t)get(device, 4);
@@ -90,7 +102,7 @@ static int16_t limited(const tt_device *device, int16_t command) {
 }
 
 static uint8_t drive(tt_device *device) {
-    if (device->state != TT_STATE_MANUAL) {
+    if (!TT_MAY_DRIVE || device->state != TT_STATE_MANUAL) {
         return TT_STATUS_WRONG_STATE;
     }
     device->manual = limited(device, (int16_t)get(device, 2));
@@ -106,7 +118,8 @@ static bool travels(const tt_config *config, uint8_t offset) {
 
 /* The controller keeps to new limits by itself. A command of the host's must be made to. */
 static void keep_to_limits(const tt_device *device, int16_t *command) {
-    if (device->state == TT_STATE_MANUAL && *command != tt_device_config(device)->safe[0]) {
+    if (TT_MAY_DRIVE && device->state == TT_STATE_MANUAL &&
+        *command != tt_device_config(device)->safe[0]) {
         *command = limited(device, *command);
     }
 }

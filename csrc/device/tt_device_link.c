@@ -162,7 +162,7 @@ bool tt_device_transmit(tt_device *device, uint8_t *byte) {
     } else if (link->reply_due) {
         link->reply_due = false;
         put_reply(device);
-    } else if (link->sample_due) {
+    } else if (TT_MAY_DRIVE && link->sample_due) {
         link->sample_due = false;
         put_sample(device);
     } else if (link->damage_due) {

@@ -13,6 +13,14 @@ TT_INLINE const tt_config *tt_device_config(const tt_device *device) {
     return tt_control_config(&device->control);
 }
 
+/* False where the compiler can know that there are no pins, so that it drops all that serves them.
+ */
+#ifdef TT_FIXED_BOARD
+#define TT_MAY_DRIVE tt_board_setup.wired
+#else
+#define TT_MAY_DRIVE true
+#endif
+
 TT_INLINE bool tt_device_testing(const tt_device *device) {
     return device->state == TT_STATE_LOCKSTEP || device->state == TT_STATE_REALTIME;
 }

@@ -189,6 +189,61 @@ def test_the_example_sketch_reads_an_esp32s_converter(tmp_path):
     assert subprocess.check_output([tmp_path / "sketch"], text=True) == "20000 50"
 
 
+COPIED_FLASH = """
+#include <cstdio>
+#include <vector>
+#include <TrimtabDevice.h>
+struct Port {
+    int read() { return -1; }
+    int availableForWrite() { return 1; }
+    int write(uint8_t) { return 1; }
+} port;
+struct Eeprom { // as an ESP32's
+    std::vector<uint8_t> flash, copy;
+    int commits = 0;
+    void begin(size_t size) { flash.resize(size, 255); copy = flash; }
+    uint16_t length() { return copy.size(); }
+    uint8_t read(int at) { return copy.at(at); }
+    void write(int at, uint8_t value) { copy.at(at) = value; }
+    bool commit() { flash = copy; return ++commits; }
+} eeprom;
+uint32_t now;
+uint32_t micros() { return now += 50; }
+float driven = -1;
+float sense() { return 40; }
+void drive(float command) { driven = command; }
+TrimtabDevice device(sense, drive), rebooted(sense, drive);
+void run() { for (int i = 0; i < 2000; i++) device.run(); }
+int main() {
+    eeprom.begin(3000); // the sketch's own data
+    eeprom.flash[2999] = eeprom.copy[2999] = 7;
+    printf("%d ", device.begin(port, eeprom, 100));
+    printf("%g ", driven);
+    device.setSetpoint(65);
+    device.arm();
+    run();
+    printf("%d %d ", driven > 0, device.save());
+    device.disarm();
+    printf("%g %d ", driven, device.save());
+    run();
+    eeprom.begin(3000);
+    rebooted.begin(port, eeprom, 100);
+    printf("%d %g ", eeprom.commits, rebooted.setpoint());
+    printf("%d %s", eeprom.flash[2999], device.faultName());
+}
+"""
+
+
+def test_a_fast_device_writes_a_copy_of_flash_back_only_while_disarmed(tmp_path):
+    need_tools("g++")
+    export.write(from_dict(ASSIST), "arduino", tmp_path)
+    (tmp_path / "src/Arduino.h").write_text("#include <stdint.h>\nuint32_t micros();\n")
+    (tmp_path / "main.cpp").write_text(COPIED_FLASH)
+    sources = ["main.cpp", *(tmp_path / "src").glob("*.c")]
+    subprocess.run(["g++", "-Isrc", *sources, "-o", "sketch"], cwd=tmp_path, check=True)
+    assert subprocess.check_output([tmp_path / "sketch"], text=True) == "1 0 1 0 0 1 1 65 7 none"
+
+
 def test_the_example_sketch_runs_a_policy(tmp_path):
     chip = machine.start(usable("uno"), sketch(from_dict(POLICY), "Loop", tmp_path))
     chip.run(0.05)

@@ -16,6 +16,11 @@ void eeprom_buffered_write_byte(uint32_t pos, uint8_t value);
 #endif
 
 template <class Eeprom> class TrimtabEeprom {
+#ifdef ARDUINO_ARCH_RENESAS
+    static_assert(sizeof(Eeprom) == 0, "This core erases a block of flash for each byte of EEPROM, "
+                                       "so saves would soon wear it out. Call begin(Serial).");
+#endif
+
   public:
     // NULL if two records do not fit from `start` on.
     const tt_storage *open(Eeprom &eeprom, uint16_t start) {
@@ -50,6 +55,9 @@ template <class Eeprom> class TrimtabEeprom {
             eeprom_buffer_flush();
             return true;
         };
+#elif !defined(__AVR__) // any write may have to erase some flash, as on a Teensy 4
+        storage_.erase_stalls = TRIMTAB_PERIOD_MICROS < 100000;
+        storage_.commit = [](void *) -> bool { return true; };
 #endif
     }
 

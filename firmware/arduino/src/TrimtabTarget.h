@@ -33,4 +33,10 @@ class TrimtabTarget {
     trimtab_device device_;
 };
 
+#if defined(__AVR__) && defined(RAMSTART)
+// Serial and the core take about 215 bytes, and the stack about 270.
+static_assert(sizeof(TrimtabTarget) + 485 <= RAMEND + 1 - RAMSTART,
+              "This chip has too little RAM. Lower net.replay or net.hidden, and export again.");
+#endif
+
 #endif
