@@ -163,6 +163,7 @@ def test_a_file_with_a_row_a_second_is_cut_down_to_its_corners(tmp_path):
         ("time,temp (°F)\n0,77\n60,300\n", "Convert the file"),
         ("time,temp\n0,25\n60,x1\n90,100\n120,100\n", "line 3"),
         ("time,temp\n0,25\n60,90\n90,100\n120,1o0\n", "line 5"),
+        ("time,temp\nabout 0,25\n60,90\n90,100\n120,100\n", "line 2"),
         ("\n".join(f"{t},{100 + t % 2 * 9}" for t in range(300)), "over 128 corners"),
     ],
 )

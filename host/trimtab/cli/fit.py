@@ -58,6 +58,10 @@ def command(
     safe: Annotated[
         float | None, typer.Option(help="The command that switches the actuator off.")
     ] = None,
+    wraps: Annotated[
+        tuple[float, float] | None,
+        typer.Option(metavar="LOW HIGH", help="One turn, if the output is an angle that wraps."),
+    ] = None,
     decimal: Annotated[
         str | None, typer.Option(help="The decimal mark, . or , where the log leaves it open.")
     ] = None,
@@ -75,7 +79,8 @@ def command(
     from trimtab.fitting.project import design
     from trimtab.report.fit import fit_page
 
-    columns = Columns(drive, reading, extras or (), time, period, time_unit, setpoint)
+    wraps = own.sensor.range if own and own.sensor.wraps else wraps
+    columns = Columns(drive, reading, extras or (), time, period, time_unit, setpoint, wraps)
     experiment = prepare(tables, columns)
     if not as_json:
         print(*experiment.reading, *experiment.notes, sep="\n", flush=True)

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from trimtab.errors import Error
-from trimtab.fitting import signals
+from trimtab.fitting import angles, signals
 from trimtab.logs import Log
 from trimtab.logs.runs import restarts, rises
 from trimtab.loop.rows import Row
@@ -31,6 +31,7 @@ class Columns:
     period: float | None = None
     time_unit: str | None = None
     setpoint: str | None = None  # None: the column that is headed as one, if there is one
+    wraps: tuple[float, float] | None = None  # one turn of an output that is an angle
 
 
 @dataclass
@@ -45,6 +46,7 @@ class Recordings:
     setpoints: list[Row] = field(default_factory=list)  # for each run, if the log has them
     reading: list[str] = field(default_factory=list)  # how the columns were taken
     notes: list[str] = field(default_factory=list)
+    wraps: tuple[float, float] | None = None
 
 
 def prepare(logs: Sequence[Log], columns: Columns) -> Recordings:
@@ -54,10 +56,13 @@ def prepare(logs: Sequence[Log], columns: Columns) -> Recordings:
     names = [[log.find(column) for column in wanted] for log in logs]
     units, count = _common_units(logs, names), len(wanted)
     targets = [_setpoint(log, found, columns) for log, found in zip(logs, names, strict=True)]
+    for log, found, target in zip(logs, names, targets, strict=True):
+        angles.unwrap(log, found[0], target, columns.wraps)
     if all(targets):
         names = [found + target for found, target in zip(names, targets, strict=True)]
     readings = np.concatenate([log[found[0]] for log, found in zip(logs, names, strict=True)])
     experiment = Recordings(0.0, names[0][:count], units, signals.resolution(readings))
+    experiment.wraps = columns.wraps
     clocks = [_clock(*pair, columns, experiment) for pair in zip(logs, names, strict=True)]
     samples = []
     for log, found, times in zip(logs, names, clocks, strict=True):

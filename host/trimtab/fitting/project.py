@@ -16,6 +16,8 @@ from trimtab.fitting.model import LARGEST, Model
 from trimtab.fitting.operating import Operating, Span, tidy
 from trimtab.fitting.planning import planning
 from trimtab.loop import AssistLoop, completing, from_dict
+from trimtab.loop.control import Sensor
+from trimtab.loop.simulation import ScenarioSettings
 from trimtab.loop.template import loop_text
 from trimtab.plants.fitted import KNOBS, FittedModel, ModelFile
 from trimtab.plants.linear import linearise, of_models
@@ -206,6 +208,10 @@ def around(
         actuator=settings.actuator_range(operating, stated, logged, safe) | {"safe": safe},
     )
     loop = loop.replace(model=settings.model_table(loop, model.physical, model.usual, model.noise))
+    if experiment.wraps and not own:
+        turn = Sensor(range=experiment.wraps, unit=loop.sensor.unit, wraps=True)
+        bare = loop.replace(sensor=turn, model=None, scenario=ScenarioSettings(kind="job"))
+        loop = completing.completed(bare, loop)
     loop = completing.completed(own, loop) if own else loop
     Controller(loop)  # refuses gains that a chip cannot hold
     loop = loop.replace(model=planning(loop, [model.physical, *model.rivals], model.usual))

@@ -26,6 +26,8 @@ def read_series(path: files.PathLike) -> tuple[Floats, Floats, str]:
     among, after = range(log.lines[0] - 1, log.lines[-1]), log.lines[-1] + 1
     bad = [n for n, text in log.skipped.items() if n in among and re.match(r"[^#]*\d", text)]
     bad += [after] * bool(re.match(r'[ "]*\d', log.skipped.get(after, "")))
+    if any(name != str(at) and re.fullmatch(r"[-\d.,]+", name) for name, at in log.numbers.items()):
+        bad.append(log.lines[0] - 1)  # a damaged first row was taken for the headings
     for line in [*bad, *log.lines[~np.isfinite(times + values)]]:
         raise Error(
             f"{path}, line {line}: this is not two numbers, or is cut short. Correct or delete it."
