@@ -185,7 +185,7 @@ TT_STAGE void tt_assist_step(tt_control *control, const tt_input *in) {
                      run->planning);
     tt_assist_choose(control, in, acting);
 
-    const bool netted = mode != TT_MODE_OFF && mode != TT_MODE_MODEL;
+    const bool netted = !config->netless && mode != TT_MODE_OFF && mode != TT_MODE_MODEL;
     const bool stale = config->schedule.strict && netted && !(run->schedule.jobs & TT_JOB_FORWARD);
     if (netted && !stale) {
         tt_sample_motion(&run->plan, run->now.x);

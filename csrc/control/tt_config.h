@@ -37,6 +37,7 @@ typedef struct {
     int16_t safe[TT_MAX_COMMANDS];
     uint16_t phases; /* a bit for each input that is an angle */
     uint8_t inputs, commands;
+    uint8_t netless;  /* 1: only the modes with no net can be had, so a chip leaves out its code */
     uint8_t policy;   /* 1: the net is the whole controller */
     uint8_t no_gains; /* 1: the tuning only stands in, so a device must not close the loop */
 

@@ -136,6 +136,9 @@ static bool sound(const tt_config *config, const tt_tuning *tuning) {
             return false;
         }
     }
+    if (config->netless && tuning->mode != TT_MODE_OFF && tuning->mode != TT_MODE_MODEL) {
+        return false;
+    }
     return tuning->mode <= (config->policy ? TT_MODE_LEARN : TT_MODE_MODEL) &&
            tuning->reverse <= 1 && tuning->boost <= 21 && sound_gain(&tuning->p, 0) &&
            sound_gain(&tuning->d, 21) && sound_gain(&tuning->i, 21) && tuning->residue_mask >= 0 &&

@@ -242,7 +242,7 @@ TT_INLINE void tt_learn_step(tt_control *control, uint8_t mode, bool saturated) 
     tt_refine_observe(&run->refine, &config->refine, &config->model, run->sense.reading, effort,
                       run->planning && !run->manual ? run->plan.coasting : effort, &state,
                       saturated);
-    if (mode != TT_MODE_MODEL) {
+    if (!config->netless && mode != TT_MODE_MODEL) {
         tt_guard_follow(&run->guard, &config->guard, &control->tuning, run->now.y[0]);
         if (tt_learn_remember(control) && config->schedule.turns > 1) {
             return;

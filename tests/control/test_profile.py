@@ -6,6 +6,8 @@ import pytest
 import trimtab as tt
 from hw.link.kit import PLAIN, boot
 from law_support import PERIOD, Mass, servo
+from trimtab.hw import boards
+from trimtab.hw.device import loop_as_built
 from trimtab.loop import from_dict
 from trimtab.loop.template import loop_text
 from trimtab.plants.examples import example
@@ -126,6 +128,16 @@ def test_a_silent_host_stops_the_profile_that_it_started():
     device.start(0.25)
     port.wait(0.5)
     assert (port.pins()[0], device.progress().state) == (False, "stopped")
+
+
+def test_an_uno_makes_room_for_it_by_leaving_out_the_net():
+    loop = boards.find("uno").adapt(ON_BOARD)
+    controller = tt.Controller(loop)
+    controller.retune(mode="off")
+    controller.retune(mode="model")
+    with pytest.raises(tt.Error, match="has no net"):
+        controller.retune(mode="learn")
+    assert loop_as_built(boot(loop=loop)[0].identity, ON_BOARD, "uno").net.mode == "model"
 
 
 def test_a_loop_with_none_says_so():

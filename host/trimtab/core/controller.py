@@ -155,6 +155,7 @@ class Controller(Target):
     def retune(self, **changes: Unpack[Retuning]) -> None:
         """Change gains, limits or mode mid-run, with no bump. `self.loop` shows the result."""
         loop = retuned(self.loop, changes)
+        scaling.check_mode(self._built_from, changes.get("mode"))
         if not lib.tt_control_retune(self.control, ffi.new("tt_tuning *", settings.tuning(loop))):
             raise Error("These gains do not fit the chip's number format. Check their units.")
         self.host.units = settings.units(loop)

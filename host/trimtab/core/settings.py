@@ -53,6 +53,7 @@ def config(loop: Loop) -> Fields:
         "phases": sum(signal.is_phase << i for i, signal in enumerate(loop.measured)),
         "inputs": len(loop.measured),
         "commands": commands,
+        "netless": int(scaling.netless(loop)),
         "policy": int(not loop.sensor),
         "sense": {"max_held": ticks.held, "max_invalid": ticks.patience},
         "network": {

@@ -103,6 +103,9 @@ class Board:
         unset = {
             key: size for key, size in sizes.items() if size and getattr(loop.net, key) is None
         }
+        crowded = loop.profile or (loop.model and loop.actuator.slew)
+        if self.lean and crowded and "mode" not in loop.net.model_fields_set:
+            return loop.replace(net={**unset, "mode": "model"})  # the net's code makes way
         return loop.replace(net=unset) if unset else loop
 
 

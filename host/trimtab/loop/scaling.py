@@ -123,6 +123,19 @@ def pid_of(loop: AssistLoop) -> Pid:
     return loop.pid
 
 
+def netless(loop: Loop) -> bool:
+    """Whether the net is left out altogether, which frees a small chip's flash."""
+    return bool(loop.net.lean) and loop.net.mode == "model"
+
+
+def check_mode(built: Loop, mode: str | None) -> None:
+    if netless(built) and mode in ("learn", "frozen", "shadow"):
+        raise Error(
+            'A lean loop that starts with mode = "model" has no net, so its mode can only be model '
+            "or off. Change mode under [net] in the loop file."
+        )
+
+
 def unlearning(loop: Loop) -> Loop:
     """What `learn=False` means: the plain PID, or a policy that cannot be taught."""
     policy = not loop.sensor and loop.net.mode in ("frozen", "learn")

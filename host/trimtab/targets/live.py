@@ -104,6 +104,7 @@ class Live:
                 self.device.release()
 
     def retune(self, mode: str | None = None, **gains: float) -> None:
+        scaling.check_mode(self.loop, mode)
         if mode == "model":
             self.loop.assisted("A policy has no model. Choose another mode.")
         if gains:

@@ -69,6 +69,8 @@ def what_to_shrink(loop: Loop, replay: bool) -> str:
     advice = f"Under [net], lower hidden (now {hidden}, about {each} bytes each)"
     if replay and scaling.slots(loop):
         advice += f" or replay (now {scaling.slots(loop)}, about {2 * (features + 1)} bytes each)"
+    if not replay and loop.sensor and loop.net.lean and not scaling.netless(loop):
+        advice += ', or set mode = "model", which leaves the net out'
     return f"{advice}, or choose a larger board."
 
 
