@@ -6,7 +6,7 @@ from importlib import import_module
 from trimtab.errors import Error
 from trimtab.loop import AssistLoop, Group, LoopFile
 from trimtab.loop.simulation import PlantSettings
-from trimtab.plants import gym, user
+from trimtab.plants import gym, physics_engine, user
 from trimtab.plants.plant import Plant, suggestion
 
 # name: (the module that holds a function of that name, its starting state)
@@ -90,6 +90,8 @@ def _named(loop: LoopFile, settings: PlantSettings) -> Plant:
     if model.endswith(".json"):
         fitted: Plant = import_module("trimtab.plants.fitted").load(loop.beside(model))
         return fitted
+    if model.endswith(physics_engine.SUFFIX):
+        return physics_engine.plant(loop.beside(model), loop)
     if model.rpartition(":")[0].endswith(".py"):
         return user.load(loop, settings)
     raise Error(

@@ -36,6 +36,7 @@ class Plant:
     state: tuple[float, ...]
     settings: Mapping[str, float] = field(default_factory=dict)
     counts: tuple[str, ...] = ()  # keywords that a loop file can set, but that cannot vary
+    compiles: bool = True  # false if its work is done by a library that Numba cannot call
     sticks: bool = True  # it may have static friction, so it is linearised while it moves
 
     @property
@@ -101,9 +102,11 @@ class Process:
         return 1
 
     def compile(self) -> Step | None:
-        """The `Step` as machine code, or None with the reason in `note`."""
+        """The `Step` as machine code, or None, with any reason that a user can mend in `note`."""
         from trimtab.plants.native import compiled
 
+        if not self.plant.compiles:
+            return None
         sizes = len(self.x), len(self.u), len(self.parameters), len(self.y)
         step, self.note = compiled(self.plant.function, *sizes)
         return step

@@ -19,13 +19,18 @@ from trimtab import files
 from trimtab.errors import Error
 from trimtab.loop import LoopFile
 from trimtab.loop.simulation import MOST_STATES, PlantSettings
+from trimtab.plants import systems
 from trimtab.plants.plant import Plant, suggestion
 
 SOURCE_LIMIT = 16 << 20
 
 
+def _loaded(path: Path) -> ModuleType:
+    return _module(path.absolute(), files.read_text(path, SOURCE_LIMIT))
+
+
 def function_in(path: Path, name: str, arguments: str) -> FunctionType:
-    module = _module(path.absolute(), files.read_text(path, SOURCE_LIMIT))
+    module = _loaded(path)
     function = getattr(module, name, None)
     function = getattr(function, "py_func", function)  # one that Numba already wraps
     if not isinstance(function, FunctionType):
@@ -37,6 +42,8 @@ def function_in(path: Path, name: str, arguments: str) -> FunctionType:
 
 def load(loop: LoopFile, settings: PlantSettings) -> Plant:
     file, _, name = settings.model.rpartition(":")
+    if systems.is_system(system := getattr(_loaded(loop.beside(file)), name, None)):
+        return systems.plant(settings.model, system, loop)
     function = function_in(loop.beside(file), name, "x, u, dt")
     keywords = _keywords(function, settings)
 

@@ -117,8 +117,8 @@ class GroupRun:
     def verdict(self) -> str:
         if self.fault:
             return f"The supervisor tripped ({self.fault}), so these figures say little."
-        shares = (f"{name} has {ratio:.2g}" for name, ratio in self.ratios.items())
-        return f"Of its plain PID's RMS error, once learned, {', and '.join(shares)}."
+        shares = ", ".join(f"{name} {ratio:.2g}" for name, ratio in self.ratios.items())
+        return f"Once learned, the RMS error as a share of the plain PID's is: {shares}."
 
     @property
     def warnings(self) -> list[str]:
