@@ -9,11 +9,12 @@ import trimtab as tt
 from trimtab.hw.device import Device
 from trimtab.hw.emulators.virtual import VirtualPort
 from trimtab.hw.link.requests import Link
-from trimtab.loop import from_dict
+from trimtab.loop import from_dict, rows
 from trimtab.loop.simulation import Event
 from trimtab.plants.examples import example
 from trimtab.reference.control import FloatController
 from trimtab.sim.rig import Rig
+from trimtab.tune.pid import tune
 
 RELAY = {"cycle": 30.0, "min_on": 5.0, "min_off": 10.0}
 
@@ -122,6 +123,31 @@ def test_the_law_copes_with_the_ripple():
     assert np.abs(run.error).mean() < np.abs(plain.error).mean() + 1
     assert np.abs(run.error).mean() < 0.9 * np.abs(run.pid.error).mean()
     assert abs(run.error[-1200:].mean()) < 0.1 and np.ptp(run.error[-1200:]) < 2.5
+
+
+def fridge(x, u, dt):
+    x[0] += dt * (22.0 - 0.4 * u - x[0]) / 3600
+    x[1] += dt * (x[0] - x[1]) / 120
+    return x[1]
+
+
+def test_a_compressor_is_tuned_for_its_cycle_and_its_ripple_trips_nothing():
+    compressor = {"cycle": 600, "min_on": 120, "min_off": 300}
+    loop = switched(**compressor).replace(
+        period=5,
+        sensor={"range": [0, 20]},
+        pid={"kp": -78.0, "ki": -0.12, "crossover": 0.0065},  # these suit a smooth command
+        model={"about": 22, "hold": [0, -2.5], "drag": [-9000], "lag": 120},
+        plant={"model": f"{__file__}:fridge", "state": [22, 22], "noise": 0.02},
+        scenario={"kind": "job", "setpoints": [4, 10, 18], "dwell": 30000},
+        net={"mode": "learn"},
+        supervisor={"enabled": True},
+    )
+    hard, tuned = (tt.simulate(one) for one in (loop, loop.replace(pid=tune(loop).pid)))
+    assert hard.fault is None and tuned.fault is None
+    assert not (tuned.result[:, rows.STATUS].astype(int) & 4).any()  # never cut back
+    assert np.abs(tuned.error).mean() < 0.8 * np.abs(hard.error).mean()
+    assert abs(tuned.error[-3000:].mean()) < 0.1
 
 
 def test_a_loose_sensor_still_trips():

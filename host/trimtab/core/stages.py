@@ -33,7 +33,9 @@ def supervisor(loop: Loop) -> Fields:
         "dead": rules.patience if loop.supervisor.patience else rules.timeout,
         "doubt": 1 if rules.runaway else rules.timeout // 2,
         # Under a relay's ripple a sound loop swings from limit to limit too, so no swings add up.
-        "memory": 0 if loop.commands[0].relay else round(max(2 * rules.timeout, scaling.timing(loop).move)),
+        "memory": 0
+        if loop.commands[0].relay
+        else round(max(2 * rules.timeout, scaling.timing(loop).move)),
         "smoothing": q24(rules.smoothing),
         "climb": q24(rules.climb),
         "stall": {

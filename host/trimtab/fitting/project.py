@@ -182,7 +182,9 @@ def around(
 
     # The gains are tuned where the model is trusted; the ranges then widen to what the rig needs.
     span = operating.setpoints((low, high))
-    loop, tuning = _tuned(experiment, model, own.period if own else model.period, (low, high), span)
+    loop, tuning = _tuned(
+        experiment, model, own.period if own else model.period, (low, high), span, own
+    )
     if not own and (coarser := FINEST / (tuning.pid.crossover or 1e30) / model.period) > 1:
         multiples = (digit * 10**power for power in range(9) for digit in (1, 2, 5))
         period = model.period * next(n for n in multiples if n >= 2 * coarser)
@@ -219,10 +221,16 @@ def around(
 
 
 def _tuned(
-    experiment: Recordings, model: Model, period: float, commands: Span, span: Span
+    experiment: Recordings,
+    model: Model,
+    period: float,
+    commands: Span,
+    span: Span,
+    own: AssistLoop | None = None,
 ) -> tuple[AssistLoop, Tuning]:
     """Gains that suit the model, and every other that the log cannot rule out."""
     values = settings.trusted_loop(experiment, model, period, commands, span)
+    values["actuator"]["relay"] = own.actuator.relay if own else None
     values["move_time"] = max(400 * period, 30 * model.estimate.fast_time * model.step)
     loop = from_dict(values).assisted()
     try:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trimtab.loop import AssistLoop, Loop, scaling, terms
+from trimtab.loop import AssistLoop, Loop, relay, scaling, terms
 from trimtab.loop.terms import LARGEST
 
 COLDEST = -40.0  # in the sensor's units: no room is colder, and an open thermistor reads less
@@ -211,9 +211,10 @@ def _runaway(loop: AssistLoop, response: float) -> Runaway | None:
     lag = inertia / drag + loop.model.lag / loop.period + loop.delay_ticks
     smooth = max(min(response / 2, max(lag / 8, 4)), 1)
     noise = 4 * loop.model.noise / loop.sensor.half
+    pulses = relay.of(loop)  # their ripple is in the reading, and not in the model
     return Runaway(
         rest=min(rest, -1.0) if way > 0 and not model.inputs else rest,
-        least_margin=max(1 / 32, 2 * noise),
+        least_margin=max(1 / 32, 2 * noise, 2 * max(pulses.cycle / 4, pulses.min_on) / drag),
         noise=max(noise, 1 / 256),
         drag=drag + max(slope, 0),  # so that no tick steps past where the heat would settle
         lag=1.25 * (lag + smooth + 1),

@@ -9,6 +9,7 @@ HOLDS = (0.1, 1.0)  # how long a level lasts, in units of move_time
 LOOK_AHEAD = 0.1  # in the same units
 CALM, ALARMING = 0.4, 0.6  # how far the reading is from the middle of its bounds towards an end
 FIRST_SIZE, GROWTH, SHRINKAGE = 0.1, 1.25, 0.7
+GRAIN = 0.05  # of the steps' size. A command that crept with the reading would pass for a PID's.
 CENTRING = 0.5  # how quickly the steps move to where they keep the reading mid-range
 
 
@@ -39,7 +40,7 @@ class CautiousSteps(Steps):
 
     def __init__(self, levels: Span, move_time: float, seed: int, rest: float) -> None:
         super().__init__(levels, move_time, seed)
-        self._centre, self._size = rest, FIRST_SIZE
+        self._centre, self._given, self._size = rest, rest, FIRST_SIZE
         self._time, self._place = 0.0, 0.0
         self._furthest, self._speed = 0.0, 0.0
 
@@ -52,7 +53,7 @@ class CautiousSteps(Steps):
         self._time, self._place = time, place
         ahead = place + self._speed * LOOK_AHEAD
         self._furthest = max(self._furthest, abs(ahead))
-        if self._due(time):
+        if fresh := self._due(time):
             if self._furthest < CALM:
                 self._size = min(self._size * GROWTH, 1)
             elif self._furthest > ALARMING:
@@ -65,4 +66,7 @@ class CautiousSteps(Steps):
         drift = (push - CENTRING * self._size * place) * moves * (high - low)
         self._centre = min(max(self._centre + drift, low), high)
         level = self._centre + (self._size * self._draw + push) * (high - low) / 2
-        return min(max(level, low), high)
+        level = min(max(level, low), high)
+        if fresh or abs(level - self._given) > GRAIN * self._size * (high - low):
+            self._given = level
+        return self._given

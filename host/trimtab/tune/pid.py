@@ -9,7 +9,7 @@ import numpy as np
 
 from trimtab import files
 from trimtab.errors import Error
-from trimtab.loop import SIZE_LIMIT, AssistLoop, Loop, edit, read, scaling
+from trimtab.loop import SIZE_LIMIT, AssistLoop, Loop, edit, read, relay, scaling
 from trimtab.loop.control import Pid
 from trimtab.loop.rows import Row
 from trimtab.plants import settings_of
@@ -49,7 +49,9 @@ class _Judge:
         spread = math.hypot(*settings.noise[:1], *(r / 12**0.5 for r in settings.resolution[:1]))
         spread = spread or 2 * loop.sensor.half / 2**ASSUMED_BITS / 12**0.5
         self.plant = plant
-        self.responses = plant.responses.astype(np.complex64)
+        # A relay's pulses are not late, but this caution keeps the PID from chasing the ripple.
+        late = plant.z ** -(relay.of(loop).cycle // 2)
+        self.responses = (plant.responses * late).astype(np.complex64)
         self.share = np.gradient(plant.frequencies) * loop.period / math.pi  # of white noise
         self.noise_power = self.share * (spread / loop.actuator.half) ** 2
         # A plan takes the setpoint, so the PID is left with loads: say a step of one each move.
