@@ -111,7 +111,7 @@ int16_t tt_control_switch(tt_control *control, int16_t command) {
 #else
     const tt_config *config = tt_control_config(control);
     tt_running *run = &control->run;
-    const bool trouble = stopped(control) || run->supervisor.cut || run->sense.invalid;
+    const bool trouble = stopped(control) || run->sense.invalid;
     return tt_relay_step(&run->relay, &config->relay, command, config->safe[0],
                          trouble && command == config->safe[0]);
 #endif

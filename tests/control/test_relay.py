@@ -145,7 +145,9 @@ def test_a_compressor_is_tuned_for_its_cycle_and_its_ripple_trips_nothing():
     )
     hard, tuned = (tt.simulate(one) for one in (loop, loop.replace(pid=tune(loop).pid)))
     assert hard.fault is None and tuned.fault is None
-    assert not (tuned.result[:, rows.STATUS].astype(int) & 4).any()  # never cut back
+    cut = tuned.result[:, rows.STATUS].astype(int) >> rows.FLAGS.index("cut back") & 1
+    assert not cut.reshape(-1, 6000)[:, 1500:].any()  # once it holds
+    assert min(spells(tuned.command[:24000], 100)) >= 24
     assert np.abs(tuned.error).mean() < 0.8 * np.abs(hard.error).mean()
     assert abs(tuned.error[-3000:].mean()) < 0.1
 

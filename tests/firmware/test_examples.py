@@ -77,3 +77,29 @@ def test_a_turret_goes_the_short_way(cli):
             angle = np.degrees(follow(board, bare, math.radians(degrees), 1.5, 30))
             print(angle[-1], angle.min(), angle.max())
             assert angle[-1] == pytest.approx(truly, abs=0.5)
+
+
+@pytest.mark.slow
+def test_an_oven_follows_its_profile_by_itself(cli):
+    """A folder stands in for the board's drive, so the image is started here."""
+    bare = fitted(cli, "oven")
+    assert cli("build", bare.path).code == 0
+    loop = tt.load(bare.path)
+    with emulators.launch(
+        "emu:stm32f4", loop.replace(plant=bare.plant), plant=Rig, speed=0
+    ) as board:
+        with open_device(board.url) as device:
+            device.start(None)
+        states = [(board.advance(1.0), board.rig_state())[1] for _ in range(325)]
+        with open_device(board.url) as device:
+            assert (device.progress().state, device.status().fault) == ("done", None)
+    heat, commands = np.array([(one["signals"][0], one["command"]) for one in states]).T
+    error = heat - np.interp(np.arange(1, 326), *np.transpose(loop.profile.corners))
+    print(
+        np.sqrt(np.mean(error**2)),
+        np.sqrt(np.mean(error[90:] ** 2)),
+        np.abs(error[90:]).max(),
+        heat.max(),
+    )
+    assert set(commands) == {0, 100} and commands[-1] == 0
+    assert np.abs(error[90:]).max() < 4 and 212 < heat.max() < 220

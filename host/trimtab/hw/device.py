@@ -93,8 +93,11 @@ class Device:
         """
         self._need_pins()
         milliseconds = 0 if timeout is None else timeout_ms(timeout)
+        self._close_loop(Call.ARM, struct.pack("<Hii", milliseconds, low, high))
+
+    def _close_loop(self, call: Call, arguments: bytes) -> None:
         try:
-            self.link.call(Call.ARM, struct.pack("<Hii", milliseconds, low, high))
+            self.link.call(call, arguments)
         except Refused as refusal:
             if refusal.status != "unsupported":
                 raise
@@ -128,7 +131,7 @@ class Device:
             )
         if action == "pause" and status.profile not in ("running", "paused"):
             raise Error(f"The profile is {status.profile}, so there is nothing to pause.")
-        self.link.call(Call.PROFILE, bytes((timetable.ACTIONS.index(action),)) + arming)
+        self._close_loop(Call.PROFILE, bytes((timetable.ACTIONS.index(action),)) + arming)
 
     def progress(self, status: Status | None = None, loop: Loop | None = None) -> Progress:
         """As of `status`, or now. The setpoint is NaN unless `loop` gives its units."""

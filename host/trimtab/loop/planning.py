@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from trimtab.loop import AssistLoop, scaling
+from trimtab.loop import AssistLoop, relay, scaling
 
 MOST_EASE = 40.0  # the most by which a plan may be gentler than its briskest
 DELAY_SLOTS = 16  # a longer dead time is kept in strides of several ticks
@@ -82,6 +82,7 @@ def of(loop: AssistLoop) -> Planning:
     )
     first = model.settle / period if model and model.settle else ticks.bandwidth / 4
     settle = max(min(first, ticks.bandwidth / 4), first / MOST_EASE, 0.5)
+    settle = max(settle, relay.of(loop).cycle / 2)  # pulses cannot shape a quicker approach
     first_ease = max(first / settle, 1.0)
     # A jump is trailed for 1.5 settling times on average, and by the PID for about 1 / crossover.
     most_ease = min(max(0.6 / scaling.crossover(loop) / settle, 2.5, first_ease), MOST_EASE)

@@ -57,9 +57,17 @@ def starter(kind: str, board: str) -> Loop:
             "sensor": {"range": (20, 250), "unit": "°C", "limits": (-10, 280)},
             "actuator": _HEATER | {"relay": {"cycle": 4, "min_on": 0.5, "min_off": 0.5}},
             "board": {
-                "setpoint": 20,
                 "sensor": {"max31855": {"cs": cs, "sck": sck, "so": so}},
                 "actuator": {"relay": plain},
+            },
+            "profile": {  # for solder of tin and lead
+                "start": 25,
+                "steps": [
+                    {"to": 150, "time": 180},
+                    {"to": 175, "time": 60},
+                    {"to": 215, "time": 65},
+                    {"hold": 15},
+                ],
             },
             "plant": {"model": "oven", "noise": 0.12, "delay": 0},
         },
@@ -81,4 +89,6 @@ def starter(kind: str, board: str) -> Loop:
             f"{', '.join(kinds)}, and change its pins and ranges."
         )
     values = kinds[kind]
+    if board == "uno":
+        values.pop("profile", None)  # its flash has no room for one beside an oven's model
     return from_dict({"format": FORMAT, **values, "board": {"name": board, **values["board"]}})

@@ -18,6 +18,7 @@ COMMENTS = {
     "actuator.safe": "the command at boot and after a fault",
     "sensor.wraps": "the range is one turn, and the loop goes the short way",
     "actuator.relay": "seconds",
+    "profile": "ramps and soaks, in seconds; `trimtab device start` runs them",
     "board.setpoint": "at power-on",
     "board.sensor.thermistor": "ohms",
     "board.sensor.per_count": "a line of the encoder is four counts",
@@ -53,7 +54,7 @@ COMMENTS = {
 FIRST = ("format", "period", "move_time", "delay")
 TABLES = ("sensor", "actuator", "states", "commands", "pid", "inputs", "model", "net", "policy")
 COMMENT_COLUMN = 26
-ONE_LINE = ("actuator.", "board.sensor.", "board.actuator.")  # the tables within these
+ONE_LINE = ("actuator.", "board.sensor.", "board.actuator.", "profile.")  # their tables
 OPTIONAL = {  # shown as comments in an assist loop that lacks them
     "net": """
 # [net]                   # optional
@@ -116,6 +117,8 @@ def _key(key: str) -> str:
 
 def _value(value: object) -> str:
     """TOML spells numbers, text, booleans and lists as JSON does, but for DEL."""
+    if isinstance(value, list | tuple) and _is_table(value):
+        return "[\n" + "".join(f"    {_value(one)},\n" for one in value) + "]"
     if isinstance(value, Mapping):
         return "{ " + ", ".join(f"{_key(key)} = {_value(one)}" for key, one in value.items()) + " }"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -163,7 +163,8 @@ def usages(trace: Trial) -> list[Usage]:
         values, (low, high) = trace.commands[:, i], actuator.bounds
         count = 2 * actuator.half / 2 ** min(16, settings_of(loop).bits)
         clipped = (values <= low + count) | (values >= high - count)
-        clipped &= loop.sensor is not None  # a policy is trained to use its limits
+        # A policy is trained to use its limits, and a relay has nothing else.
+        clipped &= loop.sensor is not None and not actuator.relay
         if trace.script.shaped:  # flat out is the quickest way to a new setpoint
             starts = trace.script.starts
             done = np.interp(trace.first + np.arange(len(values)), starts, np.arange(len(starts)))
