@@ -5,16 +5,19 @@ The board that is flashed stays wired to the example's own plant, which the fit 
 
 import math
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import loaders
 import trimtab as tt
 from firmware_support import usable
 from support import ROOT, need_tools
 from trimtab.hw import emulators
 from trimtab.hw.device import open_device
+from trimtab.hw.emulators.child import Child
 from trimtab.loop import read
 from trimtab.sim.rig import Rig
 from trimtab.targets.telemetry import setpoint_units
@@ -65,7 +68,6 @@ def test_a_hot_end_with_a_thermistor(cli):
     bare = fitted(cli, "hotend")
     with flashed(cli, bare) as board:
         heat = follow(board, bare, 200, 160)
-    print(heat.max(), np.flatnonzero(abs(heat - 200) > 1)[-1] * 0.8, np.abs(heat[-25:] - 200).max())
     assert heat.max() < 202 and np.abs(heat[-50:] - 200).max() < 1
 
 
@@ -75,19 +77,22 @@ def test_a_turret_goes_the_short_way(cli):
     with flashed(cli, bare) as board:
         for degrees, truly in (350, -10), (10, 10), (170, 170), (320, 320), (90, 450):
             angle = np.degrees(follow(board, bare, math.radians(degrees), 1.5, 30))
-            print(angle[-1], angle.min(), angle.max())
             assert angle[-1] == pytest.approx(truly, abs=0.5)
 
 
 @pytest.mark.slow
 def test_an_oven_follows_its_profile_by_itself(cli):
-    """A folder stands in for the board's drive, so the image is started here."""
+    """The board behind the drive has no plant, so the same image is then started on one."""
     bare = fitted(cli, "oven")
-    assert cli("build", bare.path).code == 0
+    need_tools("objcopy")
+    (drive := Path("drive").absolute()).mkdir()
+    with closing(Child(loaders.BoardWithDrive, usable("stm32f4"), drive)) as blank:
+        sent = cli("flash", bare.path, "--drive", drive, "--port", blank.call("url"), "--json").json
     loop = tt.load(bare.path)
     with emulators.launch(
         "emu:stm32f4", loop.replace(plant=bare.plant), plant=Rig, speed=0
     ) as board:
+        assert f"{board.image.id:08x}" == sent["image_id"]
         with open_device(board.url) as device:
             device.start(None)
         states = [(board.advance(1.0), board.rig_state())[1] for _ in range(325)]
@@ -95,7 +100,6 @@ def test_an_oven_follows_its_profile_by_itself(cli):
             assert (device.progress().state, device.status().fault) == ("done", None)
     heat, commands = np.array([(one["signals"][0], one["command"]) for one in states]).T
     error = heat - np.interp(np.arange(1, 326), *np.transpose(loop.profile.corners))
-    print(
         np.sqrt(np.mean(error**2)),
         np.sqrt(np.mean(error[90:] ** 2)),
         np.abs(error[90:]).max(),

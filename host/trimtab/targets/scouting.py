@@ -1,6 +1,6 @@
 """The start of an experiment on a rig of which nothing is known, and a tour of a slow one's range.
 
-Each is a script that gives a command, and is resumed with the next time and reading. A reading is a
+Each gives a command, and is resumed with the next time and reading. A reading is a
 `place`: -1 to 1 over the experiment's bounds.
 """
 
@@ -18,7 +18,7 @@ STOPS = (0.3, 0.6, 0.85, 0.7)  # of the way through the sensor's range, from whe
 SWINGS = (0.03, 0.07)  # of place, on each side of a stop
 
 
-class Routine(ABC):
+class Itinerary(ABC):
     done = False
 
     def __init__(self, rest: float) -> None:
@@ -44,7 +44,7 @@ class Findings:
     lead: float = 0.0  # seconds at its speed then that make up as much
 
 
-class Scout(Routine):
+class Scout(Itinerary):
     """Rests, gives one push of half the command, and finds which way the rig goes and how fast.
 
     It waits by the loop's move_time. Unless the file gives that, it is a guess from the period.
@@ -128,7 +128,7 @@ class Scout(Routine):
         )
 
 
-class Tour(Routine):
+class Tour(Itinerary):
     """Swings the rig about a few levels in turn, as a thermostat would, and then lets it go.
 
     `span` is the places of the sensor's range. Within, places are turned to rise with the drive.
