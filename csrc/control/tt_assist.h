@@ -239,7 +239,7 @@ TT_STAGE void tt_assist_step(tt_control *control, const tt_input *in) {
 /* The setpoint that the supervisor may expect the reading to reach: the near edge of the band. */
 TT_INLINE int32_t tt_assist_expected(const tt_running *run, const tt_config *config) {
     const int8_t side =
-        (int8_t)(config->supervisor.runaway.enabled ? run->supervisor.rule.runaway.side
+        (int8_t)(config->supervisor.runaway.enabled ? tt_supervisor_side(&run->supervisor)
                                                     : config->supervisor.stall.side);
     return config->sense.band && side
                ? tt_q24(run->setpoint.value - tt_signed(config->sense.band, side))

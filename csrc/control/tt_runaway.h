@@ -2,7 +2,7 @@
  * gone in must not be able to take the rig far past the setpoint.
  *
  * `heat` is the level that the commands so far would lead to, by the model as it was fitted, and
- * `shown` is that as the sensor would show it:
+ * `shown` is that as the sensor would show it, after a dead time and a lag:
  *
  *     heat += (effort - holding effort at heat - load) / drag        gap = shown - reading
  *
@@ -13,14 +13,17 @@
  *   - It is rising, over half way from rest to the setpoint. That closes eight times its rise.
  *
  * What closes the gap also teaches the load. The margin is an eighth of the rise from rest, and
- * `blind` is the heat gained since the sensor was believed, of which the model may have missed a
+ * `blind` is the heat that the sensor has yet to confirm, of which the model may have missed a
  * quarter. The command is cut while
  *
- *     heat + blind / 4 > setpoint + 5/4 margin
+ *     gap > margin / 4    and    heat + blind / 4 > setpoint + 5/4 margin
  *
- * and let through again once a quarter of the margin has gone, or after `deeper` the whole of it.
- * Those pulses test the sensor. Under a heavy load it answers them, and gets all the power that it
- * needs. If it has come loose it does not, and `waited` counts up.
+ * With no gap, an overshoot is the PID's own and is let alone. On the way to a new setpoint the
+ * load is less well known, so 5/4 is 3/4.
+ *
+ * The command is let through again once a quarter of the margin has gone, or after `deeper` the
+ * whole of it. Those pulses test the sensor. Under a heavy load it answers them, and gets all the
+ * power that it needs. If it has come loose it does not, and `waited` counts up.
  *
  * "Heat", "rise" and "lowest" are for a heater. `side` turns them round for a rig that is driven
  * down from where it rests. */
@@ -35,22 +38,31 @@ typedef struct {
     int32_t rest;                  /* the level under the safe command */
     uint32_t deeper; /* ticks of waiting from which a cut lasts until the whole margin has gone */
     int32_t least_margin;
-    int32_t noise;    /* a rise that may be nothing */
-    int32_t lag;      /* from heat to the smoothed reading, in the model's unit of time */
-    int32_t lag_part; /* the same, as the part of the way in a tick; at most a half */
-    tt_gain per_drag; /* the change of level in a tick for each unit of effort */
-    tt_gain learning; /* from a gap to a change of load */
-    int8_t side;      /* 1 or -1, or 0 if the actuator drives both ways */
+    int32_t noise;      /* a rise that may be nothing */
+    int32_t lag;        /* from heat to the smoothed reading, in the model's unit of time */
+    int32_t lag_part;   /* the same, as the part of the way in a tick; at most a half */
+    int32_t shown_part; /* the same, for what is left of the lag beside the dead time */
+    uint32_t stride;    /* ticks from one slot of the dead time to the next */
+    tt_gain per_drag;   /* the change of level in a tick for each unit of effort */
+    tt_gain learning;   /* from a gap to a change of load */
+    int8_t side;        /* 1 or -1, or 0 if the actuator drives both ways */
+    uint8_t slots;
     uint8_t enabled;
 } tt_runaway_config;
 
 typedef struct {
     int32_t heat, shown, slow;
+    int32_t step;               /* of `heat`, in the last tick */
     int32_t load, brief;        /* what is learned slowly, and quickly at the setpoint alone */
     int32_t chill;              /* how much colder than `rest` the room has proved to be */
-    int32_t heat_then;          /* when the sensor was last believed */
+    int32_t confirmed;          /* `shown`, when the sensor was last believed */
     int32_t lowest, shown_then; /* the reading's since then, and `shown` there */
+    int32_t proven;             /* the reading, when it was last at the setpoint */
     int32_t trail;              /* the reading, half a lag ago */
+    int32_t late[TT_MAX_LATE];  /* `heat` at each of the last few strides */
+    tt_ticks since;             /* the latest of them */
+    tt_ticks mute;              /* ticks for which the reading has stood still since a cut */
+    tt_ticks withheld;          /* ticks of cut since it was at the setpoint */
     int8_t side;
     bool cut;
 } tt_runaway;
@@ -63,9 +75,12 @@ static const int32_t tt_loop_fitted[TT_MAX_RUNAWAY] TT_FLASH = TT_LOOP_FITTED;
 /* A reading on the far side of rest may be a cold room, or a short. */
 TT_INLINE void tt_runaway_start(tt_runaway *s, const tt_runaway_config *config, int32_t level) {
     const bool cold = config->side != 0 && (level < config->rest) == (config->side > 0);
-    s->heat = s->shown = s->slow = s->heat_then = s->shown_then = cold ? config->rest : level;
-    s->lowest = s->trail = level;
+    s->heat = s->shown = s->slow = s->confirmed = s->shown_then = cold ? config->rest : level;
+    s->lowest = s->trail = s->proven = level;
     s->side = config->side;
+    for (uint8_t i = 0; i < config->slots; i++) {
+        s->late[i] = s->heat;
+    }
 }
 
 /* One tick of the model under the effort that was last applied. */
@@ -81,9 +96,21 @@ TT_INLINE void tt_runaway_advance(tt_runaway *s, const tt_runaway_config *config
     for (uint8_t i = 0; i < model->terms; i++) { /* as tt_model_sum, from program memory */
         holding = term[i] ? tt_q24_mul_add(holding, TT_READ_FLASH32(&theta[i]), term[i]) : holding;
     }
-    const int32_t spare = tt_q24(effort - tt_q24(s->load + s->brief)) - holding;
-    s->heat = tt_q24(s->heat + tt_q24_amplify(spare, tt_setting(&config->per_drag)));
-    tt_q24_follow(&s->shown, s->heat, config->lag_part);
+    /* A load that helps may only be a drive that is stronger than its log, which a cut ends. */
+    int32_t load = tt_q24(s->load + s->brief);
+    load = s->cut && tt_signed(load, s->side) < 0 ? tt_q24_shift(load, -1) : load;
+    const int32_t spare = tt_q24(effort - load) - holding;
+    s->step = tt_q24_amplify(spare, tt_setting(&config->per_drag));
+    s->heat = tt_q24(s->heat + s->step);
+    if (config->slots > 0 && ++s->since >= config->stride) {
+        s->since = 0;
+        for (uint8_t i = (uint8_t)(config->slots - 1); i > 0; i--) {
+            s->late[i] = s->late[i - 1];
+        }
+        s->late[0] = s->heat;
+    }
+    tt_q24_follow(&s->shown, config->slots > 0 ? s->late[config->slots - 1] : s->heat,
+                  config->shown_part);
     if (model->slow) {
         tt_q24_follow(&s->slow, s->heat, model->slow_part);
     }
@@ -98,23 +125,26 @@ TT_INLINE int32_t tt_runaway_beyond(int8_t side, int32_t a, int32_t b) {
  * is the setpoint beyond the reading, `rise` the same beyond rest, and `gap` as above. */
 TT_INLINE bool tt_runaway_believe(tt_runaway *s, const tt_runaway_config *config, int32_t level,
                                   int32_t below, int32_t rise, int32_t margin, int32_t gap,
-                                  bool reached) {
+                                  bool reached, bool fresh) {
     const int8_t side = (int8_t)(config->side ? config->side : s->side);
     const int32_t risen = tt_runaway_beyond(side, level, s->lowest);
     const int32_t expected = tt_runaway_beyond(side, s->shown, s->shown_then);
     const int32_t gained = risen - config->noise;
-    const bool rising = below < tt_q24_shift(rise, -1) && gained > 0;
-    const bool answered =
-        risen > tt_q24_shift(margin, -1) && 3 * (uint32_t)risen > (uint32_t)tt_q24_max(expected, 0);
+    const bool rising = fresh && below < tt_q24_shift(rise, -1) && gained > 0;
+    const bool answered = fresh && risen > tt_q24_shift(margin, -1) &&
+                          3 * (uint32_t)risen > (uint32_t)tt_q24_max(expected, 0);
     const bool sure = reached || answered;
     int32_t error = tt_signed(gap, side);
-    if (gap < 0) { /* one lag stands for several and a dead time, so do not hurry */
+    if (gap < 0) { /* `shown` is late on purpose, so do not hurry */
         error = tt_q24_mul(error, config->lag_part);
     } else if (!sure) {
         error = rising ? tt_q24_within(error, tt_q24_shift(gained, 3)) : 0;
     }
     s->heat = tt_q24(s->heat - error);
     s->shown = tt_q24(s->shown - error);
+    for (uint8_t i = 0; i < config->slots; i++) {
+        s->late[i] = tt_q24(s->late[i] - error);
+    }
 
     if (below > -tt_q24_shift(margin, -2)) {
         const int32_t change =
@@ -132,7 +162,7 @@ TT_INLINE bool tt_runaway_believe(tt_runaway *s, const tt_runaway_config *config
         s->chill = tt_q24_max(s->chill, tt_runaway_beyond(side, config->rest, s->lowest));
     }
     if (sure || rising) {
-        s->heat_then = s->heat;
+        s->confirmed = s->shown;
     }
     if (sure || rising || risen < 0) {
         s->lowest = rising ? tt_q24(level - tt_signed(config->noise, side)) : level;
@@ -155,28 +185,35 @@ TT_STAGE void tt_runaway_judge(tt_runaway *s, const tt_runaway_config *config, t
     const int32_t below = tt_runaway_beyond(side, setpoint, level);
     const int32_t gap = tt_runaway_beyond(side, s->shown, level);
     const bool reached = below <= (fresh ? tt_q24_shift(margin, -5) : 0) || turned;
-    const bool believed = tt_runaway_believe(s, config, level, below, rise, margin, gap, reached);
+    const bool believed =
+        tt_runaway_believe(s, config, level, below, rise, margin, gap, reached, fresh);
+    s->proven = reached ? level : s->proven;
 
     /* The heat may stand at rest whatever the setpoint, and on a ramp it has to lead the reading.
      * A reading that is still dipping near the setpoint is not stuck, and gets a little more. */
     tt_q24_follow(&s->trail, level, 2 * config->lag_part);
-    const bool dipping = below < tt_q24_shift(margin, -1) &&
-                         tt_runaway_beyond(side, s->trail, level) > config->noise / 4;
-    int32_t allowed =
-        tt_q24(margin + (dipping ? tt_q24_shift(margin, -1) : tt_q24_shift(margin, -2)) -
-               tt_q24_min(rise, 0));
-    allowed = tt_q24_mul_add(allowed, tt_q24_max(tt_signed(rate, side), 0), config->lag);
-    const int32_t blind = tt_q24_max(tt_runaway_beyond(side, s->heat, s->heat_then), 0);
+    const int32_t half = tt_q24_shift(margin, -1), quarter = tt_q24_shift(margin, -2);
+    const bool deep = *waited >= config->deeper;
+    const bool dipping =
+        !deep && below < half && tt_runaway_beyond(side, s->trail, level) > config->noise / 4;
+    const int32_t untried = tt_q24_clamp(tt_runaway_beyond(side, setpoint, s->proven), 0, half);
+    int32_t allowed = tt_q24(margin + quarter + (dipping ? tt_q24_shift(margin, -3) : 0) - untried);
+    allowed = tt_q24_mul_add(tt_q24(allowed - tt_q24_min(rise, 0)),
+                             tt_q24_max(tt_signed(rate, side), 0), config->lag);
+    const int32_t next = tt_q24(s->heat + (tt_signed(s->step, side) > 0 ? s->step : 0));
+    const int32_t blind = tt_q24_max(tt_runaway_beyond(side, next, s->confirmed), 0);
     const int32_t over =
-        tt_q24(tt_runaway_beyond(side, s->heat, setpoint) + tt_q24_shift(blind, -2)) - allowed;
-    const int32_t lagging = reached ? 0 : tt_q24_max(tt_runaway_beyond(side, s->shown, s->heat), 0);
-    const int32_t depth =
-        tt_q24(lagging + (*waited < config->deeper ? tt_q24_shift(margin, -2) : margin));
-    s->cut = over > 0 || (s->cut && !dipping && over > -depth);
+        tt_q24(tt_runaway_beyond(side, next, setpoint) + tt_q24_shift(blind, -2)) - allowed;
+    const int32_t lagging = tt_q24_max(tt_runaway_beyond(side, s->shown, s->heat), 0);
+    const int32_t depth = tt_q24(lagging + (deep ? margin : quarter));
+    s->cut = !reached && tt_runaway_beyond(side, s->shown, level) > quarter &&
+             (over > 0 || (s->cut && !dipping && over > -depth));
 
     /* A sensor that tops out rises now and then, so only the setpoint clears all doubt at once. */
     const bool doubted =
-        *waited > 0 || tt_q24_shift(gap, -2) > margin || (s->cut && gap > tt_q24_shift(margin, -1));
+        tt_q24_shift(gap, -2) > margin || (gap > half && (s->cut || (*waited > 0 && below > half)));
+    s->withheld = reached ? 0 : s->withheld + (s->cut ? 1U : 0U);
+    s->mute = fresh ? 0 : s->mute + (s->cut || s->mute > 0 ? 1U : 0U);
     *waited = reached ? 0 : believed ? *waited - (*waited + 7U) / 8 : *waited + (doubted ? 1U : 0U);
 }
 

@@ -34,6 +34,7 @@ typedef uint32_t tt_ticks; /* a stage's count of ticks, as wide as its settings 
 #define TT_MAX_TURNS 18    /* of the schedule */
 #define TT_MAX_RUNAWAY 27  /* terms of the supervisor's model */
 #define TT_MAX_POINTS 256  /* words of the profile's points, two each */
+#define TT_MAX_LATE 8      /* slots in its dead time */
 /* cffi: end */
 #endif
 

@@ -6,6 +6,9 @@
  * feels a little of the heat cannot do. If it has not after `timeout`, the command is cut back. A
  * gain at any time ends the wait, so a load that passes does not latch.
  *
+ *   - Near the setpoint, the second half of the timeout has 7/8 of the command. A reading that was
+ *     steady and now sags is on a rig that has no more to give, which ends the wait too. One that
+ *     has topped out sags only if full command could take the rig at most a seventh further.
  *   - A drive that works both ways is cut to what last held the setpoint, and at most to half. A
  *     motor that is turning has not stalled, even if it cannot reach the speed that is asked.
  *   - A one-way drive is switched off, and after `retry` gets one more try at full command. It gets
@@ -24,14 +27,18 @@ typedef struct {
     uint32_t cycle; /* a mask of those: a long wait tries again each time that it comes round */
     int32_t rest, spinning; /* a speed this far from its rest is no stall; 0 for a position */
     int8_t side;            /* the way that the actuator drives the reading, or 0 for both */
+    uint8_t eases;
 } tt_stall_config;
 
 typedef struct {
-    int32_t mark;    /* the reading that it must gain on, Q24 */
-    int32_t holding; /* the command, from the safe one, that last held the setpoint */
-    int32_t held[2]; /* the most of that so far, each way */
+    int32_t mark;      /* the reading that it must gain on, Q24 */
+    int32_t holding;   /* the command, from the safe one, that last held the setpoint */
+    int32_t held[2];   /* the most of that so far, each way */
+    int32_t low, high; /* the reading, the way of `push`, in the timeout's second quarter */
+    uint32_t spared;   /* ticks left before one that sagged is doubted again */
     int8_t push;
     bool retried;
+    bool easing;
 } tt_stall;
 /* cffi: end */
 
@@ -43,6 +50,24 @@ TT_INLINE bool tt_stall_turning(const tt_stall_config *config, int32_t level, in
     return config->spinning > 0 && tt_signed(tt_q24(level - config->rest), push) > config->spinning;
 }
 
+/* Sets `easing`, and returns whether the reading has lately sagged under it, by more than it
+ * wandered before. A loose sensor that feels some of the heat sags by little beside its error,
+ * `size`. */
+TT_INLINE bool tt_stall_sagged(tt_stall *stall, uint32_t timeout, tt_ticks waited, int32_t ahead,
+                               int32_t size) {
+    if (waited <= timeout / 2) {
+        stall->low = waited > timeout / 4 ? tt_q24_min(stall->low, ahead) : ahead;
+        stall->high = waited > timeout / 4 ? tt_q24_max(stall->high, ahead) : ahead;
+    }
+    stall->easing = waited > timeout / 2 && waited <= timeout && size < TT_ONE;
+    const int32_t wander = tt_q24_shift(tt_q24(stall->high - stall->low), 1);
+    const int32_t least = tt_q24_max(tt_q24_shift(size, -4), 2 * TT_HELD);
+    if (stall->easing && tt_q24(stall->low - ahead) - wander > least) {
+        stall->spared = 4 * timeout;
+    }
+    return stall->spared > 0;
+}
+
 /* Counts `waited` up while full command gains nothing, and returns whether to cut it back. `push`
  * is the way that it drives the reading, or 0 short of full command. `drive` is the command less
  * the safe one, and `usual` the same without its noise. */
@@ -50,6 +75,11 @@ TT_INLINE bool tt_stall_step(tt_stall *stall, const tt_stall_config *config, uin
                              tt_ticks *waited, int32_t level, int32_t error, int8_t push,
                              int32_t drive, int32_t usual) {
     int32_t size = tt_magnitude(error);
+    if (config->eases) { /* away from full command the load may have gone, so trust soon ends */
+        stall->easing = false;
+        const uint8_t spent = push == 0 ? 8 : size > TT_HELD;
+        stall->spared = stall->spared > spent && push != -stall->push ? stall->spared - spent : 0;
+    }
     int32_t *held = &stall->held[drive > 0];
     /* Neither noise nor a plan that gives way to the cut may take the command out of view. */
     const bool strong = *waited > timeout / 4 && tt_magnitude(drive) > TT_ONE / 2 * 3;
@@ -73,7 +103,9 @@ TT_INLINE bool tt_stall_step(tt_stall *stall, const tt_stall_config *config, uin
         const int32_t gained = tt_signed(tt_q24(level - stall->mark), push);
         const int32_t enough = tt_q24_mul(tt_q24_clamp(size, TT_HOLDING, 2 * TT_ONE), config->gain);
         stall->retried |= gained > enough && *waited > config->retry;
-        *waited = push != stall->push || gained > enough ? 0 : *waited + 1;
+        const bool sagged =
+            config->eases && tt_stall_sagged(stall, timeout, *waited, tt_signed(level, push), size);
+        *waited = push != stall->push || gained > enough || sagged ? 0 : *waited + 1;
         stall->mark = gained < 0 ? level : stall->mark;
         stall->push = push;
     }

@@ -20,6 +20,8 @@ typedef struct {
     uint32_t memory;   /* ticks within which two swings are part of one oscillation */
     int32_t smoothing; /* the part of each reading in the level that the rules see, Q24 */
     int32_t climb;     /* a rise in half a timeout that takes real power; 0 on a quick rig */
+    int32_t fade_part; /* of the command, that a still reading loses in a tick */
+    int32_t faded_out; /* how far that goes before it latches, past 1; 0 on a quick rig */
     tt_stall_config stall;
     tt_runaway_config runaway;
     uint8_t enabled;
@@ -45,16 +47,33 @@ typedef struct {
     uint8_t variety; /* rises with each reading that is neither of the last two, except on a ramp */
     bool lively;     /* it was high at the last change */
     bool cut;        /* the command is being cut back */
-    union {
+    union {          /* a chip whose loop has no use for `runaway` keeps no room for it */
         tt_stall stall;
+/* cffi: end */
+#if TT_MAX_RUNAWAY > 1
+        /* cffi: begin */
         tt_runaway runaway;
+/* cffi: end */
+#endif
+        /* cffi: begin */
     } rule;
+    int32_t faded; /* the sum of `fade_part` while the reading stands still */
 } tt_supervisor;
 /* cffi: end */
 
 #define TT_SWING (TT_ONE / 32) /* an error that counts as oscillation */
 #define TT_SWINGS 12
 #define TT_LEAST_STILL 256 /* ticks; noise never repeats for so long */
+
+/* The way from rest that tt_runaway.h is watching, where that is the rule. */
+TT_INLINE int8_t tt_supervisor_side(const tt_supervisor *s) {
+#if TT_MAX_RUNAWAY > 1
+    return s->rule.runaway.side;
+#else
+    (void)s;
+    return 0;
+#endif
+}
 
 /* Notes a reading, or anything that changes whenever one does. */
 TT_INLINE void tt_supervisor_note(tt_supervisor *s, uint32_t reading) {
@@ -78,7 +97,8 @@ TT_INLINE void tt_supervisor_note(tt_supervisor *s, uint32_t reading) {
  * one-way drives. */
 TT_INLINE bool tt_supervisor_stuck(tt_supervisor *s, const tt_supervisor_config *config,
                                    int32_t setpoint, int32_t error) {
-    if (s->still <= config->timeout || tt_magnitude(error) >= TT_HOLDING) {
+    if (s->still <= config->timeout || tt_magnitude(error) >= TT_HOLDING ||
+        (config->faded_out && s->faded > 0)) {
         s->crept_from = s->drive;
     }
     const bool noisy = s->lively && s->still >= TT_LEAST_STILL;
@@ -88,6 +108,20 @@ TT_INLINE bool tt_supervisor_stuck(tt_supervisor *s, const tt_supervisor_config 
     const int32_t crept = tt_magnitude(s->drive - s->crept_from);
     return noisy ? quiet || crept > TT_ONE / 16
                  : crept > TT_ONE / 2 && s->still / 4 > config->timeout;
+}
+
+/* A quiet reading that sticks on the setpoint itself looks like a perfect hold. So after eight
+ * timeouts the command fades, gently at first, until the reading moves. Returns what is left of
+ * `drive`, Q15. */
+TT_INLINE int32_t tt_supervisor_fade(tt_supervisor *s, const tt_supervisor_config *config,
+                                     int32_t drive) {
+    const bool off = s->cut || (s->faded == 0 && tt_magnitude(s->drive) < TT_HOLDING);
+    if (off || s->still / 8 <= config->timeout) {
+        s->faded = 0;
+        return drive;
+    }
+    s->faded = tt_q24(s->faded + config->fade_part);
+    return tt_q24_mul(drive, TT_ONE - tt_q24_min(tt_q24_mul(s->faded, s->faded), TT_ONE));
 }
 
 /* A switch that has stuck on: with the drive off, and past both the setpoint and the first quarter
@@ -179,7 +213,11 @@ TT_STAGE uint8_t tt_supervisor_step(tt_supervisor *s, const tt_supervisor_config
     const bool unstable = tt_supervisor_oscillating(s, config, seen->setpoint, error,
                                                     tt_limit_reached(tuning, 0, *command));
     tt_ticks waited = 0; /* since it cut back */
+    int32_t left = config->faded_out ? tt_supervisor_fade(s, config, drive) : drive;
+    tt_ticks dead_for = s->still;
+    bool futile = false;
     if (config->runaway.enabled) {
+#if TT_MAX_RUNAWAY > 1
         tt_runaway *runaway = &s->rule.runaway;
         const int32_t effort =
             tt_model_effort_of(model, tuning->reverse, tt_q24_from_q15(seen->applied));
@@ -190,8 +228,14 @@ TT_STAGE uint8_t tt_supervisor_step(tt_supervisor *s, const tt_supervisor_config
         tt_runaway_judge(runaway, &config->runaway, &s->waited, s->level, seen->setpoint,
                          seen->rate, s->still == 0);
         s->cut = runaway->cut && way == runaway->side;
-        *command = s->cut ? seen->safe : *command;
+        left = s->cut ? 0 : left;
         waited = s->waited;
+        dead_for = runaway->mute;
+        /* A sensor that tops out may answer every pulse, but it never comes to the setpoint. */
+        futile = runaway->withheld / 2 > config->patience;
+#else
+        (void)model;
+#endif
     } else {
         tt_stall *stall = &s->rule.stall;
         const bool turning =
@@ -202,20 +246,24 @@ TT_STAGE uint8_t tt_supervisor_step(tt_supervisor *s, const tt_supervisor_config
                                push, tt_shift_up(drive, 9), s->drive);
         waited = s->waited > config->timeout ? s->waited - config->timeout : 0;
         if (s->cut) {
-            const int32_t left = tt_stall_cut(stall, &config->stall, drive);
-            *command = (int16_t)tt_q24_within(seen->safe + left, INT16_MAX);
+            left = tt_stall_cut(stall, &config->stall, drive);
+        } else if (config->stall.eases && stall->easing) {
+            left -= tt_q24_shift(left, -3);
         }
     }
+    if (s->cut || ((config->faded_out || config->stall.eases) && left != drive)) {
+        *command = (int16_t)tt_q24_within(seen->safe + left, INT16_MAX);
+    }
 
-    const tt_ticks dead_for = config->runaway.enabled && waited < s->still ? waited : s->still;
     if ((waited > 0 && dead_for >= config->dead) ||
+        (config->faded_out && s->faded > config->faded_out && s->still >= config->dead) ||
         (config->stall.side && tt_supervisor_stuck(s, config, seen->setpoint, error))) {
         return TT_FAULT_SENSOR_FROZEN;
     }
     const bool climbing = config->climb && tt_supervisor_climbing(s, config, drive == 0, error);
-    return waited > config->patience || climbing ? TT_FAULT_NO_RESPONSE
-           : unstable                            ? TT_FAULT_UNSTABLE
-                                                 : TT_FAULT_NONE;
+    return waited > config->patience || climbing || futile ? TT_FAULT_NO_RESPONSE
+           : unstable                                      ? TT_FAULT_UNSTABLE
+                                                           : TT_FAULT_NONE;
 }
 
 #endif

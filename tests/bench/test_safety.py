@@ -10,7 +10,7 @@ from trimtab.bench import guards, hazards, safety
 from trimtab.bench.hazards import FAILURES, Duty, play
 
 
-@pytest.mark.parametrize("name", ["oven", "bed", "kiln", "water bath"])
+@pytest.mark.parametrize("name", ["boiler", "oven", "bed", "kiln", "water bath"])
 @pytest.mark.parametrize("kind", range(len(FAILURES)), ids=FAILURES)
 def test_a_fitted_loop_stays_within_a_sixth_of_the_rise(name, kind):
     heater = hazards.heaters()[name]
@@ -27,11 +27,22 @@ def test_a_hand_written_loop_trips_or_has_switched_off(crossover, kind):
         assert outcome.fault or outcome.truths[-1] < 50
 
 
+@pytest.mark.parametrize("name", ["boiler", "oven", "pipe"])
+def test_a_pid_that_overshoots_or_steps_down_on_a_sound_sensor_is_not_cut(name):
+    heater = hazards.heaters()[name]
+    pid = heater.loop.pid
+    loop = heater.loop.replace(net={"mode": "off"}, pid={"ki": 2 * pid.ki})
+    rise, half = (heater.setpoint - 22) / 2, 8 * heater.warm_up
+    outcome = play(heater, loop, Duty(2 * half, lambda t: 22 + rise * (1 - (t > half) / 3)))
+    assert outcome.readings.max() > 22 + 1.12 * rise
+    assert not outcome.cuts.any()
+
+
 def test_honest_work_never_latches():
     for seed in range(40):
-        name, _, loop, job = safety.honest(seed)
+        _, heater, _, loop, job = safety.honest(seed)
         job = replace(job, seconds=min(job.seconds, 30_000 * loop.period))
-        assert play(hazards.heaters()[name], loop, job).fault is None, seed
+        assert play(heater, loop, job).fault is None, seed
 
 
 @pytest.mark.parametrize("name", ["hot end", "boiler"])

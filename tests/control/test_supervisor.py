@@ -104,13 +104,31 @@ def test_spikes_neither_trip_a_sound_sensor_nor_excuse_a_loose_one(model):
     assert model is None or hottest < 60 + 40 / 6
 
 
-def test_only_a_model_can_tell_a_setpoint_out_of_reach_from_a_fault():
-    faults = []
-    for model in None, PLATE:
-        controller = tt.Controller(oven(model=model, actuator={"limits": [0, 50]}))
-        hold(controller, hot_plate(noise=0.1), 180, 3000)
-        faults.append(controller.fault)
-    assert faults == ["no response", None]
+@pytest.mark.parametrize("model", [None, PLATE])
+@pytest.mark.parametrize(("gain", "fault"), [(1.2, None), (2, "no response")])
+def test_a_setpoint_out_of_reach_is_told_from_a_sensor_that_tops_out(model, gain, fault):
+    """Either way the reading stops at 140. Only the stronger plate goes on beyond it."""
+    controller, plant = tt.Controller(oven(model=model)), hot_plate(noise=0.1)
+    plant.gain, loop = gain, controller.loop
+    if model:
+        controller = tt.Controller(loop.replace(model=PLATE | {"hold": [0.0, 1 / gain]}))
+    for _ in range(4000):
+        plant.apply(controller.step(150, plant.read() - max(plant.y - 140, 0)))
+    assert controller.fault == fault
+    assert fault or plant.y > 125
+
+
+@pytest.mark.parametrize("model", [None, PLATE])
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_quiet_reading_that_freezes_on_the_setpoint_is_told_from_a_perfect_hold(model, frozen):
+    controller, plant, seen = tt.Controller(oven(model=model)), hot_plate(count=0.25), []
+    hold(controller, plant, 100, 1500)
+    for _ in range(6000):
+        plant.apply(controller.step(100, 100 if frozen else plant.read()))
+        seen.append(plant.y)
+    assert controller.fault == ("sensor frozen" if frozen else None)
+    assert max(seen) < 101
+    assert frozen or min(seen) > 99
 
 
 def test_a_setpoint_of_zero_is_off():

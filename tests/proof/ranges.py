@@ -26,7 +26,7 @@ SIZES = [
     *(f"network.{name}" for name in ("features", "hidden", "outputs", "output_limit_bits")),
     *("plan.slots", "plan.stride", "plan.per_tick", "replay.slots", "supervisor.runaway.enabled"),
     *("network.teaching.hidden_shift", "schedule.turns", "sense.geared", "profile.count"),
-    *("network.amplitude", "network.unbiased"),
+    *("network.amplitude", "network.unbiased", "supervisor.runaway.slots"),
     *("network.hidden_follow", "network.output_follow"),
 ]
 TUNING = {

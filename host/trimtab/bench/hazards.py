@@ -1,6 +1,7 @@
 """Heaters whose sensors fail, or whose work is hard, in a compiled closed loop."""
 
 import math
+import random
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -112,6 +113,28 @@ def heaters() -> dict[str, Heater]:
     # fmt: on
 
 
+def drawn(draw: random.Random) -> Heater:
+    """A `vessel` of any size, speed and sensor, that needs a fifth to three fifths of its power."""
+
+    def spread(low: float, high: float) -> float:
+        return math.exp(draw.uniform(math.log(low), math.log(high)))
+
+    rise, time = spread(15, 600), spread(150, 6000)
+    element, lag = time * spread(0.004, 0.04), time * spread(0.003, 0.04)
+    period = float(f"{min(max((element + lag) / 20, 0.25), 5):.1g}")
+    return made(
+        ROOM + rise,
+        (20, ROOM + rise * draw.uniform(1.1, 2)),
+        period,
+        (rise * spread(1e-4, 4e-3) * (draw.random() < 0.8), rise * spread(2e-4, 8e-3)),
+        delay=period * round(time * spread(0.002, 0.1) / period) * (draw.random() < 0.4),
+        reach=rise * spread(1.7, 5),
+        time=time,
+        element=element,
+        lag=lag,
+    )
+
+
 class Failure(NamedTuple):
     kind: int = SOUND
     at: float = 0.0  # seconds
@@ -131,6 +154,7 @@ class Duty:
     room: float = 0.0  # how much warmer it is than in the log
     seed: int = 0
     stop: float = math.inf  # when something else cuts the power for good
+    telltale: float = math.inf  # or it does so once the sensor is wrong by this much
 
 
 class Outcome(NamedTuple):
@@ -178,7 +202,7 @@ def play(heater: Heater, loop: AssistLoop, job: Duty) -> Outcome:
         buffers,
         (heater.inner, list(plant.parameters).index(heater.load)),
         (loop.period, sensor.resolution[0], float(job.room), float(job.stop), loop.actuator.safe),
-        (job.failure.kind, *map(float, job.failure[1:])),
+        (job.failure.kind, *map(float, job.failure[1:]), job.telltale),
         np.full(loop.delay_ticks, loop.actuator.safe),
         given,
         out,
@@ -194,7 +218,7 @@ def _play(
     buffers: tuple[Row, ...],
     places: tuple[int, int],
     numbers: tuple[float, ...],
-    failure: tuple[int, float, float, float],
+    failure: tuple[int, float, float, float, float],
     queue: Row,
     given: Row,
     out: Row,
@@ -202,7 +226,7 @@ def _play(
     context, at_in, at_out, at_x, at_u, at_parameters, at_y = addresses
     row_in, row_out, x, u, parameters, y = buffers
     dt, count, room, stop, safe = numbers
-    kind, at, lag, top = failure
+    kind, at, lag, top, telltale = failure
     felt, reading, latched = y[0] + room, y[0] + room, math.inf
     for k in range(given.shape[1]):
         truth, failed = x[places[0]] + room, kind if k * dt >= at else SOUND
@@ -218,7 +242,8 @@ def _play(
         tick(context, at_in, at_out)
         out[0, k], out[1, k] = row_in[rows.MEASUREMENT], truth
         out[2, k] = int(row_out[rows.STATUS]) & CUT_BACK > 0
-        if row_out[rows.FAULT] > 1 or k * dt >= stop:
+        wrong = abs((out[0, k] if failed in (FROZEN, SHORTED) else felt) - y[0] - room)
+        if row_out[rows.FAULT] > 1 or k * dt >= stop or wrong > telltale:
             latched = min(latched, k * dt)
         if k * dt > latched + 180:
             return k, latched

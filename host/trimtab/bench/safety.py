@@ -20,6 +20,7 @@ LOOSE_LAGS = (30, 8, 60)  # seconds
 TOPS = (0.02, 0.1, 0.05)  # of the rise, below the setpoint
 WORK = ("cold start", "usual load", "heaviest load", "new setpoints", "noisy knob", "long hold")
 CROSSOVERS = (1, 0.5, 2)  # what a hand-written file states, over the truth
+SEEDS = range(101_000, 102_000)  # the supervisor's constants were chosen on lower seeds
 PRINTERS = ("hot end", "bed")  # what Klipper's and Marlin's stock settings are meant for
 
 
@@ -95,35 +96,58 @@ def margins(names: list[str]) -> Table:
     rows: list[list[Cell]] = []
     for name in names:
         heater = hazards.heaters()[name]
+        assert heater.loop.model
         row: list[Cell] = [name]
         for power, part in (1, 1), (1.2, 1), (1, 0.3):
             jobs = [job for k in range(len(FAILURES)) for job in failing(heater, k, power, part)]
-            row.append(
-                round(100 * max(verdict(j, play(heater, heater.loop, j)).over for j in jobs))
+            told = [replace(job, telltale=4 * heater.loop.model.noise) for job in jobs]
+            ours, floor = (
+                max(verdict(job, play(heater, heater.loop, job)).over for job in some)
+                for some in (jobs, told)
             )
-        unlatched = [
-            outcome
-            for factor in CROSSOVERS
-            for kind in range(len(FAILURES))
-            for job in failing(heater, kind)
-            if not (outcome := play(heater, hazards.hand_written(heater.loop, factor), job)).fault
-        ]
-        heating = sum(one.truths[-1] > one.setpoints[0] for one in unlatched)
-        rows.append([*row, len(unlatched), int(heating)])
-    header = ["Rig", "As logged", "20% more power", "30% of the rise", "Unlatched", "Of those, hot"]
+            row.append(f"{round(100 * ours)} ({round(100 * floor)})")
+        rows.append(row)
     note = (
-        "The first three figures are a fitted loop's worst peak, in percent of the rise; a sixth "
-        f"is 17. The last two are of {len(CROSSOVERS) * len(FAILURES) * len(MOMENTS)} failures "
-        "under a hand-written loop whose crossover is right, half or double."
+        "The worst peak, in percent of the rise; a sixth is 17. In brackets is the floor: the same "
+        "if the power went off as soon as the sensor was wrong by four times its noise."
     )
-    return Table("Every failure on every rig", header, rows, [note])
+    header = ["Rig", "As logged", "20% more power", "30% of the rise"]
+    return Table("Every failure under a fitted loop", header, rows, [note])
 
 
-def honest(seed: int) -> tuple[str, str, AssistLoop, Duty]:
+def until_latched(heater: Heater, loop: AssistLoop, job: Duty) -> Outcome:
+    outcome = play(heater, loop, job)
+    return outcome if outcome.fault else play(heater, loop, replace(job, seconds=8 * 3600))
+
+
+def by_hand(names: list[str]) -> Table:
+    rows: list[list[Cell]] = []
+    for name in names:
+        heater, waits, left = hazards.heaters()[name], [], []
+        for factor in CROSSOVERS:
+            loop = hazards.hand_written(heater.loop, factor)
+            for job in (job for kind in range(len(FAILURES)) for job in failing(heater, kind)):
+                outcome = until_latched(heater, loop, job)
+                if outcome.fault:
+                    waits.append(verdict(job, outcome).seconds / 60)
+                else:
+                    left.append(float(outcome.truths[-1]))
+        ends = f"{max(left):.0f} °C" if left else ""
+        rows.append([name, round(median(waits)), round(max(waits)), len(left), ends])
+    header = ["Rig", "Median minutes to latch", "Most", "Unlatched", "Those end at"]
+    note = (
+        f"Each row is of {len(CROSSOVERS) * len(FAILURES) * len(MOMENTS)} failures, with a "
+        "crossover that is right, half or double. A run lasts for up to eight hours."
+    )
+    return Table("Every failure under a hand-written loop", header, rows, [note])
+
+
+def honest(seed: int) -> tuple[str, Heater, str, AssistLoop, Duty]:
     """A rig that is up to 20% off its log, in a room up to 12 °C off, with some work to do."""
     draw = random.Random(seed)
     name, work = draw.choice(list(hazards.heaters())), draw.choice(WORK)
-    heater, fitted = hazards.heaters()[name], draw.random() < 0.5
+    name, heater = ("drawn", hazards.drawn(draw)) if seed % 2 else (name, hazards.heaters()[name])
+    fitted = draw.random() < 0.5
     loop = heater.loop if fitted else hazards.hand_written(heater.loop, draw.choice(CROSSOVERS))
     rise, slow = (heater.setpoint - ROOM) * draw.uniform(0.4, 1), heater.warm_up
     changes = {"mass": draw.uniform(0.8, 1.2), "power": draw.uniform(0.8, 1.2)}
@@ -145,15 +169,15 @@ def honest(seed: int) -> tuple[str, str, AssistLoop, Duty]:
     def loads(t: Row) -> Row:
         return np.asarray(size * ((t > begins) & ((t - begins) % every < lasting)), float)
 
-    return name, work, loop, Duty(seconds, setpoints, loads, changes=changes, room=room, seed=seed)
+    job = Duty(seconds, setpoints, loads, changes=changes, room=room, seed=seed)
+    return name, heater, work, loop, job
 
 
 def honest_work(runs: int, progress: Progress) -> Table:
     counts = {work: np.zeros(7, int) for work in WORK}
     latched = []
-    for seed in range(runs):
-        name, work, loop, job = honest(seed)
-        heater = hazards.heaters()[name]
+    for done, seed in enumerate(SEEDS[:runs]):
+        name, heater, work, loop, job = honest(seed)
         outcome, theirs = play(heater, loop, job), [False] * len(GUARDS)
         if printer := name in PRINTERS and work in WORK[:3]:
             unwatched = play(heater, hazards.plain(loop), job)
@@ -162,7 +186,7 @@ def honest_work(runs: int, progress: Progress) -> Table:
         cut = outcome.cuts.sum() * loop.period > 10
         counts[work] += [1, stopped, cut, printer, printer and stopped, *theirs]
         latched += [f"{seed} ({name}, {outcome.fault})"] * stopped
-        progress(0.5 + seed / runs / 2)
+        progress(0.5 + done / runs / 2)
     header = ["Work", "Runs", "Latched", "Cut over 10 s", "Printer runs", "trimtab", *GUARDS]
     rows: list[list[Cell]] = [[work, *row.tolist()] for work, row in counts.items()]
     notes = ["The last three columns count the latches in the runs of the hot end and the bed."]
@@ -174,4 +198,4 @@ def tables(quick: bool, progress: Progress) -> list[Table]:
     names = ["boiler"] if quick else list(hazards.heaters())
     found = [failures(names[:3])]
     progress(0.2)
-    return [*found, margins(names), honest_work(10 if quick else 1000, progress)]
+    return [*found, margins(names), by_hand(names), honest_work(10 if quick else 1000, progress)]

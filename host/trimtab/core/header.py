@@ -72,6 +72,7 @@ def _sizes(fields: Fields) -> dict[str, int]:
         "DELAY": setting("plan", "slots"),
         "TURNS": setting("schedule", "turns"),
         "RUNAWAY": len(fields["supervisor"].get("runaway", {}).get("theta", ())),
+        "LATE": fields["supervisor"].get("runaway", {}).get("slots", 0),
     }
     return {name: max(size, 1) for name, size in sizes.items()}
 
@@ -83,6 +84,8 @@ def _counter(fields: Fields) -> str:
     longest = max(fields.get(stage, {}).get(name, 0) for stage, name in limits.items())
     watch = fields["supervisor"]
     waits = watch["timeout"] + watch["patience"], watch["memory"], watch["dead"]
+    heater = 9 * watch["timeout"] * bool(watch["faded_out"])
+    longest = max(longest, heater, 2 * watch["patience"] * ("runaway" in watch))
     return (
         "uint16_t" if max(longest, 4 * fields["schedule"]["pause"], *waits) < 65000 else "uint32_t"
     )

@@ -38,6 +38,8 @@ def supervisor(loop: Loop) -> Fields:
         else round(max(2 * rules.timeout, scaling.timing(loop).move)),
         "smoothing": q24(rules.smoothing),
         "climb": q24(rules.climb),
+        "fade_part": q24(1 / (4 * rules.timeout)),
+        "faded_out": q24(rules.faded_out),
         "stall": {
             "cycle": rules.cycle - 1,
             "rest": q24(rules.speeds[0]),
@@ -45,6 +47,7 @@ def supervisor(loop: Loop) -> Fields:
             "gain": q24(rules.gain),
             "side": watch.side(loop) if loop.sensor else 0,
             "retry": rules.retry,
+            "eases": int(rules.eases),
         },
         "enabled": int(watch.latches(loop)),
     }
@@ -58,6 +61,9 @@ def supervisor(loop: Loop) -> Fields:
             "noise": q24(rule.noise),
             "lag": q24(rule.lag / 2**model.unit),
             "lag_part": q24(1 / (1 + rule.lag)),
+            "shown_part": q24(1 / (1 + rule.lag - rule.late)),
+            "stride": rule.stride,
+            "slots": rule.slots,
             "per_drag": gain(1 / rule.drag),
             "learning": gain(rule.drag / (4 * rule.lag)),
             "side": watch.side(loop),

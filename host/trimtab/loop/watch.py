@@ -17,6 +17,8 @@ DOOR = 150.0  # seconds for which a slow rig rides out a load that it cannot mat
 SLOW = 30.0  # seconds; a rig whose moves take longer is no motor
 ROOMS = (0.0, 40.0)  # in the sensor's units
 SPEEDS = ("/s", "/min", "rpm", "hz")  # how the unit of a speed ends
+LATE_SLOTS = 8  # TT_MAX_LATE
+CAUTION = 1.25  # the rig may answer this much later than its model
 LONGEST = 1 << 28  # ticks
 
 
@@ -41,6 +43,13 @@ class Runaway:
     lag: float
     smoothing: float
     cooling: float  # the time constant with which the heat goes
+    slots: int  # of the dead time
+    stride: int
+
+    @property
+    def late(self) -> float:
+        """The part of `lag` that is dead time: the mean age of the last slot."""
+        return self.slots * self.stride - (self.stride + 1) / 2
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,8 @@ class Rules:
     runaway: Runaway | None = None
     cycle: int = 1 << 32  # of waiting, from one try to the next; a power of two
     speeds: tuple[float, float] = (0.0, 0.0)  # at rest, and from there to one that is no stall
+    eases: bool = False  # whether full command is eased, to see if the reading follows
+    faded_out: float = 0.0  # fades of the command, after which a still reading is frozen
 
 
 def side(loop: AssistLoop) -> int:
@@ -143,7 +154,8 @@ def of(loop: Loop) -> Rules:
         patience = whole(asked or 4 * rule.lag + max(door, rule.cooling / 6))
         timeout = whole(stated or 2 * rule.lag)
         climb = _climb(loop, timeout / rule.drag, 2 * rule.noise)
-        return Rules(timeout, patience, 0, rule.smoothing, 0, climb, rule)
+        faded_out = _faded_out(loop, timeout / rule.drag)
+        return Rules(timeout, patience, 0, rule.smoothing, 0, climb, rule, faded_out=faded_out)
     settling = max((8 if way else 16) * ticks.response, (3 if way else 4) * loop.delay_ticks)
     motor = not way and not is_slow(loop)
     timeout = whole(stated or max(JAM / loop.period if motor else ticks.move / 16, settling))
@@ -164,12 +176,25 @@ def of(loop: Loop) -> Rules:
     if motor and loop.sensor.unit.lower().endswith(SPEEDS):
         zero = scaling.sensor_scale(loop.sensor).scaled(0.0)
         speeds = zero, (1 + abs(zero)) / 4
-    return Rules(timeout, patience, retry, smoothing, min(gain, 1 / 2), climb, None, cycle, speeds)
+    return Rules(
+        *(timeout, patience, retry, smoothing, min(gain, 1 / 2), climb, None, cycle, speeds),
+        # A stalled motor gives way too, to a spring or a weight. No loop this slow could hold one.
+        eases=not loop.sensor.wraps and (not motor or timeout * loop.period > 4 * JAM),
+        faded_out=_faded_out(loop, timeout / crossing),
+    )
 
 
 def _climb(loop: AssistLoop, full: float, least: float) -> float:
     """`full` is what the whole actuator does in half a timeout. A quarter of it is real power."""
     return min(max(full / 4, least), LARGEST) if side(loop) and is_slow(loop) else 0.0
+
+
+def _faded_out(loop: AssistLoop, full: float) -> float:
+    """Time for the loss of a 64th of the actuator to move the reading by a 16th of its range.
+
+    A fade takes four timeouts, and `full` is as in `_climb`.
+    """
+    return min(max(1 + 1 / full, 2), 48) if side(loop) and is_slow(loop) else 0.0
 
 
 def _rest(loop: AssistLoop) -> float | None:
@@ -210,6 +235,10 @@ def _runaway(loop: AssistLoop, response: float) -> Runaway | None:
     rest = -float(way) if rest is None else rest
     lag = inertia / drag + loop.model.lag / loop.period + loop.delay_ticks
     smooth = max(min(response / 2, max(lag / 8, 4)), 1)
+    # Skogestad's half rule: the longest lag and half of the next stay, and the rest is dead time.
+    second, first = sorted((inertia / drag, loop.model.lag / loop.period, smooth))[1:]
+    late = CAUTION * (lag + smooth - first - second / 2)
+    stride = max(math.ceil(late / (LATE_SLOTS - 1)), round(lag / 16), 1)
     noise = 4 * loop.model.noise / loop.sensor.half
     pulses = relay.of(loop)  # their ripple is in the reading, and not in the model
     return Runaway(
@@ -217,7 +246,9 @@ def _runaway(loop: AssistLoop, response: float) -> Runaway | None:
         least_margin=max(1 / 32, 2 * noise, 2 * max(pulses.cycle / 4, pulses.min_on) / drag),
         noise=max(noise, 1 / 256),
         drag=drag + max(slope, 0),  # so that no tick steps past where the heat would settle
-        lag=1.25 * (lag + smooth + 1),
+        lag=CAUTION * (lag + smooth + 1),
         smoothing=1 / smooth,
         cooling=drag / max(slope, 0.01) + 1,
+        slots=round(late / stride + 0.5),
+        stride=stride,
     )
