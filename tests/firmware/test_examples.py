@@ -100,10 +100,5 @@ def test_an_oven_follows_its_profile_by_itself(cli):
             assert (device.progress().state, device.status().fault) == ("done", None)
     heat, commands = np.array([(one["signals"][0], one["command"]) for one in states]).T
     error = heat - np.interp(np.arange(1, 326), *np.transpose(loop.profile.corners))
-        np.sqrt(np.mean(error**2)),
-        np.sqrt(np.mean(error[90:] ** 2)),
-        np.abs(error[90:]).max(),
-        heat.max(),
-    )
     assert set(commands) == {0, 100} and commands[-1] == 0
     assert np.abs(error[90:]).max() < 4 and 212 < heat.max() < 220
