@@ -116,7 +116,7 @@ def test_names_and_units_stay_in_their_comments(text):
             texts["src/trimtab_loop.h"].partition("A linker")[0] + texts["examples/Loop/Loop.ino"]
         )
         assert "\\" not in wanted and "??" not in wanted
-        wanted = re.sub(r"EXPORT_ID \d+", "", wanted)  # a checksum that covers the names
+        wanted = re.sub(r"(_ID|_SIZE) \d+", "", wanted)  # these depend on the names
         return [part.partition("*/")[2] for part in wanted.split("/*")]
 
     assert code(text) == code("plain")

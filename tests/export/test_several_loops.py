@@ -106,6 +106,19 @@ def test_an_export_takes_no_configuration_but_its_own(run, tmp_path):
             build(wrong)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_bare_tick_links_beside_the_calls_above_it(order, run, tmp_path):
+    written = export.write(from_dict(WIDE), "c", tmp_path)
+    headers = ['#include "tt_control.h"\n', '#include "trimtab_loop.h"\n'][::order]
+    (tmp_path / "main.c").write_text(
+        "".join(headers) + "static trimtab_loop loop;\n"
+        "int main(void) { trimtab_init(&loop); tt_control_set_weight(&loop.control, 0, 1 << 20);\n"
+        "return tt_control_weight(&loop.control, 0) != 1 << 20; }\n"
+    )
+    run("cc", *STRICT, "main.c", *(path for path in written if path.suffix == ".c"), "-lm")
+    run("./a.out")
+
+
 @pytest.mark.parametrize("name", ["", "2nd", "a b", "../up", "tt", "tt_control"])
 def test_a_name_that_c_cannot_use_is_refused(cli, name, tmp_path):
     outcome = cli("export", loop_file(ASSIST), "--name", name, "-o", "loops")

@@ -35,7 +35,7 @@ def command(
         try:
             learned = weights.load_loop(path)
         except Error as error:
-            raise Error(f"{error} Nor does it begin as an export's saved bytes do.") from None
+            raise Error(f"{error} Or use the raw bytes that an export saved.") from None
         if loop_path is None:
             raise Error(f"{path} is a weights file. To make bytes of it, give --loop LOOP too.")
     if loop_path is None:

@@ -36,8 +36,13 @@ class Library:
         parts = templates.render(FOLDER / "loop", values | {"calls": calls})
         self._texts = core | parts
         c_texts = (text for file, text in self._texts.items() if file.endswith(".c"))
-        functions = [*calls, *naming.definitions(c_texts), "tt_board_setup"]
-        self._texts["trimtab_stamps.h"] = naming.stamps(functions, export_id)
+        functions = {*calls, *naming.definitions(c_texts), "tt_board_setup"}
+        self._bare = naming.definitions([core["tt_control.c"]])
+        self._texts["trimtab_stamps.h"] = (
+            "/* A linker cannot take another export's function for one of these. */\n"
+            f"{naming.stamps(functions - set(self._bare), export_id)}"
+            f"#ifndef TT_BARE_SYMBOLS\n{naming.stamps(self._bare, export_id)}#endif\n"
+        )
 
     def _joined(self, *stems: str) -> dict[str, str]:
         roots = [f"trimtab_{stem}.{kind}" for stem in stems for kind in "hc"]
@@ -53,7 +58,7 @@ class Library:
         """The core's own files, for the default name. `alone` lets them build without the rest."""
         if self.name != naming.DEFAULT:
             return {}
-        functions = naming.definitions([self._texts["tt_control.c"]]) if alone else {}
+        functions = self._bare if alone else {}
         texts = templates.render(FOLDER / "bare", self.values | {"bare": functions})
         return {file: text for file, text in texts.items() if alone or file.endswith(".h")}
 

@@ -48,5 +48,4 @@ def definitions(c_texts: Iterable[str]) -> dict[str, tuple[str, str]]:
 
 def stamps(functions: Iterable[str], export_id: int) -> str:
     """Macros that end each function's symbol with the export's checksum."""
-    lines = "".join(f"#define {name} {name}_{export_id:08x}\n" for name in sorted(functions))
-    return f"/* A linker cannot take another export's function for one of these. */\n{lines}"
+    return "".join(f"#define {name} {name}_{export_id:08x}\n" for name in sorted(functions))
