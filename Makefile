@@ -1,7 +1,7 @@
 # Everything installs into .venv; nothing goes system-wide.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 INCLUDES = $(addprefix -I,$(wildcard csrc/*) pybind)
 C_FILES = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h' '*.ino')
 

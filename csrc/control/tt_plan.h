@@ -147,7 +147,7 @@ TT_INLINE void tt_plan_steer(tt_plan *plan, const tt_plan_config *config, const 
         accel = tt_q24_clamp(accel, tt_q24_amplify(-config->most_rate - plan->now.rate, gain),
                              tt_q24_amplify(config->most_rate - plan->now.rate, gain));
     }
-    plan->now.accel = tt_q24_within(accel, config->most_accel - config->most_accel / 8);
+    plan->now.accel = tt_q24_within(accel, config->most_accel);
 
     const bool arrived = aim->rate == 0 && tt_magnitude(distance) < config->arrived &&
                          tt_magnitude(short_by) < config->arrived;

@@ -244,8 +244,8 @@ TT_INLINE void tt_refine_take(tt_refine *refine, tt_sums *sums, tt_model *learne
     int32_t error = tt_q24(effort - tt_model_sum(model, learned->theta, f));
     bool halve = tt_refine_weigh(sums, error, effort);
     if (moved && sums->seen >= TT_ENOUGH) {
-        learned->trusted = sums->miss < (learned->trusted ? tt_q24_shift(sums->swing, -1)
-                                                          : tt_q24_shift(sums->swing, -2));
+        const int32_t quarter = tt_q24_shift(sums->swing, -2);
+        learned->trusted = sums->miss < (learned->trusted ? sums->swing - quarter / 2 : quarter);
     }
     if (learned->trusted) { /* an outlier, such as a sudden load, counts for no more */
         error = tt_q24_within(error, tt_q24_shift(sums->miss, 2));

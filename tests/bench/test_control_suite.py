@@ -13,8 +13,8 @@ measured = cache(lambda log: control.rig_figures(log, seeds=1))
 # Where a target is not met, the figure that is.
 MISSED = {
     ("boiler", "ramps"): 0.95,
-    ("gearmotor", "ramps"): 0.95,
-    ("gearmotor", "knob"): 0.96,
+    ("gearmotor", "ramps"): 1.02,
+    ("gearmotor", "knob"): 1.0,
 }
 
 

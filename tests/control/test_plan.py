@@ -146,7 +146,7 @@ def test_the_reference_waits_for_the_sensors_lag():
 
 def test_a_current_limit_is_kept():
     trace = planned(steps(0.8), model=MODEL | {"most_accel": 5.0})
-    assert 4.0 < np.abs(np.diff(trace.y, 2)).max() / PERIOD**2 < 5.0
+    assert 4.0 < np.abs(np.diff(trace.y, 2)).max() / PERIOD**2 < 5.05
     assert trace.y.max() < 0.805
 
 

@@ -36,7 +36,7 @@ FIRST_RUNS = [
     Claim("Oven, cold to 150 ± 2 °C, s", "oven", "start", 180),
     Claim("Its overshoot, K", "oven", "overshoot"),
     Claim("Reflow, streamed, RMS error, K", "oven", "streamed", 6.2),
-    Claim("Reflow, given with its rate, K", "oven", "with rates", 5.6),
+    Claim("Reflow, given in advance, K", "oven", "with rates", 5.6),
     Claim("Gearmotor, settling over the limit", "gearmotor", "first", 1.6),
     Claim("The same on the seventh run", "gearmotor", "learned", 1.3),
 ]

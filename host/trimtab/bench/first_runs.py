@@ -13,7 +13,7 @@ import numpy as np
 from trimtab.bench import jobs
 from trimtab.bench.rigs import RECIPES, Schedule, on_true_rig, shuffled
 from trimtab.bench.rivals import HotEndMpc, MakersPid, relay_tuned
-from trimtab.loop import AssistLoop, rows
+from trimtab.loop import AssistLoop, planning, rows
 from trimtab.loop.rows import Row
 from trimtab.loop.simulation import ScenarioSettings
 from trimtab.runs.simulate import simulate
@@ -170,10 +170,11 @@ def oven(loop: AssistLoop, seed: int) -> Figures:
     stepping = _stepping("oven", loop, (150, 180, 120, 220, 170), band=2, dwell=900)
     loop = _asking("oven", loop)
     times = np.arange(round(REFLOW[0][-1] / loop.period)) * loop.period
-    profile, after = np.interp(times, *REFLOW), np.interp(times + loop.period, *REFLOW)
+    ahead = planning.preview(loop)
+    profile, after = np.interp(times, *REFLOW), np.interp(times + ahead, *REFLOW)
     bare, rated = (
         Streamed(loop, profile, None),
-        Streamed(loop, profile, (after - profile) / loop.period),
+        Streamed(loop, profile, (after - profile) / ahead),
     )
     return _heating(_contest(stepping, seed, tuned_at=150)) | {
         "streamed": _errors(_contest(loop, seed, bare, tuned_at=150), 0),

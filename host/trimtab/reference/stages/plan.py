@@ -84,7 +84,7 @@ def steer(s: Any) -> None:
     if s.ramp:
         most = s.ramp / s.tick
         accel = clamp(accel, (-most - s.rate) * s.gain / 2, (most - s.rate) * s.gain / 2)
-    s.accel = within(accel, s.most_accel * 7 / 8)
+    s.accel = within(accel, s.most_accel)
     arrived = s.aim_rate == 0 and abs(distance) < s.arrived and abs(short_by) < s.arrived
     s.direction = 0.0 if arrived else 1.0 if (s.rate if s.rate else distance) > 0 else -1.0
 

@@ -105,7 +105,7 @@ def take(s: Any, learning: bool) -> None:
         return
     halve = weigh(s, error, f[0])
     if moved and s.seen >= ENOUGH:
-        s.trusted = s.miss < s.swing / (2 if s.trusted else 4)
+        s.trusted = s.miss < s.swing * (7 / 8 if s.trusted else 1 / 4)
     error = within(error, min(4 * s.miss, 8.0) if s.trusted else 8.0)
     for i in range(s.refined):
         halve |= s.r[i, i] > 128
