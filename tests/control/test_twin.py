@@ -31,7 +31,7 @@ LOOPS = {
         {},
     ),
     "a short delay": ({"delay": 0.03}, {"late": 2}),
-    "strides": ({"delay": 0.36, "pid": LATE, "model": MODEL | {"settle": 0.1}}, {"late": 35}),
+    "strides": ({"delay": 0.36, "pid": LATE, "move_time": 3.2}, {"late": 35}),
 }
 ANGLE = 2 * PERIOD * np.arange(1600)
 JOBS = {

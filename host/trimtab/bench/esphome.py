@@ -22,7 +22,7 @@ from trimtab.sim.metrics import response
 from trimtab.sim.rig import Rig
 
 
-class Duty(NamedTuple):
+class SteppedJob(NamedTuple):
     title: str
     setpoints: tuple[float, ...]  # from cold; the autotune is at the first
     band: float
@@ -30,9 +30,9 @@ class Duty(NamedTuple):
 
 
 HEATERS = {
-    "oven": Duty("Oven", (150, 180, 120, 220), band=2, dwell=900),
-    "boiler": Duty("Boiler", (95, 100, 93, 110), band=1, dwell=600),
-    "hotend": Duty("Hot end", (190, 200, 180, 230), band=1, dwell=300),
+    "oven": SteppedJob("Oven", (150, 180, 120, 220), band=2, dwell=900),
+    "boiler": SteppedJob("Boiler", (95, 100, 93, 110), band=1, dwell=600),
+    "hotend": SteppedJob("Hot end", (190, 200, 180, 230), band=1, dwell=300),
 }
 READ_EVERY = 1.0  # seconds, which suits a DS18B20 or a MAX6675
 # The rules that the autotune prints, as shares of kp, ki and kd of the one that it applies.
