@@ -6,11 +6,14 @@ import pytest
 import trimtab as tt
 from hw.link.kit import PLAIN, boot
 from law_support import PERIOD, Mass, servo
+from trimtab.cli.prompt import obey
+from trimtab.cli.screen import status_line
 from trimtab.hw import boards
 from trimtab.hw.device import loop_as_built
 from trimtab.loop import from_dict
 from trimtab.loop.template import loop_text
 from trimtab.plants.examples import example
+from trimtab.targets.live import Live
 
 STEPS = [{"to": 0.5, "time": 1}, {"hold": 0.5}, {"to": -0.3, "rate": 0.8}, {"to": 0}, {"hold": 1}]
 PROFILE = {"start": 0.0, "steps": STEPS}
@@ -138,6 +141,30 @@ def test_an_uno_makes_room_for_it_by_leaving_out_the_net():
     with pytest.raises(tt.Error, match="has no net"):
         controller.retune(mode="learn")
     assert loop_as_built(boot(loop=loop)[0].identity, ON_BOARD, "uno").net.mode == "model"
+
+
+def test_the_monitor_starts_pauses_and_aborts_it():
+    device, port, _ = boot(loop=ON_BOARD)
+    live = Live(device, ON_BOARD, 5.0)
+    for line, state in ("start", "running"), ("pause", "paused"), ("abort", "stopped"):
+        obey(live, line)
+        live.follow(0.2)
+        assert f"profile {state} at 0:00 of 0:04" in status_line(live)
+    assert live.window.setpoint.max() == pytest.approx(0.11, abs=0.02)  # where it was paused
+    obey(live, "start")
+    live.close()
+    assert not port.pins()[0]
+
+
+def test_slow_ramps_soaks_and_jumps_both_ways_trouble_no_supervisor():
+    steps = [{"to": 95, "rate": 0.05}, {"hold": 1800}, {"to": 200}, {"hold": 900}]
+    steps += [{"to": 120, "rate": 0.05}, {"to": 60}, {"hold": 1800}]
+    loop = example("oven").replace(profile={"start": 25, "steps": steps}, scenario={"learn": 0})
+    run = tt.simulate(loop)
+    assert not run.fault
+    assert not run.trace.flag_notes
+    assert np.median(np.abs(run.error)) < 0.2
+    assert run.output.max() < 203
 
 
 def test_a_loop_with_none_says_so():

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import trimtab as tt
+from hw.link.kit import PLAIN, boot
 from law_support import Mass, run, servo, steps
 from trimtab.bench.first_runs import REFLOW, Streamed
 from trimtab.loop import rows
@@ -69,6 +70,39 @@ def test_a_chip_takes_over_and_its_record_replays():
         ran = run(chip, settled(0.8), steps(0.4, 0.0, ticks=50))
     assert ran.command[0] == pytest.approx(0.8, abs=0.01)
     assert chip.mismatches == chip.record().replay().mismatches == 0
+
+
+def test_a_board_slews_a_manual_command_and_takes_over_from_it():
+    device, port, motor = boot(loop=PLAIN.replace(actuator={"slew": 10.0}))
+    device.take_over(-(2**24), 2**24, 5.0)
+    device.drive(32767 // 4)  # 1.5 V
+    port.wait(2)
+    assert np.abs(np.diff(motor.commands)).max() == pytest.approx(0.1, rel=0.01)
+    device.set_setpoint(round(motor.speed * 2**23))
+    device.arm(None)
+    port.wait(1)
+    assert device.status().state == "armed"
+    assert motor.commands[100:] == pytest.approx([1.5] * len(motor.commands[100:]), abs=0.05)
+    device.disarm()
+    assert port.pins() == (False, [0.5])
+
+
+@pytest.mark.parametrize(
+    "changes", [{"sensor": {"ramp": 1.0, "dead_band": 1.0}}, {"actuator": {"slew": 5.0}}]
+)
+@pytest.mark.parametrize("setpoint", [190.0, 170.0])
+def test_a_sensor_that_falls_out_is_still_caught(changes, setpoint):
+    controller = tt.Controller(example("hotend").replace(**changes))
+    block = reading = 190.0
+    hottest = block
+    controller.restart(command=28.0)
+    for tick in range(6000):
+        command = controller.step(setpoint if tick > 500 else 190.0, round(reading, 1))
+        block += (command - 0.17 * (block - 25)) / 430
+        reading += (block - reading) / 20 if tick < 500 else (25 - reading) / 150
+        hottest = max(hottest, block)
+    assert controller.fault
+    assert hottest < 225
 
 
 @pytest.mark.parametrize("way", WAYS)
