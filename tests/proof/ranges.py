@@ -21,22 +21,13 @@ PART, Q15 = (0, ONE), size(32767)
 
 # These set the lengths of arrays and loops, so each proof takes them from its loop.
 SIZES = [
-    *(
-        "weights",
-        "inputs",
-        "commands",
-        "phases",
-        "policy",
-        "netless",
-        "sense.lagged",
-        "refine.count",
-    ),
+    *("weights", "inputs", "commands", "phases", "policy", "sense.lagged", "refine.count"),
     *(f"model.{name}" for name in ("terms", "slow", "inputs", "bent", "products", "curved")),
     *(f"network.{name}" for name in ("features", "hidden", "outputs", "output_limit_bits")),
     *("plan.slots", "plan.stride", "plan.per_tick", "replay.slots", "supervisor.runaway.enabled"),
     *("network.teaching.hidden_shift", "schedule.turns", "sense.geared", "profile.count"),
     *("network.amplitude", "network.unbiased", "supervisor.runaway.slots"),
-    *("network.hidden_follow", "network.output_follow"),
+    *("network.hidden_follow", "network.output_follow", "netless"),
 ]
 TUNING = {
     "tuning.residue_mask": (0, 2 * UNIT - 1),

@@ -83,8 +83,12 @@ LEAN = ASSIST | {"net": {"hidden": 8, "replay": 64, "lean": True}}
 RELAY = {"relay": {"cycle": 0.1}}
 LOOPS = {
     "lean": LEAN,
-    "lean, with a delay and a relay": LEAN
-    | {"delay": 0.05, "actuator": ASSIST["actuator"] | RELAY},
+    "lean, with a delay, a relay and no net": LEAN
+    | {
+        "delay": 0.05,
+        "actuator": ASSIST["actuator"] | RELAY,
+        "net": LEAN["net"] | {"mode": "model"},
+    },
     "every term": ASSIST
     | {"inputs": [*INPUTS, GEARED], "model": EVERY_TERM, "delay": 0.5, "profile": PROFILE},
     "policy": POLICY | {"net": {"hidden": 16}},
