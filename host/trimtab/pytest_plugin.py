@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from trimtab.loop import Loop
-    from trimtab.runs.simulate import Run
-    from trimtab.targets.session import Session
+    from trimtab.loop import LoopFile
+
+    Named = LoopFile | str | os.PathLike[str]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -52,13 +52,15 @@ class Hil:
 
     def __init__(self, target: str, folder: Path, faults: str | None, realtime: bool) -> None:
         self.target = target
-        self.boards: list[Session] = []
+        self.boards: list[Any] = []
         self._folder = folder
         self._link: dict[str, Any] = {"faults": faults, "realtime": realtime}
 
-    def load(self, loop: "Loop | str | os.PathLike[str]", **changes: Any) -> "Loop":
-        """`changes` are tables of the loop file, as in scenario={"kind": "steps"}."""
-        from trimtab.errors import Error
+    def load(self, loop: "Named", **changes: Any) -> "LoopFile":
+        """`changes` are tables of the loop file, as in scenario={"kind": "steps"}.
+
+        Those that a group's file does not have, such as `net`, go to each of its axes.
+        """
         from trimtab.loop import Group
         from trimtab.plants.loading import for_simulation
 
@@ -66,12 +68,11 @@ class Hil:
             self._folder / loop if isinstance(loop, str | os.PathLike) else loop
         )
         if isinstance(loaded, Group):
-            raise Error("A test takes one loop. Give one axis's loop file.")
+            own = {key: changes.pop(key) for key in changes.keys() - Group.model_fields}
+            loaded = loaded.each(**own)
         return loaded.replace(**changes)
 
-    def connect(
-        self, loop: "Loop | str | os.PathLike[str]", learn: bool = True, **changes: Any
-    ) -> "Session":
+    def connect(self, loop: "Named", learn: bool = True, **changes: Any) -> Any:
         """A fresh controller on the target, to step by hand.
 
         Each call on the host or an emulator gives another. A real board takes one at a time.
@@ -88,14 +89,13 @@ class Hil:
         self.boards.append(connect(self.target, self.load(loop, **changes), learn, **self._link))
         return self.boards[-1]
 
-    def run(self, loop: "Loop | str | os.PathLike[str]", seed: int = 0, **changes: Any) -> "Run":
+    def run(self, loop: "Named", seed: int = 0, **changes: Any) -> Any:
         """Close the loop around its plant, with a fresh controller on the target."""
         from trimtab.runs.simulate import simulate
 
         loaded = self.load(loop, **changes)
         with self.connect(loaded) as board:
-            run: Run = simulate(loaded, board, seed=seed)
-        return run
+            return simulate(loaded, board, seed=seed)
 
     def close(self) -> None:
         for board in self.boards:

@@ -39,6 +39,16 @@ def test_a_run_record():
     assert len(record.replay().result) == 21
 
 
+def test_a_groups_run_record():
+    record = tt.load_record(FOLDER / "group.npz")
+    assert (len(record), record.group.cascade) == (12, {"position": "speed"})
+    assert record["speed.measurement"].tolist() == [*range(12)]
+    assert record["position"].inputs.ravel().tolist() == [0.5] * 12
+    assert [(one.tick, one.axis) for one in record.actions] == [(4, "speed"), (8, None)]
+    assert [one.values[-1] for one in record.learned] == [0, 1 << 22]
+    assert len(record.replay().result) == 12
+
+
 def test_a_boards_memory():
     content = bytes.fromhex((FOLDER / "store.hex").read_text()).ljust(1024, b"\xff")
     device, _, _ = boot(Memory("eeprom", 512, content), LOOP)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from trimtab.core.target import Target
 from trimtab.errors import Error
 from trimtab.files import PathLike
 from trimtab.loop import AssistLoop, Group, rows, scaling
+
+if TYPE_CHECKING:
+    from trimtab.targets.records import Record
 
 AxisTarget = TypeVar("AxisTarget", bound=Target)
 Each = Sequence[float | None]  # a number for each axis
@@ -49,8 +52,8 @@ class GroupTarget(ABC, Generic[AxisTarget]):
     """
 
     name = "custom"
-    native: tuple[int, int] | None = None  # as a `Target` has these three
-    linked, mismatches = False, 0
+    native: tuple[int, int] | None = None  # as a `Target` has these
+    linked, mismatches, first_mismatch = False, 0, None
 
     def __init__(self, group: Group, make: Callable[[AssistLoop], AxisTarget]) -> None:
         self.loop = group
@@ -134,6 +137,10 @@ class GroupTarget(ABC, Generic[AxisTarget]):
         for axis, path in zip(self.axes, paths, strict=True):
             axis.save_weights(path)
         return paths
+
+    def record(self) -> "Record | None":
+        """The ticks so far, if this target keeps them."""
+        return None
 
     def stats(self) -> dict[str, Any]:
         """Plain numbers about the run and its link."""

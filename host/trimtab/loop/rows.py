@@ -49,7 +49,7 @@ def first_fault(faults: Mapping[str, str]) -> str | None:
     """Of the faults of a group's axes, the gravest that is an axis's own, with its name."""
     own = [name for name in faults if faults[name] != FAULTS[-1]] or list(faults)
     name = max(own, key=lambda one: FAULTS.index(faults[one]), default=None)
-    return name and f"{name}: {faults[name]}"
+    return None if name is None else f"{name}: {faults[name]}".removeprefix(": ")
 
 
 def blank(loop: LoopFile, *size: int) -> tuple[Row, Row]:
@@ -66,6 +66,15 @@ def blank(loop: LoopFile, *size: int) -> tuple[Row, Row]:
 def parts(group: Group, table: Row) -> Row:
     """A view of a group's rows, in which the last index but one is the axis."""
     return table.reshape(*table.shape[:-1], len(group.axes), table.shape[-1] // len(group.axes))
+
+
+def of_axis(group: Group, index: int, given: Row, result: Row) -> tuple[Row, Row]:
+    """One axis's part of a group's tables. An inner axis's setpoint is its outer's command."""
+    result = parts(group, result)
+    own = parts(group, given)[:, index, : INPUTS + len(group.axes[index].loop.inputs)].copy()
+    if (outer := group.outer(index)) is not None:
+        own[:, SETPOINT] = result[:, outer, COMMANDS]
+    return own, result[:, index]
 
 
 def wiring(loop: LoopFile) -> tuple[list[int], list[int]]:

@@ -14,9 +14,11 @@ from trimtab.sim.baselines import unaided
 from trimtab.sim.closed_loop import KEEP, play
 from trimtab.sim.group import GroupScript, GroupTrial
 from trimtab.sim.rig import Rig
+from trimtab.targets.trace import Trace
 
 if TYPE_CHECKING:
     from trimtab.report.page import Page
+    from trimtab.targets.records import Record
 
 
 def _trial(group: Group, seed: int, keep: int) -> GroupTrial:
@@ -29,6 +31,11 @@ class AxisRun(Run):
     @cached_property
     def comparison(self) -> Any:
         raise Error("An axis ran with the others. Ask the group's run for this.")
+
+    def record(self) -> "Record":
+        from trimtab.targets.group import AxisRecord
+
+        return AxisRecord(self, self.target)
 
     def remarks(self) -> list[str]:
         return self.trace.flag_notes
@@ -136,7 +143,20 @@ class GroupRun:
         }
 
     def save(self, path: files.PathLike) -> Path:
-        raise Error("A group's run cannot be recorded. Its arrays are in run[axis].")
+        """Write a record that `trimtab replay` reads, or a table if `path` ends in .csv."""
+        return self.record().save(path)
+
+    def record(self) -> "Record":
+        from trimtab.targets.group import GroupRecord
+
+        trace = self.trace
+        if (kept := trace.target.record()) is not None:
+            return kept
+        whole: Any = self.loop
+        actions = [action for name, axis in trace.axes.items() for action in axis.actions(name)]
+        learned = [axis.learned for axis in GroupController(self.loop).axes]
+        table = Trace(whole, trace.given, trace.result, first=trace.first)
+        return GroupRecord(table, self.target, True, actions + trace.actions(), learned)
 
     def report(self, path: files.PathLike) -> Path:
         """Write one HTML file that needs nothing else."""

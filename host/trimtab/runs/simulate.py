@@ -106,17 +106,14 @@ class Run(Trace):
         return self.record().save(path)
 
     def record(self) -> "Record":
-        from trimtab.targets.records import Action, Record
+        from trimtab.targets.records import Record
 
         trace, target = self.trace, self.trace.target
         if (kept := target.record()) is not None:
             return kept
-        actions = [Action(tick=tick, name="retune", value=value) for tick, value in trace.retunes]
-        actions += [Action(tick=tick, name="restart") for tick in trace.restarts]
-        actions.sort(key=lambda action: action.tick)
         # A run does not change a policy's weights, which may have been assigned.
         weights = target.weights if target.has_net and self.job.keeps_weights else None
-        return Record(self, self.target, True, actions, weights)
+        return Record(self, self.target, True, trace.actions(), weights)
 
 
 def _has_weights(target: object) -> bool:

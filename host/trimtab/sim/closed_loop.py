@@ -1,7 +1,7 @@
 """Runs several targets through one script, a block at a time, each on a rig of its own."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from trimtab.sim.kernel import Block
 from trimtab.sim.rig import Rig
 from trimtab.sim.script import Profiled, Routine, Script, Tracking
 from trimtab.targets.trace import Trace
+
+if TYPE_CHECKING:
+    from trimtab.targets.records import Action
 
 KEEP = 1_000_000  # a longer run keeps this many of its last ticks, and every move's error
 NATIVE_BLOCK, PYTHON_BLOCK = 8192, 512
@@ -116,6 +119,14 @@ class Trial(Trace):
     def give_up(self) -> None:
         """The plant has blown up, so this move and the rest count as infinitely bad."""
         self.squares[np.searchsorted(self.script.starts, self.ticks) - 1 :] = np.inf
+
+    def actions(self, axis: str | None = None) -> list["Action"]:
+        """What the run did to its target, in order."""
+        from trimtab.targets.records import Action
+
+        done = [Action(tick=at, name="retune", value=new, axis=axis) for at, new in self.retunes]
+        done += [Action(tick=at, name="restart") for at in self.restarts]
+        return sorted(done, key=lambda action: action.tick)
 
     @property
     def ticks(self) -> int:

@@ -85,13 +85,10 @@ class GroupTrial(Trial):
         if not len(block.given):
             return
         self.add(*block[:3])
-        given, result = (rows.parts(self.group, table) for table in block[:2])
         for index, axis in enumerate(self.axes.values()):
-            if (outer := self.group.outer(index)) is not None:
-                given[:, index, rows.SETPOINT] = result[:, outer, rows.COMMANDS]
-            own = given[:, index, : rows.INPUTS + len(axis.loop.inputs)]
+            given, result = rows.of_axis(self.group, index, *block[:2])
             truth = block.truth[:, index : index + 1]
-            axis._record(start, block._replace(given=own, result=result[:, index], truth=truth))
+            axis._record(start, block._replace(given=given, result=result, truth=truth))
         faults = {name: axis.fault for name, axis in self.axes.items() if axis.fault}
         self.fault = rows.first_fault(faults)
 

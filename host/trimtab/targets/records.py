@@ -19,10 +19,11 @@ from trimtab.core.target import Target
 from trimtab.core.version import core_id
 from trimtab.errors import Error
 from trimtab.logs import units
-from trimtab.loop import Loop, from_dict, rows, scaling, timetable
+from trimtab.loop import Group, Loop, LoopFile, from_dict, rows, scaling, timetable
+from trimtab.loop.messages import validated
 from trimtab.loop.rows import Row
 from trimtab.loop.weights import LearnedModel, LoopWeights
-from trimtab.targets import open_target
+from trimtab.targets import open_any
 from trimtab.targets.trace import Trace
 
 FORMAT = 2
@@ -38,10 +39,14 @@ class Action(BaseModel):
     tick: Annotated[int, Field(ge=0)]
     name: Literal["retune", "restart", "teach", "weights", "learned", "start", "pause", "abort"]
     value: Any = None
+    axis: str | None = None  # in a group, unless it is done to the whole
 
-    def apply(self, target: Target) -> None:
+    def apply(self, target: Any) -> None:
+        target = target if self.axis is None else target[self.axis]
         if self.name == "retune":
             target.retune(**self.value)
+        elif self.name == "restart" and self.value is None:
+            target.restart()
         elif self.name == "restart":
             target.restart(self.value)
         elif self.name in timetable.ACTIONS:
@@ -54,9 +59,9 @@ class Action(BaseModel):
             target.weights = self.value
 
 
-def twin_of(target: str, loop: Loop, learn: bool) -> Target:
+def twin_of(target: str, loop: LoopFile, learn: bool) -> Any:
     """The host's controller that must give the same results as `target`."""
-    return open_target("float" if target == "float" else "fixed", loop, learn)
+    return open_any("float" if target == "float" else "fixed", loop, learn)
 
 
 @dataclass(frozen=True)
@@ -94,8 +99,9 @@ class _Header(BaseModel):
     learn: bool
     first_tick: Annotated[int, Field(ge=0)]
     loop: dict[str, Any]
-    weights: list[list[list[float]]]
+    weights: list[list[list[float]]] = []
     model: LearnedModel | None = None
+    learned: list[LoopWeights] = []  # a group has this for each axis, in place of those two
     core_id: int = 0  # of the version that made it; format 1 does not say
     actions: list[Action]
     results: tuple[str, ...] = ("reference", "share", "authority", "fault")  # before the commands
@@ -137,25 +143,39 @@ class Record(Trace):
         """A name that ends in .csv gets the columns alone. Any other gets the whole record."""
         if Path(path).suffix.lower() == ".csv":
             return write_csv(path, self.columns)
-        loop = self.loop.model_dump(mode="json", exclude_unset=True)
-        loop.get("net", {}).pop("weights", None)  # the record holds them itself
         header = _Header(
             trimtab="record",
             format=FORMAT,
             target=self.target,
             learn=self.learn,
             first_tick=self.first,
-            loop=loop,
-            weights=[w.tolist() for w in self.weights],
-            model=self.model,
             core_id=self._made_by,
             actions=list(self.actions),
             results=rows.RESULT,
+            **self._start(),
         )
         content = io.BytesIO()
         text = np.frombuffer(header.model_dump_json().encode(), np.uint8)
         np.savez(content, header=text, given=self.given, result=self.result)
         return files.write(path, content.getvalue())
+
+    def _start(self) -> dict[str, Any]:
+        """The fields of the header from which `_fresh_twin` is made again."""
+        model = self.model
+        if not model and self.loop.net.weights:  # the file gave that too
+            model = self._fresh_twin().learned.model
+        weights = [layer.tolist() for layer in self.weights]
+        return {"loop": without_weights(self.loop), "weights": weights, "model": model}
+
+    def _fresh_twin(self) -> Any:
+        twin = twin_of(self.target, self.loop, self.learn)
+        if self.model and self.loop.sensor:
+            twin.learned = twin.learned.model_copy(update={"model": self.model})
+        twin.weights = self.weights
+        return twin
+
+    def _mismatch(self, tick: int, got: Row, expected: Row) -> Mismatch:
+        return first_mismatch(self.loop, tick, got, expected)
 
     def replay(self) -> Replay:
         """Give the recorded inputs to a fresh twin, and compare its results with those recorded."""
@@ -164,10 +184,7 @@ class Record(Trace):
                 f"The record starts at tick {self.first:,}, so the controller's state there "
                 "is unknown. Record a shorter run to replay it."
             )
-        twin = twin_of(self.target, self.loop, self.learn)
-        if self.model and self.loop.sensor:
-            twin.learned = twin.learned.model_copy(update={"model": self.model})
-        twin.weights = self.weights
+        twin = self._fresh_twin()
         given = np.ascontiguousarray(self.given, dtype=float)
         result = np.zeros(self.result.shape)
         start = 0
@@ -184,12 +201,21 @@ class Record(Trace):
         if not len(differing):
             return Replay(result, 0, None)
         tick = int(differing[0])
-        mismatch = first_mismatch(self.loop, tick, recorded[tick], result[tick])
-        return Replay(result, len(differing), mismatch)
+        return Replay(result, len(differing), self._mismatch(tick, recorded[tick], result[tick]))
+
+
+def without_weights(loop: Loop) -> dict[str, Any]:
+    """The keys of a loop as a record has them. It holds the weights itself."""
+    values = loop.model_dump(mode="json", exclude_unset=True)
+    values.get("net", {}).pop("weights", None)
+    return values
 
 
 def _play(twin: Target, given: Row, result: Row) -> None:
-    assert twin.native
+    if not twin.native:
+        for pair in zip(given, result, strict=True):
+            twin.tick(*pair)
+        return
     tick, context = twin.native
     lib.tt_play(
         *(ffi.cast("tt_play_tick", tick), ffi.cast("void *", context), len(given)),
@@ -241,19 +267,37 @@ def load_record(path: files.PathLike) -> Record:
         header = _Header.model_validate_json(text.tobytes())
     except _UNREADABLE:
         raise damaged from None
-    loop = from_dict(header.loop, path)
-    widths = rows.INPUTS + len(loop.measured), len(header.results) + len(loop.commands)
+    grouped = "axes" in header.loop
+    loop: Any = (
+        validated(Group, header.loop, str(path)) if grouped else from_dict(header.loop, path)
+    )
+    count = len(loop.axes) if grouped else 1
+    given_width, result_width = map(len, rows.blank(loop))
+    widths = given_width, result_width + count * (len(header.results) - len(rows.RESULT))
     for array, width in zip((given, result), widths, strict=True):
         if array.dtype != float or array.shape != (*given.shape[:1], width) or array.ndim != 2:
             raise damaged
-    # A column that is newer than the record is NaN throughout, and a replay leaves it out.
-    kept, absent = dict(zip(header.results, result.T, strict=False)), np.full(len(result), np.nan)
-    columns = [*(kept.get(name, absent) for name in rows.RESULT), result[:, len(header.results) :]]
-    trace = Trace(loop, given, np.column_stack(columns), first=header.first_tick)
+    parts = [_todays_columns(part, header.results) for part in np.hsplit(result, count)]
+    trace = Trace(loop, given, np.hstack(parts), first=header.first_tick)
+    if grouped:
+        from trimtab.targets.group import GroupRecord
+
+        if len(header.learned) != count:
+            raise damaged
+        return GroupRecord(
+            trace, header.target, header.learn, header.actions, header.learned, header.core_id
+        )
     weights = scaling.checked_weights(loop, header.weights)
     return Record(
         trace, header.target, header.learn, header.actions, weights, header.model, header.core_id
     )
+
+
+def _todays_columns(result: Row, names: Sequence[str]) -> Row:
+    """A column that is newer than the record is NaN throughout, and a replay leaves it out."""
+    kept, absent = dict(zip(names, result.T, strict=False)), np.full(len(result), np.nan)
+    columns = [*(kept.get(name, absent) for name in rows.RESULT), result[:, len(names) :]]
+    return np.column_stack(columns)
 
 
 _UNREADABLE = (

@@ -1,20 +1,22 @@
 """What `trimtab.connect` gives: a controller on any target, which keeps a record of its ticks."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from trimtab import files
+from trimtab.core.group import GroupTarget
 from trimtab.core.target import Target
 from trimtab.errors import Error
 from trimtab.hw.link import protocol
 from trimtab.hw.link.requests import LinkError
-from trimtab.loop import Loop, rows, scaling
+from trimtab.loop import Loop, LoopFile, rows, scaling
 from trimtab.loop.weights import LoopWeights
-from trimtab.targets import open_target
+from trimtab.targets import open_any
 from trimtab.targets.records import Action, Record
 from trimtab.targets.trace import Trace
 
@@ -23,13 +25,14 @@ if TYPE_CHECKING:
     from trimtab.hw.link.ports import Port
 
 
-class Session(Target):
-    """It runs on the host. `Chip` extends it to targets at the end of a link."""
+class Connection(ABC):
+    """What the session of a loop and that of a group share: it keeps every tick until it closes."""
 
-    has_net = True
+    name: str
+    _given: rows.Row
+    _result: rows.Row
 
-    def __init__(self, twin: Target, name: str, loop: Loop, learn: bool = True) -> None:
-        super().__init__(loop)
+    def _open(self, twin: Any, name: str, loop: Any, learn: bool) -> None:
         self.name = name
         self.ticks = 0
         self.is_open = True
@@ -37,10 +40,8 @@ class Session(Target):
         self.resources = ExitStack()
         self._twin = twin
         self._learn = learn
-        self._first = scaling.first_weights(loop), twin.learned.model
         self._trace = Trace(loop)
         self._actions: list[Action] = []
-        self._fault = 0
         self._ended: str | None = None
 
     def __enter__(self) -> Self:
@@ -67,11 +68,49 @@ class Session(Target):
         self._trace.add_row(self._given, self._result)
         self._ended = None
         self.ticks += 1
-        self._fault = int(self._result[rows.FAULT])
         result[:] = self._result
 
     def _run_tick(self) -> None:
         self._twin.tick(self._given, self._result)
+
+    def _act(self, action: Action) -> None:
+        self._need_open()
+        action.apply(self._twin)
+        self._actions.append(action)
+        self._ended = "was interrupted"
+        self._pass_on(action)
+        self._ended = None
+
+    def _pass_on(self, action: Action) -> None:  # noqa: B027
+        """On the host, the twin is the target."""
+
+    def _need_open(self) -> None:
+        if self._ended:
+            raise LinkError(f"The connection to {self.name} {self._ended}. Connect again.")
+
+    @abstractmethod
+    def record(self) -> Record:
+        """The ticks so far. It is still there after an error, Ctrl-C or closing."""
+
+    def stats(self) -> dict[str, Any]:
+        return {"ticks": self.ticks}
+
+
+class Session(Connection, Target):
+    """It runs on the host. `Chip` extends it to targets at the end of a link."""
+
+    has_net = True
+    _twin: Target
+
+    def __init__(self, twin: Target, name: str, loop: Loop, learn: bool = True) -> None:
+        super().__init__(loop)
+        self._open(twin, name, loop, learn)
+        self._first = scaling.first_weights(loop), twin.learned.model
+        self._fault = 0
+
+    def tick(self, given: rows.Row, result: rows.Row) -> None:
+        super().tick(given, result)
+        self._fault = int(self._result[rows.FAULT])
 
     @property
     def fault(self) -> str | None:
@@ -109,40 +148,25 @@ class Session(Target):
         self._do("teach", [float(command) for command in commands])
 
     def _do(self, name: Any, value: Any = None) -> None:
-        self._need_open()
-        action = Action(tick=self.ticks, name=name, value=value)
-        action.apply(self._twin)
-        self._actions.append(action)
-        self._ended = "was interrupted"
-        self._pass_on(action)
-        self._ended = None
-
-    def _pass_on(self, action: Action) -> None:
-        """On the host, the twin is the target."""
-
-    def _need_open(self) -> None:
-        if self._ended:
-            raise LinkError(f"The connection to {self.name} {self._ended}. Connect again.")
+        self._act(Action(tick=self.ticks, name=name, value=value))
 
     def record(self) -> Record:
-        """The ticks so far. It is still there after an error, Ctrl-C or closing."""
         actions = tuple(self._actions)
         return Record(self._trace, self.name, self._learn, actions, *self._first)
-
-    def stats(self) -> dict[str, Any]:
-        return {"ticks": self.ticks}
 
 
 def connect(
     target: "str | Port",
-    loop: Loop,
+    loop: LoopFile,
     learn: bool = True,
     *,
     faults: "Faults | str | None" = None,
     realtime: bool = False,
     record: files.PathLike | None = None,
-) -> Session:
+) -> Any:
     """A fresh controller on `target`, with the same `step` and `act` as `Controller`.
+
+    It gives a `Session`, or for a group a `GroupSession`.
 
     `target` is fixed, float, virtual, emu:BOARD, qemu:BOARD, a serial port or a pyserial URL. A
     board is disarmed first, keeps what it has learned, and never drives its pins in a test.
@@ -150,9 +174,17 @@ def connect(
     `faults` spoils the link on purpose, as in "damage=0.02". With `realtime`, each tick waits for
     the chip's own timer. `record` is a file for the run's record, saved however the run ends.
     """
-    if not isinstance(loop, Loop):
+    if not isinstance(loop, LoopFile):
         raise Error("connect needs a target and then a loop: connect(target, trimtab.load(path)).")
-    opened = open_target(target, loop, learn, faults, realtime)
-    session = opened if isinstance(opened, Session) else Session(opened, opened.name, loop, learn)
+    opened = open_any(target, loop, learn, faults, realtime)
+    session: Connection
+    if isinstance(opened, Connection):
+        session = opened
+    elif isinstance(opened, GroupTarget):
+        from trimtab.targets.group import GroupSession
+
+        session = GroupSession(opened, learn)
+    else:
+        session = Session(opened, opened.name, cast(Loop, loop), learn)
     session.record_path = record
     return session
