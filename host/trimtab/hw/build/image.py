@@ -42,7 +42,7 @@ class Image:
     @property
     def static_ram(self) -> int:
         """Bytes, without the stack."""
-        return self.program.ram_used(range(self.board.ram.origin, self.board.ram.origin + 0x100000))
+        return self.program.ram_used(_ram_space(self.board))
 
     def content(self, kind: str) -> bytes:
         """As a file of one of the KINDS."""
@@ -61,6 +61,11 @@ class Image:
                     f"The image needs {used:,} bytes of {memory}, and {board.name} has {size:,}. "
                     + what_to_shrink(self.loop, replay=memory != "flash")
                 )
+
+
+def _ram_space(board: Board) -> range:
+    """The addresses that a linker gives to RAM, even if there is not that much."""
+    return range(board.ram.origin, board.ram.origin + 0x100000)
 
 
 def what_to_shrink(loop: Loop, replay: bool) -> str:
@@ -106,7 +111,9 @@ def build(loop: Loop, board: Board, weights: Sequence[ArrayLike] | None = None) 
                 f"The image is far too large for {board.name}. {what_to_shrink(loop, replay=True)}"
             ) from None
         raise
-    if board.smaller and len(program.flash) > board.flash.size:
+    # Code that runs from RAM takes room there too.
+    crowded = program.ram_used(_ram_space(board)) + board.stack > board.ram.size
+    if board.smaller and (crowded or len(program.flash) > board.flash.size):
         arguments += board.smaller
         program = elf.read(toolchain.compile_image(board.compiler, arguments, generated))
     if board.outline and len(program.flash) > board.flash.size:

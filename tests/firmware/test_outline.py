@@ -1,0 +1,86 @@
+"""What the outliner may move, and what it must leave. test_images.py runs what it makes."""
+
+import re
+
+import pytest
+
+from trimtab.hw.build.outline import shrink
+
+LOAD = [f"lds r{22 + i},value+{i}" for i in range(4)]  # 16 bytes
+
+
+def program(**bodies):
+    """main calls each of these functions but `handler`."""
+    bodies["main"] = [f"call {name}" for name in bodies if name != "handler"]
+    return "".join(
+        f'.section .text.{name},"ax",@progbits\n.type {name}, @function\n{name}:\n'
+        + "".join(f"\t{line}\n" for line in body)
+        + f"\tret\n.size {name}, .-{name}\n"
+        for name, body in bodies.items()
+    )
+
+
+def thrice(*lines):
+    """With an instruction between them that stays where it is."""
+    return [*lines, "push r2"] * 3
+
+
+def shrunk(least=0, **bodies):
+    """The instructions of each function and routine."""
+    _, *parts = re.split(r"(?m)^(\w+):\n", shrink(program(**bodies), "tick", least).decode())
+    return {
+        name: [line for line in text.splitlines() if not line.startswith(".")]
+        for name, text in zip(parts[::2], parts[1::2], strict=True)
+    }
+
+
+def test_a_run_that_repeats_becomes_one_routine():
+    after = shrunk(work=thrice(*LOAD), more=["nop", *LOAD])
+    assert after["tt_shared_0"] == [*LOAD, "ret"]
+    assert after["work"] == [*thrice("call tt_shared_0"), "ret"]
+    assert after["more"] == ["nop", "call tt_shared_0", "ret"]
+
+
+def test_a_run_that_ends_in_a_call_jumps_so_that_the_callee_has_the_same_stack():
+    after = shrunk(work=thrice(*LOAD, "call multiply", "inc r4"))
+    assert after["tt_shared_0"] == [*LOAD, "jmp multiply"]
+    assert after["work"] == [*thrice("call tt_shared_0", "inc r4"), "ret"]
+
+
+def test_a_skip_still_passes_over_just_one_instruction():
+    after = shrunk(work=thrice("sbic 5,1", "inc r4", *LOAD, "sbrc r2,0"))
+    assert after["work"] == [*thrice("sbic 5,1", "inc r4", "call tt_shared_0", "sbrc r2,0"), "ret"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [f"sts {128 + i},r24" for i in range(4)],
+        [f"ldi r{22 + i},lo8(.L{i})" for i in range(8)],
+        [f"pop r{i}" for i in range(8)],
+        ["brne .+16", *LOAD],
+        ["inc r4"],
+    ],
+    ids=["ports", "local labels", "the stack", "a branch over bytes", "nothing to gain"],
+)
+def test_these_stay_where_they_are(lines):
+    assert shrunk(work=thrice(*lines))["work"] == [*thrice(*lines), "ret"]
+
+
+def test_inline_assembly_moves_only_if_all_of_it_may():
+    def block(*lines):
+        return thrice("/* #APP */", '; 7 "hal.c" 1', *lines, '; 0 "" 2')
+
+    assert "tt_shared_0" in shrunk(work=block(*LOAD))
+    assert "tt_shared_0" not in shrunk(work=block("cli", *LOAD))
+
+
+def test_an_interrupts_handler_is_left_alone():
+    assert shrunk(work=thrice(*LOAD), handler=LOAD)["handler"] == [*LOAD, "ret"]
+
+
+@pytest.mark.parametrize(("least", "shared"), [(16, True), (18, False)])
+def test_the_tick_and_what_it_calls_share_only_long_runs(least, shared):
+    after = shrunk(least, tick=["call stage"], stage=thrice(*LOAD), idle=thrice(*LOAD))
+    assert "call tt_shared_0" in after["idle"]
+    assert ("call tt_shared_0" in after["stage"]) == shared
