@@ -80,14 +80,10 @@ def shrink(assembly: str, root: str, least: int) -> bytes:
 
 
 def _parse(assembly: str) -> list[_Line]:
-    """Inline assembly may move only if all of it may, since it can count on its own timing."""
+    """Timed sequences stay whole, because they are of ports and of instructions that are not plain."""
     lines: list[_Line] = []
-    function, spanned, skipping, block = "", 0, False, 0
+    function, spanned, skipping = "", 0, False
     for text in map(str.strip, assembly.splitlines()):
-        if text == "/* #APP */" or re.match(r"; +\d+ \"", text):
-            block = len(lines)
-        elif re.match(r'; +0 ""', text) and not all(line.size for line in lines[block:]):
-            lines[block:] = [_Line(line.text, function) for line in lines[block:]]
         if not text or text.startswith((";", "/*")):
             continue
         if found := re.match(r"\.type\s+([\w.]+), @function", text):
