@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import trimtab as tt
-from support import need_tools
+from support import ROOT, need_tools
 from trimtab.bench.exported import SHAPES, samples, try_model
 from trimtab.hw.emulators import probe
 from trimtab.hw.emulators.probe import CORES, ProbeCall
@@ -46,10 +46,20 @@ def test_the_probe_counts_exactly(core, cost):
 def test_the_usual_suites_measure_every_core_beside_the_peers(cli):
     need_tools(*(core.gcc for core in CORES.values()))
     result = cli("bench", "--quick", "--json").json
+    titles = [core.title for core in CORES.values()]
     for table in (*result["chips"], *result["tick"]):
-        assert [row["core"] for row in table["rows"]] == [core.title for core in CORES.values()]
-    assert all(row["float C mean"] > 0 for row in result["chips"][0]["rows"])
-    assert all(row["trimtab"] > 0 for table in result["host"][:2] for row in table["rows"])
+        assert [row["Core"] for row in table["rows"]][: len(titles)] == titles
+    assert all(row["trimtab"] and row["Float C"] for row in result["chips"][0]["rows"])
+    assert all(row["trimtab"] > 0 for table in result["host"][:-1] for row in table["rows"])
+    page = (ROOT / "docs/performance.md").read_text()
+    assert all(f"<!-- {one['title']} -->" in page for tables in result.values() for one in tables)
+
+
+@pytest.mark.slow
+def test_neon_gives_the_hosts_bits_in_fewer_instructions(cli):
+    for row in cli("bench", "neon", "--json").json["neon"][0]["rows"]:
+        assert 1.5 * row["Predict, NEON"] < row["Predict, scalar"]
+        assert 1.5 * row["Learn, NEON"] < row["Learn, scalar"]
 
 
 def test_suites_are_listed_and_an_unknown_one_is_refused(cli):

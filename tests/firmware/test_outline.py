@@ -59,10 +59,24 @@ def test_a_skip_still_passes_over_just_one_instruction():
         [f"ldi r{22 + i},lo8(.L{i})" for i in range(8)],
         [f"pop r{i}" for i in range(8)],
         ["brne .+16", *LOAD],
-        ["in __tmp_reg__,__SREG__", "cli", "wdr", "sts 96,r24", "out __SREG__,__tmp_reg__", "sts 96,r25"],
+        [
+            "in __tmp_reg__,__SREG__",
+            "cli",
+            "wdr",
+            "sts 96,r24",
+            "out __SREG__,__tmp_reg__",
+            "sts 96,r25",
+        ],
         ["inc r4"],
     ],
-    ids=["ports", "local labels", "the stack", "a branch over bytes", "the watchdog's sequence", "nothing to gain"],
+    ids=[
+        "ports",
+        "local labels",
+        "the stack",
+        "a branch over bytes",
+        "the watchdog's sequence",
+        "nothing to gain",
+    ],
 )
 def test_these_stay_where_they_are(lines):
     assert shrunk(work=thrice(*lines))["work"] == [*thrice(*lines), "ret"]

@@ -1,10 +1,10 @@
 """The cost of the net on each emulated core, beside float C and emlearn."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
-from itertools import product
 from pathlib import Path
 from statistics import mean
+from typing import Any
 
 import numpy as np
 
@@ -23,53 +23,76 @@ AGREEMENT = (
 )
 
 
+# The fastest library's recorded figures, for each of SHAPES: a training step, and a forward pass.
+RECORDED = {
+    "m0": (("tinymind", 18127, 55962, 233140), ("CMSIS", 1935, 4556, 14371)),
+    "m3": (("tinymind", 2342, 7318, 35213), ("tinymind", 628, 1618, 5933)),
+    "m4": (("tinymind, then FANN", 2382, 5440, 17577), ("CMSIS", 589, 1149, 2864)),
+    "rv32": (("tinymind", 3084, 9635, 42331), ("tinymind", 808, 2179, 8014)),
+    "avr": (("tinymind", 104000), ("tinymind, then emlearn", 21042, 81089)),
+}
+OTHER_MOMENTUM, OTHER_ROWS = 0.9, 10
+
+
 def tables(quick: bool, progress: Progress) -> list[Table]:
-    cases = [
-        (core, shape)
-        for core, shape in product(CORES.values(), SHAPES[: 1 if quick else None])
-        if core.name != "avr" or shape != SHAPES[-1]
-    ]
     learn: list[list[Cell]] = []
     forward: list[list[Cell]] = []
     size: list[list[Cell]] = []
+    other: list[list[Cell]] = []
     notes: dict[str, None] = {}
-    for done, (core, shape) in enumerate(cases):
-        progress(done / len(cases))
-        ours, baseline, emlearn = _trials(core, shape, 10 if quick else 300, notes)
-        label: list[Cell] = [core.title, "-".join(map(str, shape))]
-        learn.append(label + _cells([ours, baseline], lambda trial: _spread(trial.learn_costs)))
-        everyone = [ours, baseline, emlearn]
-        forward.append(label + _cells(everyone, lambda trial: _spread(trial.predict_costs)))
-        size.append(label + _cells(everyone, lambda trial: (trial.flash, trial.ram)))
-
-    def header(names: list[str], figures: tuple[str, str]) -> list[str]:
-        return ["core", "net", *(f"{name} {figure}" for name in names for figure in figures)]
-
-    names, unit = ["trimtab", "float C", "emlearn"], "instructions; cycles on the ATmega328P"
+    for done, core in enumerate(CORES.values()):
+        progress(done / len(CORES))
+        shapes = SHAPES[: 1 if quick else 2 if core.name == "avr" else None]
+        found = [[*_trials(core, shape, 10 if quick else 300, notes)] for shape in shapes]
+        everyone = [[trial for trial in trials if trial] for trials in zip(*found, strict=True)]
+        steps = [[mean(each.learn_costs) for each in trials] for trials in everyone[:2]]
+        passes = [[mean(each.predict_costs) for each in trials] for trials in everyone]
+        learn.append([core.title, *_beside(steps, RECORDED[core.name][0])])
+        forward.append([core.title, *_beside(passes, RECORDED[core.name][1])])
+        size.append([core.title, *(each and _joined([each.flash, each.ram]) for each in found[0])])
+        if everyone[0]:
+            clang = _dearer(core, everyone[0], "zig") if core.name in ("m0", "m4") else None
+            other.append([core.title, _dearer(core, everyone[0], momentum=OTHER_MOMENTUM), clang])
+    header = [
+        "Core",
+        "trimtab",
+        "Fastest library (recorded)",
+        "Times cheaper",
+        "Float C",
+        "emlearn",
+    ]
     return [
-        Table(
-            f"Training step with momentum, emulated ({unit})",
-            header(names[:2], ("mean", "worst")),
-            learn,
-        ),
-        Table(f"Forward pass, emulated ({unit})", header(names, ("mean", "worst")), forward),
-        Table(
-            "Size in bytes, stack included; emlearn cannot learn",
-            header(names, ("flash", "RAM")),
-            size,
-            list(notes),
-        ),
+        Table("One training step", header[:-1], learn),
+        Table("Forward pass", header, forward),
+        Table("Flash / RAM of a 4-8-1 net", [*header[:2], *header[-2:]], size, list(notes)),
+        Table("What a step costs more, %", ["Core", f"Momentum {OTHER_MOMENTUM}", "Clang"], other),
     ]
 
 
-def _cells(
-    trials: list[NetTrial | None], pair: Callable[[NetTrial], tuple[int, int]]
-) -> list[Cell]:
-    return [cell for trial in trials for cell in (pair(trial) if trial else (None, None))]
+def _joined(figures: Iterable[float], form: str = ",.0f") -> str | None:
+    return " / ".join(format(figure, form) for figure in figures) or None
 
 
-def _spread(costs: list[int]) -> tuple[int, int]:
-    return round(mean(costs)), max(costs)
+def _beside(costs: list[list[float]], recorded: tuple[Any, ...]) -> list[Cell]:
+    (ours, *peers), (name, *theirs) = costs, recorded
+    ratios = (their / our for their, our in zip(theirs, ours, strict=False))
+    return [
+        _joined(ours),
+        f"{name}: {_joined(theirs)}",
+        _joined(ratios, ".1f"),
+        *map(_joined, peers),
+    ]
+
+
+def _dearer(core: Core, usual: list[NetTrial], compiler: str | None = None, **changes: Any) -> Cell:
+    """The percentage by which each net's training step changes."""
+    percentages = []
+    for shape, before in zip(SHAPES, usual, strict=False):
+        net = Net(*shape, **changes)
+        rows = ((each * 32768).astype("<i2") for each in samples(shape, OTHER_ROWS))
+        after = try_model(core, net_sources(net.spec, net.state, "model"), *rows, compiler=compiler)
+        percentages.append(100 * (mean(after.learn_costs) / mean(before.learn_costs) - 1))
+    return _joined(percentages, "z.0f")
 
 
 def _trials(

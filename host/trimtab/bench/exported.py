@@ -13,6 +13,10 @@ from trimtab.net.spec import Floats
 SHAPES = ((4, 8, 1), (8, 16, 1), (16, 32, 4))
 
 
+def named(shape: tuple[int, int, int]) -> str:
+    return "-".join(map(str, shape))
+
+
 def samples(shape: tuple[int, int, int], rows: int) -> tuple[Floats, Floats]:
     """Varied rows of a smooth function, in values that Q15 holds exactly."""
     random = np.random.default_rng(0)

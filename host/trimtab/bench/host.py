@@ -2,58 +2,69 @@
 
 import ctypes
 import ctypes.util
+import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from trimtab.bench import Cell, Progress, Table
-from trimtab.bench.exported import SHAPES, samples
+from trimtab.bench.exported import SHAPES, named, samples
 from trimtab.core.controller import Controller
 from trimtab.net.fixed import Net
 from trimtab.net.spec import Floats
 from trimtab.plants.examples import example
 
 LEARN_ROWS = 20_000
-BATCHES = (1_000, 10_000, 100_000)
+BATCHES = (1_000, 10_000)
+AVX2_ALONE = {
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "OPENBLAS_CORETYPE": "Haswell",
+}
 _FANN_INCREMENTAL, _FANN_LINEAR, _FANN_TANH = 0, 0, 5
 
 
 def tables(quick: bool, progress: Progress) -> list[Table]:
     repeats = 3 if quick else 25
     learn: list[list[Cell]] = []
-    predict: list[list[Cell]] = []
     for done, shape in enumerate(SHAPES):
-        progress(done / (len(SHAPES) + 1))
-        name, net = "-".join(map(str, shape)), Net(*shape)
-        x, y = samples(shape, LEARN_ROWS)
-        learn.append([name, *_race(partial(net.learn, x, y), _libfann(net, x, y), len(x), repeats)])
-        for rows in BATCHES:
-            single = samples(shape, rows)[0].astype(np.float32)
-            race = _race(partial(net.predict, single), partial(_numpy(net), single), rows, repeats)
-            predict.append([name, rows, *race])
+        progress(done / len(SHAPES) / 2)
+        net, (x, y) = Net(*shape), samples(shape, LEARN_ROWS)
+        race = _race(partial(net.learn, x, y), _libfann(net, x, y), len(x), repeats)
+        learn.append([named(shape), *race])
     missing = [] if learn[0][2] else ["libfann is not installed: `sudo apt install libfann-dev`."]
-    kind = "AVX2" if Net.use_vectors else "portable C"
-    return [
+    header = ["Net", "Rows", "trimtab", "NumPy float32", "Times as fast"]
+    found = [
         Table(
-            f"Net.learn ({kind}), ns a row",
-            ["net", "trimtab", "libfann", "times as fast"],
-            learn,
-            missing,
+            "Net.learn, ns a row", ["Net", "trimtab", "libfann", "Times as fast"], learn, missing
         ),
-        Table(
-            f"Net.predict ({kind}), ns a row",
-            ["net", "rows", "trimtab", "NumPy float32", "times as fast"],
-            predict,
-        ),
-        Table("One call from Python", ["call", "time", "unit"], _calls(repeats)),
+        Table("Net.predict, ns a row", header, predictions(repeats, Net.use_vectors)),
     ]
+    if Net.use_vectors > 1:  # NumPy and OpenBLAS choose their kernels as they are imported
+        code = f"import json, {__name__} as m; print(json.dumps(m.predictions({repeats}, 1)))"
+        printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | AVX2_ALONE)
+        found.append(Table("Net.predict with AVX2 alone, ns a row", header, json.loads(printed)))
+    return [*found, Table("One call from Python", ["Call", "Time", "Unit"], _calls(repeats))]
+
+
+def predictions(repeats: int, vectors: int) -> list[list[Cell]]:
+    class Limited(Net):
+        use_vectors = vectors
+
+    lines: list[list[Cell]] = []
+    for shape, rows in product(SHAPES, BATCHES):
+        net, x = Limited(*shape), samples(shape, rows)[0].astype(np.float32)
+        race = _race(partial(net.predict, x), partial(_numpy(net), x), rows, repeats)
+        lines.append([named(shape), rows, *race])
+    return lines
 
 
 def _seconds(work: Callable[[], object], clock: Callable[[], float] = time.thread_time) -> float:
@@ -117,14 +128,18 @@ def _calls(repeats: int) -> list[list[Cell]]:
         [name, min(_seconds(work) for _ in range(repeats)) / count * 1e6, "µs"]
         for name, work in loops.items()
     ]
-    for name, arguments in (
-        ("import trimtab", ["-c", "import trimtab"]),
-        ("trimtab --help", ["-m", "trimtab", "--help"]),
-    ):
-        work = partial(
-            subprocess.run, [sys.executable, *arguments], capture_output=True, check=True
-        )
-        rows.append(
-            [name, min(_seconds(work, time.perf_counter) for _ in range(min(repeats, 5))), "s"]
-        )
+    commands = {
+        "import trimtab": ["-c", "import trimtab"],
+        "trimtab --help": ["-m", "trimtab", "--help"],
+        "trimtab run arm.toml": ["-m", "trimtab", "run", "arm.toml"],
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        # Python keeps its bytecode, as it does unless told otherwise.
+        env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
+        run = partial(subprocess.run, capture_output=True, check=True, cwd=folder, env=env)
+        run([sys.executable, "-m", "trimtab", "new", "arm"])
+        for name, arguments in commands.items():
+            work = partial(run, [sys.executable, *arguments])
+            best = min(_seconds(work, time.perf_counter) for _ in range(min(repeats - 1, 5)))
+            rows.append([name, best, "s"])
     return rows

@@ -1,7 +1,9 @@
 """The cost of the whole control tick on each emulated core, with 8 hidden units, learning."""
 
 import struct
+from collections.abc import Sequence
 from statistics import mean
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,11 +13,12 @@ from trimtab.core.header import loop_header
 from trimtab.errors import Error
 from trimtab.hw import boards
 from trimtab.hw.emulators import probe
-from trimtab.hw.emulators.probe import CORES, ProbeCall
+from trimtab.hw.emulators.probe import CORES, Core, ProbeCall
 from trimtab.loop import AssistLoop
 from trimtab.plants.examples import example
 from trimtab.sim.rig import Rig
 
+_SLOW_PID = {"kp": 4.0, "ki": 10.0, "kd": 0.7, "filter": 0.01, "crossover": 13.0}  # for 50 Hz
 _SIGNALS = struct.Struct("<iihhB")  # setpoint, measurement, rate, accel, flags
 _DRIVER = """
 #include "tt_control.c"
@@ -40,59 +43,78 @@ void exchange(int32_t *wide, int16_t *narrow) {
 """
 
 
+class Tick(NamedTuple):
+    signals: bytes
+    command: int
+
+
+class Count(NamedTuple):
+    costs: list[int]
+    flash: int
+    ram: int  # with the stack
+
+
 def tables(quick: bool, progress: Progress) -> list[Table]:
     full = example("arm").replace(net={"hidden": 8, "replay": 64})
-    uno = boards.find("uno")
-    lean = uno.adapt(example("arm").replace(period=0.001, delay=0.005))
+    lean = boards.find("uno").adapt(example("arm").replace(period=0.001, delay=0.005))
+    cases = [(core, lean if core.name == "avr" else full, "") for core in CORES.values()]
+    every_job = full.replace(period=0.02, delay=0.02, pid=_SLOW_PID)
+    cases += [(CORES[name], every_job, ", all jobs in each tick") for name in ("m0", "m4")]
     rows: list[list[Cell]] = []
     notes = [
         "The `arm` example: steps, then a setpoint that never rests.",
         "The ATmega328P runs it at 1 kHz, with the Uno's lean settings.",
     ]
-    for done, core in enumerate(CORES.values()):
-        progress(done / len(CORES))
-        loop = (lean if core.name == "avr" else full).assisted()
-        signals, commands = _closed_loop(loop, moves=3 if quick else 24)
-        sources = {"tick.c": _DRIVER, "tt_loop.h": loop_header(loop)}
-        calls = [ProbeCall("start")]
-        for each in signals:
-            calls += [
-                ProbeCall("exchange", (0, 8), each),
-                ProbeCall("tt_control_step", ("control", "input", "output")),
-            ]
-        flags = [*([*uno.flags, "-fno-lto"] if core.name == "avr" else ["-O2"]), "-DTT_FIXED_LOOP"]
+    for done, (core, loop, remark) in enumerate(cases):
+        progress(done / len(cases))
+        ticks = _closed_loop(loop.assisted(), moves=3 if quick else 24)
         try:
-            built = probe.build(core, sources, ["start", "exchange", "tt_control_step"], 16, flags)
-            results = built.run(calls)
+            costs, flash, ram = count(core, loop.assisted(), ticks)
         except Error as error:
             notes.append(f"{core.title}: {error}")
             continue
-        if [struct.unpack_from("<h", each.io, 8)[0] for each in results[3::2]] != commands[:-1]:
-            raise Error(f"The {core.title} differs from the host. Please report this as a bug.")
-        costs, stack = [each.cost for each in results[2::2]], max(each.stack for each in results)
-        rows.append(
-            [core.title, core.unit, round(mean(costs)), max(costs), built.flash, built.ram + stack]
-        )
-    header = ["core", "unit", "mean", "worst", "flash", "RAM"]
-    return [
-        Table("Control tick with 8 hidden units and learning on, emulated", header, rows, notes)
-    ]
+        rows.append([core.title + remark, core.unit, round(mean(costs)), max(costs), flash, ram])
+    header = ["Core", "Unit", "Mean", "Worst", "Flash", "RAM"]
+    return [Table("The whole control tick", header, rows, notes)]
 
 
-def _closed_loop(loop: AssistLoop, moves: int) -> tuple[list[bytes], list[int]]:
-    """What the host's controller took and gave on each tick."""
+def count(core: Core, loop: AssistLoop, ticks: Sequence[Tick]) -> Count:
+    """What these ticks cost, if the core gives the host's commands."""
+    sources = {"tick.c": _DRIVER, "tt_loop.h": loop_header(loop)}
+    calls = [ProbeCall("start")]
+    for each in ticks:
+        calls += [
+            ProbeCall("exchange", (0, 8), each.signals),
+            ProbeCall("tt_control_step", ("control", "input", "output")),
+        ]
+    flags = [*boards.find("uno").flags, "-fno-lto"] if core.name == "avr" else ["-O2"]
+    keep = ["start", "exchange", "tt_control_step"]
+    built = probe.build(core, sources, keep, 16, [*flags, "-DTT_FIXED_LOOP"])
+    results = built.run(calls)
+    commands = [struct.unpack_from("<h", each.io, 8)[0] for each in results[3::2]]
+    if commands != [each.command for each in ticks[:-1]]:
+        raise Error(f"The {core.title} differs from the host. Please report this as a bug.")
+    stack = max(each.stack for each in results)
+    return Count([each.cost for each in results[2::2]], built.flash, built.ram + stack)
+
+
+def step(controller: Controller, setpoint: float, reading: float) -> tuple[float, Tick]:
+    """The host's command, and what its core took and gave."""
+    command, given = controller.step(setpoint, reading), controller.input
+    signals = _SIGNALS.pack(given.setpoint, given.measurement, given.rate, given.accel, given.flags)
+    return command, Tick(signals, controller.output.command[0])
+
+
+def _closed_loop(loop: AssistLoop, moves: int) -> list[Tick]:
     rig, controller, random = Rig(loop, compiled=False), Controller(loop), np.random.default_rng(0)
     ticks = round(loop.move_time / loop.period)
     steps = random.uniform(-0.9, 0.9, moves - moves // 3).repeat(ticks)
     knob = 0.6 * np.sin(
         np.arcsin(np.clip(steps[-1] / 0.6, -1, 1)) + 2 * np.arange(moves // 3 * ticks) / ticks
     )
-    signals, commands = [], []
+    taken = []
     for setpoint in loop.sensor.centre + loop.sensor.half * np.concatenate([steps, knob]):
-        rig.apply([controller.step(setpoint, rig.read()[0])])
-        given = controller.input
-        signals.append(
-            _SIGNALS.pack(given.setpoint, given.measurement, given.rate, given.accel, given.flags)
-        )
-        commands.append(controller.output.command[0])
-    return signals, commands
+        command, tick = step(controller, setpoint, rig.read()[0])
+        rig.apply([command])
+        taken.append(tick)
+    return taken

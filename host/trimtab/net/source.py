@@ -53,7 +53,7 @@ def net_sources(
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters.update(c_value=_c_value, c_string=_c_string)
+    templates.filters.update(c_value=c_value, c_string=_c_string)
     values = {
         "name": name,
         "NAME": name.upper(),
@@ -75,8 +75,8 @@ def write_sources(folder: files.PathLike, sources: Mapping[str, str]) -> list[Pa
     return [files.write(Path(folder, name), text) for name, text in sources.items()]
 
 
-def _c_value(value: object) -> str:
-    return "{" + ", ".join(map(_c_value, value)) + "}" if isinstance(value, tuple) else str(value)
+def c_value(value: object) -> str:
+    return "{" + ", ".join(map(c_value, value)) + "}" if isinstance(value, tuple) else str(value)
 
 
 def _c_string(text: str) -> str:

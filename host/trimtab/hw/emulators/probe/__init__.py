@@ -67,6 +67,8 @@ CORES = {
     )
 }
 
+ARM64 = Core("arm64", "64-bit ARM", "", "", "-target aarch64-linux-musl -nostartfiles")  # a host
+
 
 class ProbeCall(NamedTuple):
     function: str

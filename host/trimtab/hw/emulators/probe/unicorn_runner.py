@@ -4,6 +4,7 @@ import sys
 
 import unicorn as uc
 from elftools.elf.elffile import ELFFile
+from unicorn import arm64_const as arm64
 from unicorn import arm_const as arm
 from unicorn import riscv_const as riscv
 
@@ -16,11 +17,15 @@ CALL_LIMIT = 10**8  # instructions
 
 class Runner:
     def __init__(self, core: str, path: str) -> None:
-        self.thumb = core != "rv32"
+        self.thumb, self.arm64 = core.startswith("m"), core == "arm64"
         if self.thumb:
             self.cpu = uc.Uc(uc.UC_ARCH_ARM, uc.UC_MODE_THUMB)
             self.cpu.ctl_set_cpu_model(getattr(arm, f"UC_CPU_ARM_CORTEX_{core.upper()}"))
             self.sp, self.link, self.first = arm.UC_ARM_REG_SP, arm.UC_ARM_REG_LR, arm.UC_ARM_REG_R0
+        elif self.arm64:
+            self.cpu = uc.Uc(uc.UC_ARCH_ARM64, uc.UC_MODE_ARM)
+            self.sp, self.link = arm64.UC_ARM64_REG_SP, arm64.UC_ARM64_REG_LR
+            self.first = arm64.UC_ARM64_REG_X0
         else:
             self.cpu = uc.Uc(uc.UC_ARCH_RISCV, uc.UC_MODE_RISCV32)
             self.sp, self.link = riscv.UC_RISCV_REG_SP, riscv.UC_RISCV_REG_RA
@@ -59,7 +64,7 @@ class Runner:
         """Instructions have two bytes or four. One that an IT block skips still counts."""
         count = at = 0
         while at < len(code):
-            wide = code[at + 1] >= 0xE8 if self.thumb else code[at] & 3 == 3
+            wide = code[at + 1] >= 0xE8 if self.thumb else self.arm64 or code[at] & 3 == 3
             at += 4 if wide else 2
             count += 1
         return count
