@@ -49,7 +49,8 @@ def tables(quick: bool, progress: Progress) -> list[Table]:
         passes = [[mean(each.predict_costs) for each in trials] for trials in everyone]
         learn.append([core.title, *_beside(steps, RECORDED[core.name][0])])
         forward.append([core.title, *_beside(passes, RECORDED[core.name][1])])
-        size.append([core.title, *(each and _joined([each.flash, each.ram]) for each in found[0])])
+        sizes = (_joined([each.flash, each.ram] if each else []) for each in found[0])
+        size.append([core.title, *sizes])
         if everyone[0]:
             clang = _dearer(core, everyone[0], "zig") if core.name in ("m0", "m4") else None
             other.append([core.title, _dearer(core, everyone[0], momentum=OTHER_MOMENTUM), clang])

@@ -4,6 +4,7 @@ import struct
 import tempfile
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 from trimtab.bench import Cell, Progress, Table, rigs, tick
 from trimtab.bench.chips import PEERS
@@ -34,19 +35,19 @@ def tables(quick: bool, progress: Progress) -> list[Table]:
     lines: list[list[Cell]] = []
     for done, name in enumerate(list(JOBS)[: 1 if quick else None]):
         progress(done / len(JOBS))
-        lines += [[name, *line] for line in _contest(name)]
+        with tempfile.TemporaryDirectory() as folder:
+            lines += [[name, *line] for line in _contest(name, Path(folder))]
     header = ["Rig", "Controller", "Settling, s", "Overshoot", *(CORES[c].title for c in CHIPS)]
     return [Table("Beside TinyMPC and a PID", header, lines)]
 
 
-def _contest(name: str) -> list[list[Cell]]:
+def _contest(name: str, folder: Path) -> list[list[Cell]]:
     from trimtab.bench import tinympc
 
     tinympc.library()  # a missing package shows before the fit
     setpoints, band, dwell = JOBS[name]
-    job = {"setpoints": setpoints, "band": band, "dwell": dwell, "score": len(setpoints)}
-    with tempfile.TemporaryDirectory() as folder:
-        loop = rigs.on_true_rig(name, rigs.fitted(name, Path(folder)))
+    job: Any = {"setpoints": setpoints, "band": band, "dwell": dwell, "score": len(setpoints)}
+    loop = rigs.on_true_rig(name, rigs.fitted(name, folder))
     loop = loop.replace(scenario=ScenarioSettings(kind="job", learn=0, **job))
     cores, time = [CORES[chip] for chip in CHIPS], loop.period / scaling.crossover(loop)
 

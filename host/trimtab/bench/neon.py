@@ -1,4 +1,4 @@
-"""The cost of `Net` on an emulated 64-bit ARM, such as a Mac or a Raspberry Pi, with NEON and without."""
+"""The cost of `Net` on an emulated 64-bit ARM, such as a Mac, with NEON and without."""
 
 import numpy as np
 

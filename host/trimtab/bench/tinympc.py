@@ -73,7 +73,7 @@ def _linear(loop: AssistLoop) -> tuple[Row, int, float]:
 
 
 class TinyMpc(Target):
-    """A Kalman filter finds the state and a steady load, and the commands that are on their way carry
+    """A Kalman filter finds the state and a steady load. The commands that are on their way carry
     that past the dead time. The solver keeps one problem, so only the newest of these can run."""
 
     name = "TinyMPC"

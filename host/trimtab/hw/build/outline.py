@@ -80,7 +80,7 @@ def shrink(assembly: str, root: str, least: int) -> bytes:
 
 
 def _parse(assembly: str) -> list[_Line]:
-    """Timed sequences stay whole, because they are of ports and of instructions that are not plain."""
+    """A timed sequence stays whole, as it holds only ports and instructions that are not plain."""
     lines: list[_Line] = []
     function, spanned, skipping = "", 0, False
     for text in map(str.strip, assembly.splitlines()):
