@@ -13,7 +13,12 @@ void tt_host_tick(void *host, const double *given, double *result) {
 
 double tt_host_step(tt_host *host, double setpoint, double measurement, bool track, double rate,
                     double accel, const double *inputs) {
-    double given[TT_GIVEN_INPUTS + TT_MAX_INPUTS] = {setpoint, measurement, track, rate, accel};
+    double given[TT_GIVEN_INPUTS + TT_MAX_INPUTS]; /* to clear the rest would take a while */
+    given[TT_GIVEN_SETPOINT] = setpoint;
+    given[TT_GIVEN_MEASUREMENT] = measurement;
+    given[TT_GIVEN_TRACK] = track;
+    given[TT_GIVEN_RATE] = rate;
+    given[TT_GIVEN_ACCEL] = accel;
     for (uint8_t i = 0; i < host->config.inputs; i++) {
         given[TT_GIVEN_INPUTS + i] = inputs[i];
     }

@@ -155,9 +155,9 @@ TT_INLINE int32_t tt_avr_mul_gain(int32_t value, uint16_t mantissa, int8_t shift
     "ldd r0, Z+2\n" rest " r24, r0\n ldd r0, Z+3\n" rest " r25, r0\n"
 
 TT_ROUTINE tt_avr_follow(void) {
-    __asm__(TT_WITH_STATE("sub", "sbc") TT_CALL TT_WITH_STATE("add", "adc") "%~call %x[hold]\n"
+    __asm__(TT_WITH_STATE("sub", "sbc") TT_CALL TT_WITH_STATE("add", "adc")
             "st Z, r22\n std Z+1, r23\n std Z+2, r24\n std Z+3, r25\n ret"
-            : : [to] "i"(tt_avr_mul), [hold] "i"(tt_avr_hold));
+            : : [to] "i"(tt_avr_mul));
 }
 
 #define tt_q24_follow tt_q24_follow

@@ -52,7 +52,7 @@ def tables(quick: bool, progress: Progress) -> list[Table]:
         code = f"import json, {__name__} as m; print(json.dumps(m.predictions({repeats}, 1)))"
         printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | AVX2_ALONE)
         found.append(Table("Net.predict with AVX2 alone, ns a row", header, json.loads(printed)))
-    return [*found, Table("One call from Python", ["Call", "Time", "Unit"], _calls(repeats))]
+    return [*found, Table("One call from Python", ["Call", "Time", "Unit"], _calls(repeats, quick))]
 
 
 def predictions(repeats: int, vectors: int) -> list[list[Cell]]:
@@ -115,7 +115,7 @@ def _libfann(net: Net, x: Floats, y: Floats) -> Callable[[], object] | None:
     return lambda: fann.fann_train_epoch(model, data)
 
 
-def _calls(repeats: int) -> list[list[Cell]]:
+def _calls(repeats: int, quick: bool) -> list[list[Cell]]:
     net, controller, count = Net(*SHAPES[0]), Controller(example("arm")), 2000
     (x,), (y,) = samples(SHAPES[0], 1)
     path = np.sin(np.arange(count) / 200).tolist()
@@ -138,7 +138,7 @@ def _calls(repeats: int) -> list[list[Cell]]:
         env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
         run = partial(subprocess.run, capture_output=True, check=True, cwd=folder, env=env)
         run([sys.executable, "-m", "trimtab", "new", "arm"])
-        for name, arguments in commands.items():
+        for name, arguments in list(commands.items())[: 2 if quick else None]:
             work = partial(run, [sys.executable, *arguments])
             best = min(_seconds(work, time.perf_counter) for _ in range(min(repeats - 1, 5)))
             rows.append([name, best, "s"])

@@ -60,7 +60,7 @@ def _contest(name: str, folder: Path) -> list[list[Cell]]:
     ]
     for horizon, iterations in SOLVERS:
         tunings = (
-            tinympc.Tuning(horizon, iterations, stride, quick * time, damping, observer * time)
+            tinympc.MpcTuning(horizon, iterations, stride, quick * time, damping, observer * time)
             for stride in (1, max(2, round(SPAN * time / loop.period / 10)))
             for quick, damping, observer in product(RESPONSES, DAMPINGS, OBSERVERS)
         )

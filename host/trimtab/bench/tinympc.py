@@ -24,7 +24,7 @@ RHO = 1.0  # its default, in units that make the costs about 1
 COUNTED = 5  # ticks from the start of the first step, when the solver has most to do
 
 
-class Tuning(NamedTuple):
+class MpcTuning(NamedTuple):
     horizon: int  # steps
     iterations: int  # at most
     stride: int  # ticks in a step
@@ -78,7 +78,7 @@ class TinyMpc(Target):
 
     name = "TinyMPC"
 
-    def __init__(self, loop: AssistLoop, tuning: Tuning) -> None:
+    def __init__(self, loop: AssistLoop, tuning: MpcTuning) -> None:
         super().__init__(loop)
         assert loop.model
         self.step_matrix, self.read, self.stiffness = _linear(loop)

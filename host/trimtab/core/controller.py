@@ -13,7 +13,7 @@ from trimtab.errors import Error
 from trimtab.loop import Group, Loop, LoopFile, learning, rows, scaling, timetable
 from trimtab.loop.weights import LoopWeights
 
-_step = lib.tt_host_step
+_step, _NULL = lib.tt_host_step, ffi.NULL
 
 
 class Controller(Target):
@@ -61,8 +61,9 @@ class Controller(Target):
         try:
             if len(inputs) == self._extras:
                 track = rate is not None or accel is not None
+                extras = inputs if self._extras else _NULL  # quicker than an empty array
                 command: float = _step(
-                    self.host, setpoint, measurement, track, rate or 0.0, accel or 0.0, inputs
+                    self.host, setpoint, measurement, track, rate or 0.0, accel or 0.0, extras
                 )
                 if command == command:
                     return command
