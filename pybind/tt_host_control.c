@@ -1,7 +1,7 @@
 /* The host's build of tt_control.c, in which the net runs on vectors. */
 #include <stdint.h>
 
-#ifdef __GNUC__
+#if defined(__GNUC__) && (defined(__x86_64__) || defined(__aarch64__))
 typedef int16_t tt_value;
 #include "tt_host_lanes.h"
 #endif
