@@ -136,14 +136,12 @@ static bool sound(const tt_config *config, const tt_tuning *tuning) {
             return false;
         }
     }
-    if (config->netless && tuning->mode != TT_MODE_OFF && tuning->mode != TT_MODE_MODEL) {
-        return false;
-    }
     return tuning->mode <= (config->policy ? TT_MODE_LEARN : TT_MODE_MODEL) &&
            tuning->reverse <= 1 && tuning->boost <= 21 && sound_gain(&tuning->p, 0) &&
            sound_gain(&tuning->d, 21) && sound_gain(&tuning->i, 21) && tuning->residue_mask >= 0 &&
            tuning->residue_mask < 2 * TT_UNIT && sound_gain(&tuning->smoothing, 0) &&
-           sound_gain(&tuning->reset, 0) && sound_gain(&tuning->lag, 0);
+           sound_gain(&tuning->reset, 0) && sound_gain(&tuning->lag, 0) &&
+           !(config->netless && tuning->mode >= TT_MODE_SHADOW && tuning->mode <= TT_MODE_LEARN);
 }
 
 bool tt_control_retune(tt_control *control, const tt_tuning *tuning) {
