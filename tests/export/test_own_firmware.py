@@ -20,6 +20,8 @@ from trimtab.hw.emulators.server import Server
 from trimtab.loop import weights
 from trimtab.sim.rig import Rig
 
+pytestmark = pytest.mark.slow
+
 HEATER = ASSIST | {
     "period": 0.02,
     "net": {"hidden": 6, "replay": 32},
