@@ -23,7 +23,9 @@ def drive(loop, retune=True):
         reading = float("nan") if tick == 700 else level / 1024
         setpoint = 70 - 40 * (tick // 300 % 2)
         if retune and tick == 4000:
-            loop.retune(kp=0.03125, filter=0.25, limits=(0.125, 0.875))
+            loop.retune(kp=0.03, kd=0.001, filter=0.3, limits=(0.125, 0.875))
+        if tick == 5000:
+            loop.restart(command=0.5)
         if retune and tick == 5800:
             loop.retune(mode="frozen")
         motion = {"rate": 0.5} if tick % 1000 > 980 else {}

@@ -4,6 +4,7 @@ import ast
 import contextlib
 import subprocess
 from datetime import datetime, timedelta
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -30,6 +31,7 @@ PUMP = from_dict(
         "inputs": [{"name": TEXT, "range": [20.0, 28.0]}],
     }
 )
+KILN = OVEN.replace(actuator={"relay": {"cycle": 20, "min_on": 5, "min_off": 10}})
 TICK = OVEN.period
 
 
@@ -79,10 +81,11 @@ output:
 
 
 def built(folder):
-    """One device with a climate, two plain controllers, and a loop fitted to a history."""
+    """One device with two climates, two plain controllers, and a loop fitted to a history."""
     need_tools("esphome", "g++")
     export.write(OVEN, "esphome", folder, name="oven")
     export.write(PUMP, "esphome", folder, name="pump")
+    export.write(KILN, "esphome", folder, name="kiln")
     (folder / "history.csv").write_text(history())
     for command in (
         "fit history.csv --input bath_plug --output bath_temperature -o bath.toml",
@@ -92,9 +95,9 @@ def built(folder):
             main(command.split())
     return build(
         folder,
-        ["oven.yaml", "pump.yaml", "trimtab.yaml"],
-        ["oven_reading", "pump_reading", "pump_input_1"],
-        ["oven_output", "pump_output", "pump_reverse_output", "second_output"],
+        ["oven.yaml", "pump.yaml", "trimtab.yaml", "kiln.yaml"],
+        ["oven_reading", "pump_reading", "pump_input_1", "kiln_reading"],
+        ["oven_output", "pump_output", "pump_reverse_output", "second_output", "kiln_output"],
         SECOND_PUMP,
     )
 
@@ -146,7 +149,7 @@ def pumping(controller):
 # These checks share one build, and so must be one test for one process to run them all.
 @pytest.mark.slow
 @pytest.mark.timeout(900)
-def test_a_device_with_four_loops(tmp_path):
+def test_a_device_with_five_loops(tmp_path):
     program = built(tmp_path)
     for check in (
         it_gives_the_hosts_bits_and_keeps_what_it_learns,
@@ -154,6 +157,7 @@ def test_a_device_with_four_loops(tmp_path):
         it_holds_on_irregular_readings,
         it_is_safe_while_the_sensor_is_silent,
         a_fault_shows_and_outlasts_a_reboot,
+        a_relay_keeps_its_shortest_times,
         a_history_becomes_a_thermostat,
     ):
         with contextlib.ExitStack() as stack:
@@ -234,6 +238,21 @@ def a_fault_shows_and_outlasts_a_reboot(boot):
     node.command("button", "Oven clear fault")
     run(node, rig, 5)
     assert oven(node) == ("running", False, 1)
+
+
+def a_relay_keeps_its_shortest_times(boot):
+    """Even when a reading comes just after the last has gone stale."""
+    node, rig, levels = boot(), Rig(KILN), []
+    node.command("climate", "Kiln", mode=ClimateMode.HEAT, target_temperature=150)
+    for tick in range(1600):
+        node.advance(TICK, SILENT, SILENT, SILENT, SILENT if 30 < tick < 89 else rig.read()[0])
+        levels.append(node["kiln_output"].state)
+        rig.apply([100 * levels[-1]])
+        assert (node["Kiln status"].state == "no reading") == (86 <= tick < 89)
+    runs = [(on, TICK * len(list(ticks))) for on, ticks in groupby(levels)][1:-1]
+    assert set(levels) == {0, 1} and len(runs) > 10
+    assert all(seconds >= (5 if on else 10) for on, seconds in runs)
+    assert rig.truth[0] == pytest.approx(150, abs=4)
 
 
 def a_history_becomes_a_thermostat(boot):

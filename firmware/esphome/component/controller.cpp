@@ -219,7 +219,7 @@ void Controller::save() {
     }
 }
 
-void Controller::on_safe_shutdown() {
+void Controller::on_shutdown() {
     running_ = false;
     drive(safe_);
     save();

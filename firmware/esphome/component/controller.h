@@ -75,12 +75,12 @@ class Controller : public Component
     void setup() override;
     void loop() override;
     void dump_config() override;
-    void on_safe_shutdown() override;
+    void on_shutdown() override;
 #ifdef USE_OTA_STATE_LISTENER
     /* Nothing else runs during an upload. */
     void on_ota_global_state(ota::OTAState state, float, uint8_t, ota::OTAComponent *) override {
         if (state == ota::OTA_STARTED) {
-            on_safe_shutdown();
+            on_shutdown();
         }
     }
 #endif

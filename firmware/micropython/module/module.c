@@ -11,7 +11,8 @@
 #include "trimtab_loop.h"
 
 /* wrapper.py has the same list. */
-enum { SIZE, INIT, TICK, TRACK, FAULT, STATUS, RESTART, SAVE, LOAD, MODE, GAINS, FILTER, LIMITS };
+enum { SIZE, INIT, TICK, FAULT, STATUS, RESTART, SAVE, LOAD, MODE };
+enum { TRACK = MODE + 1, TAKE_OVER, GAINS, FILTER, LIMITS };
 
 /* A native module has no C library. `volatile` keeps these from being compiled into themselves. */
 void *memcpy(void *to, const void *from, size_t size) {
@@ -47,6 +48,9 @@ static size_t run(int job, trimtab_loop *loop, void *data, size_t size) {
         return 0;
     case TRACK:
         x[0] = trimtab_track(loop, x[0], x[2], x[3], x[1], x + 4);
+        return 0;
+    case TAKE_OVER:
+        trimtab_restart_from(loop, (float)x[0]);
         return 0;
     case GAINS:
         return trimtab_set_gains(loop, (float)x[0], (float)x[1], (float)x[2]);

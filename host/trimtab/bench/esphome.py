@@ -1,6 +1,7 @@
 """The ESPHome component beside ESPHome's own `pid` climate, after that has tuned itself."""
 
 import math
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +14,6 @@ from trimtab.bench import Cell, Progress, Table, rigs
 from trimtab.bench.esphome_host import PEERS, SILENT, Node, build
 from trimtab.core.target import Target
 from trimtab.errors import Error
-from trimtab.hw.build.toolchain import find_program
 from trimtab.loop import AssistLoop, rows
 from trimtab.loop.rows import Row
 from trimtab.loop.simulation import ScenarioSettings
@@ -75,7 +75,8 @@ class Climate(Target):
 
 
 def tables(quick: bool, progress: Progress) -> list[Table]:
-    find_program("esphome")
+    if not shutil.which("esphome"):
+        return [Table("ESPHome", ["Not measured"], [["`esphome` is not on the PATH."]])]
     names = list(HEATERS)[: 1 if quick else None]
     found: list[list[Cell]] = []
     with tempfile.TemporaryDirectory(prefix="trimtab-") as temporary:
