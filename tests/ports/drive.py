@@ -1,6 +1,6 @@
 """One run that any Python can make, MicroPython too, with a Controller or an exported Loop.
 
-The rig is in integers, and every number that it trades with the loop fits a 32-bit float exactly.
+The rig is in integers. Its readings fit a 32-bit float exactly, and it takes commands as counts.
 """
 
 TICKS = 6000
@@ -29,7 +29,7 @@ def drive(loop, retune=True):
         if retune and tick == 5800:
             loop.retune(mode="frozen")
         motion = {"rate": 0.5} if tick % 1000 > 980 else {}
-        command = int(65536 * loop.step(setpoint, reading, inputs=[supply], **motion))
+        command = round(65534 * loop.step(setpoint, reading, inputs=[supply], **motion))
         level += (command * int(32 * supply) // 480 - level) // 32
         total = (total * 31 + command) % 1000003
         if tick % 100 == 99:
