@@ -48,7 +48,8 @@ def test_a_wheel_gives_the_same_bits_and_runs_commands(cli, tmp_path, python, sy
     run("-m", "trimtab", "export", "oven.toml", "--format", "esphome", "-o", "there")
     assert "climate:" in (tmp_path / "there/trimtab.yaml").read_text(encoding="utf-8")
     there = json.loads(run("-m", "trimtab", "run", "oven.toml", "--json"))
-    assert there.keys() == cli("run", "oven.toml", "--json").json.keys()
+    here = cli("run", "oven.toml", "--json").json
+    assert there["rms_error"] == pytest.approx(here["rms_error"], rel=0.001)
 
 
 XTENSA = """
@@ -61,6 +62,14 @@ void *memset(void *to, int value, size_t n) {
     while (n--) ((volatile char *)to)[n] = (char)value;
     return to;
 }
+/* An ESP8266 has these in its ROM, so its compiler has none. */
+unsigned __udivsi3(unsigned a, unsigned b) {
+    unsigned whole = 0;
+    for (int bit = 31; bit >= 0; bit--)
+        if (a >> bit >= b) a -= b << bit, whole |= 1U << bit;
+    return whole;
+}
+unsigned __umodsi3(unsigned a, unsigned b) { return a - b * __udivsi3(a, b); }
 enum { READ = 12, WRITE = 13, EXIT = 118 };
 static int system_call(int number, int file, void *bytes, int size) {
     register int a2 __asm__("a2") = number, a6 __asm__("a6") = file, a4 __asm__("a4") = size;
