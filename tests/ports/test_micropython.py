@@ -15,7 +15,7 @@ from ports import drive
 from support import need_tools
 from trimtab import export
 from trimtab.export import saved
-from trimtab.loop import from_dict, scaling, weights
+from trimtab.loop import from_dict, weights
 
 RUN = f"""{Path(drive.__file__).read_text(encoding="utf-8").replace("°", "")}
 import gc, oven
@@ -175,7 +175,7 @@ def test_mistakes_are_refused_and_change_nothing(cli):
 def test_a_policy_acts(cli):
     loop, random = from_dict(POLICY), np.random.default_rng(0)
     host, states = tt.Controller(loop), random.uniform(-1, 1, (50, 3)).tolist()
-    host.weights = [random.uniform(-1, 1, layer.shape) for layer in scaling.fresh_weights(loop)]
+    host.weights = [random.uniform(-1, 1, layer.shape) for layer in host.weights]
     weights.save("w.json", host.learned)
     exported(cli, POLICY | {"net": POLICY["net"] | {"weights": "w.json"}}, "x64")
     script = (
