@@ -70,10 +70,10 @@ TT_SHARED int32_t tt_pid_room(int16_t limit, int32_t rest) {
 TT_INLINE int32_t tt_pid_soften(int32_t pd, int32_t linear, int32_t *error) {
     int32_t size = tt_magnitude(pd), base = 0;
     for (uint8_t i = 0; i < 8 && size > linear; i++) {
-        base += linear / 2;
-        size /= 2;
+        base += tt_q24_shift(linear, -1);
+        size = tt_q24_shift(size, -1);
         linear = tt_q24_min(2 * linear, 4 * TT_ONE);
-        *error /= 4;
+        *error = tt_q24_shift(*error, -2);
     }
     return tt_signed(tt_q24_min(base + size, 4 * TT_ONE), pd);
 }

@@ -245,7 +245,8 @@ TT_INLINE void tt_refine_take(tt_refine *refine, tt_sums *sums, tt_model *learne
     bool halve = tt_refine_weigh(sums, error, effort);
     if (moved && sums->seen >= TT_ENOUGH) {
         const int32_t quarter = tt_q24_shift(sums->swing, -2);
-        learned->trusted = sums->miss < (learned->trusted ? sums->swing - quarter / 2 : quarter);
+        learned->trusted =
+            sums->miss < (learned->trusted ? sums->swing - tt_q24_shift(quarter, -1) : quarter);
     }
     if (learned->trusted) { /* an outlier, such as a sudden load, counts for no more */
         error = tt_q24_within(error, tt_q24_shift(sums->miss, 2));

@@ -57,7 +57,7 @@ TT_INLINE int16_t tt_relay_step(tt_relay *relay, const tt_relay_config *config, 
     const int32_t width = tt_relay_width(config, side > 0, size, rest);
     const int32_t owed = side > 0 ? relay->owed : -relay->owed;
     /* The end of one pulse leaves a band owed to the other side, which must not answer it. */
-    const int32_t band = side == -relay->side ? width : width / 2;
+    const int32_t band = side == -relay->side ? width : tt_q24_shift(width, -1);
     const bool over = urgent || (rest > 0 && owed <= -band && relay->held >= config->min_on);
     const bool due = size > 0 && owed >= band && relay->held >= config->min_off && !relay->wait;
     if (relay->on ? over : due) {

@@ -19,7 +19,9 @@ def test_an_uno_holds_a_kilohertz_while_learning_and_beats_its_pid():
     loop = tt.load(ROOT / "examples/uno_motor.toml")
     assert loop.period == 0.001
     assert image.build(loop, usable("uno")).id == image.build(kilohertz_arm(), usable("uno")).id
-    cost.check(image.build(loop, usable("uno")))
+    cost.check(built := image.build(loop, usable("uno")))
+    # At -Os even `/ 2` on a signed 32-bit value calls this, which takes 600 cycles.
+    assert "__divmodsi4" not in built.program.symbols
     pid = standalone(loop.replace(net={"mode": "off"}), "uno", learn=0, score=3)
     net = standalone(loop, "uno", learn=6, score=3)
     assert (net.overruns, net.fault) == (0, None) and net.ticks > 13_000
