@@ -54,6 +54,7 @@ def describe(image: "Image", cost: "ImageCost") -> tuple[dict[str, object], str]
         "image_id": f"{image.id:08x}",
         "shape": shape,
         "replay": slots,
+        "mode": loop.net.mode,
         "flash": cost.flash,
         "flash_limit": board.flash.size,
         "ram": cost.ram,
@@ -80,8 +81,9 @@ def describe(image: "Image", cost: "ImageCost") -> tuple[dict[str, object], str]
         state = "ARMS AT POWER-ON" if loop.board.arm_at_boot else "safe until armed"
         pins += f"; {'no gains, so it only records' if gainless.lacks_gains(loop) else state}"
     net = "-".join(map(str, shape)) + (f" net with {slots} replay slots" if slots else " net")
+    law = "the model and the PID, with no net" if scaling.netless(loop) else f"a {net}"
     lines = [
-        f"{board.name} image {image.id:08x}: a {net}",
+        f"{board.name} image {image.id:08x}: {law}",
         f"  flash  {cost.flash:,} of {board.flash.size:,} bytes",
         f"  RAM    {cost.ram:,} of {board.ram.size:,} bytes, with {cost.stack:,} of stack; "
         f"{board.ram.size - cost.ram:,} spare",

@@ -89,6 +89,4 @@ def starter(kind: str, board: str) -> Loop:
             f"{', '.join(kinds)}, and change its pins and ranges."
         )
     values = kinds[kind]
-    if board == "uno":
-        values.pop("profile", None)  # its flash has no room for one beside an oven's model
     return from_dict({"format": FORMAT, **values, "board": {"name": board, **values["board"]}})

@@ -103,7 +103,8 @@ def _around_the_step(calls: list[tuple[str, int]]) -> int:
 
 def _work_hard(chip: Session) -> None:
     loop = chip.loop
-    chip.retune(mode="learn")  # a host can switch it on at any time
+    if not scaling.netless(loop):
+        chip.retune(mode="learn")  # a host can switch it on at any time
     if loop.sensor:
         _follow_a_knob(chip, loop)
     else:
@@ -117,7 +118,8 @@ def _work_hard(chip: Session) -> None:
 def _follow_a_knob(chip: Session, loop: AssistLoop) -> None:
     """A new setpoint every few ticks, with the command off its limits so that the net learns."""
     draw = random.Random(0)
-    twin, scout = (Controller(loop.replace(net={"mode": "learn"})) for _ in range(2))
+    busiest = loop if scaling.netless(loop) else loop.replace(net={"mode": "learn"})
+    twin, scout = Controller(busiest), Controller(busiest)
     given, result = rows.blank(loop)
     pid, sensor = scaling.pid_of(loop), loop.sensor
     stiffness = pid.kp + pid.ki * loop.period + 2 * pid.kd / loop.period

@@ -81,6 +81,7 @@ def what_to_shrink(loop: Loop, replay: bool) -> str:
 
 def build(loop: Loop, board: Board, weights: Sequence[ArrayLike] | None = None) -> Image:
     """Compile, or find in the cache, the image that starts from `weights` or the loop's own."""
+    free = loop.net.model_fields_set.isdisjoint({"mode", "hidden"})
     loop = board.adapt(gainless.runnable(loop) if loop.board.wired else loop)
     pace = timing.pace(board, loop.period)
     wired = wiring.plan(loop, board)
@@ -118,6 +119,10 @@ def build(loop: Loop, board: Board, weights: Sequence[ArrayLike] | None = None) 
         program = elf.read(toolchain.compile_image(board.compiler, arguments, generated))
     if board.outline and len(program.flash) > board.flash.size:
         program = _outlined(board, arguments, generated, hurried=pace.cycles < LEISURE)
+    useful = loop.sensor and (loop.model or gainless.lacks_gains(loop))  # even with no net
+    spare_net = free and useful and loop.net.lean and not scaling.netless(loop)
+    if spare_net and len(program.flash) > board.flash.size:
+        return build(loop.replace(net={"mode": "model"}), board, weights)
     image = Image(board, loop, program, identity, pace, wired)
     image.require_room(board.stack)
     return image
