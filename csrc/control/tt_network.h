@@ -53,11 +53,22 @@ TT_INLINE tt_layer tt_network_output(const tt_network_config *config) {
     return layer;
 }
 
+/* As tt_setting, so that the settings take no memory. */
+TT_INLINE tt_factor tt_network_rate(const tt_factor *rate) {
+    const tt_factor copy = {rate->mantissa, rate->shift};
+    return copy;
+}
+
 /* Both layers, with what only a policy has. */
 TT_INLINE tt_net tt_network_whole(const tt_network_config *config) {
     config = TT_FOLDED(config, tt_loop_network);
-    tt_net net = {tt_network_hidden(config), tt_network_output(config), config->teaching,
-                  config->bias_rate, config->amplitude};
+    const tt_rates *rates = &config->teaching;
+    tt_net net = {
+        tt_network_hidden(config),
+        tt_network_output(config),
+        {tt_network_rate(&rates->output), tt_network_rate(&rates->hidden), rates->hidden_shift},
+        tt_network_rate(&config->bias_rate),
+        config->amplitude};
     net.hidden.follow = config->hidden_follow;
     net.output.follow = config->output_follow;
     net.hidden.bias = net.output.bias = !config->unbiased;
