@@ -14,11 +14,13 @@ import trimtab as tt
 from export.kit import DAMAGED, LOADED, OTHER_LOOP, OTHER_VERSION, Exported, compiled, write
 from firmware_support import ASSIST, POLICY, loop_file
 from support import need_tools
+from trimtab import export
 from trimtab.bench.library import costs
 from trimtab.export import saved
 from trimtab.hw.emulators.probe import CORES
 from trimtab.loop import from_dict, rows, scaling, weights
 from trimtab.plants.examples import example
+from trimtab.plants.group_examples import group_example
 
 VALUES = ASSIST | {
     "inputs": [
@@ -261,7 +263,9 @@ def test_no_compiler_warns(compiler, language, tmp_path):
     need_tools(compiler.split()[0])
     write(LOOP, tmp_path, device=True)
     write(from_dict(POLICY), tmp_path, "swing", device=True)
-    (tmp_path / "mine.c").write_text('#include "trimtab_device.h"\n#include "swing_device.h"\n')
+    export.write(group_example("two_link"), "c", tmp_path, name="arm")
+    headers = "trimtab_device.h", "swing_device.h", "arm_loop.h"
+    (tmp_path / "mine.c").write_text("".join(f'#include "{name}"\n' for name in headers))
     command = [*compiler.split(), *language.split(), *WARNINGS, "-c", *tmp_path.glob("*.c")]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert not done.returncode and not done.stderr, done.stderr

@@ -1,6 +1,6 @@
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -8,12 +8,22 @@ from trimtab.cli import board_options
 from trimtab.cli.board_options import WeightsOption
 from trimtab.cli.common import ForceOption, JsonOption, LoopArgument, emit
 
+if TYPE_CHECKING:
+    from trimtab.loop import Loop, LoopFile
+
 
 class Format(StrEnum):
     C = "c"
     ARDUINO = "arduino"
     ESPHOME = "esphome"
     MICROPYTHON = "micropython"
+
+
+def _net(loop: "Loop") -> str:
+    from trimtab.loop import scaling
+
+    start = f"the weights of {loop.net.weights}" if loop.net.weights else "fresh weights"
+    return f"a {'-'.join(map(str, scaling.shape(loop)))} net, with {start}"
 
 
 def command(
@@ -38,17 +48,29 @@ def command(
     from trimtab import export
     from trimtab.errors import Error
     from trimtab.export import esphome, micropython, naming
-    from trimtab.loop import scaling
+    from trimtab.loop import Group, read_any, scaling
+    from trimtab.plants.loading import axes_for_board, load_any
 
     if arch and format is not Format.MICROPYTHON:
         raise Error("--arch is only for --format micropython.")
     if device and format in (Format.ESPHOME, Format.MICROPYTHON):
         raise Error("--device is only for --format c or arduino.")
-    loop = export.adapt(board_options.load(path, weights), format.value, board)
+    loop: LoopFile
+    if not isinstance(read_any(path), Group):
+        loop = export.adapt(board_options.load(path, weights), format.value, board)
+    elif weights:
+        raise Error("Each axis has its own weights. Name them under [net] in its file.")
+    else:
+        loop = export.adapt_axes(axes_for_board(cast(Group, load_any(path))), board)
     written = export.write(loop, format.value, output, force, name, device, arch)
-    shape = scaling.shape(loop)
     count = f"{len(written)} files" if len(written) > 1 else written[0].name
-    start = f"the weights of {loop.net.weights}" if loop.net.weights else "fresh weights"
+    shape: object
+    if isinstance(loop, Group):
+        axes = dict(zip(loop.names, loop.loops, strict=True))
+        shape = {axis: scaling.shape(one) for axis, one in axes.items()}
+        nets = "; ".join(f"for {axis}, {_net(one)}" for axis, one in axes.items())
+    else:
+        shape, nets = scaling.shape(loop), _net(loop)
     next_step = (
         f"Add the folder to your CMake project, link `{name}`, and include {name}_loop.h."
         if format is Format.C
@@ -62,5 +84,5 @@ def command(
     emit(
         as_json,
         {"folder": output, "format": format.value, "files": written, "shape": shape},
-        f"Wrote {count} to {output}: a {'-'.join(map(str, shape))} net, with {start}.\n{next_step}",
+        f"Wrote {count} to {output}: {nets}.\n{next_step}",
     )

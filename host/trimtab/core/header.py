@@ -46,6 +46,11 @@ def loop_header(loop: Loop, weights: Sequence[ArrayLike] | None = None) -> str:
     )
 
 
+def initialiser(struct: str, fields: Fields) -> str:
+    """For any other struct of the core's."""
+    return "{" + ", ".join(_members(struct, fields).values()) + "}"
+
+
 def _sizes(fields: Fields) -> dict[str, int]:
     """The length of each array of tt_sizes.h. C has no empty ones."""
 

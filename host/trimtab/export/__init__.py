@@ -7,10 +7,10 @@ from typing import Literal
 from trimtab import files
 from trimtab.core.sources import FIRMWARE
 from trimtab.errors import Error
-from trimtab.export import esphome, library, micropython, naming, sketch, templates
+from trimtab.export import esphome, group, library, micropython, naming, sketch, templates
 from trimtab.hw import boards
 from trimtab.hw.build import timing
-from trimtab.loop import Loop
+from trimtab.loop import Group, Loop, LoopFile
 
 Format = Literal["c", "arduino", "esphome", "micropython"]
 
@@ -29,15 +29,35 @@ def adapt(loop: Loop, format: Format, board: str | None = None) -> Loop:
     return boards.find(board).adapt(loop) if board else loop
 
 
+def adapt_axes(whole: Group, board: str | None = None) -> Group:
+    """The same for a group. An axis's sizes allow for what it sees of the others."""
+    loops = whole.for_each(lambda loop: adapt(loop, "c", board or whole.board.name), whole.loops)
+    pairs = zip(loops, whole.axes, strict=True)
+    return whole.with_loops(
+        [one.replace(inputs=axis.loop.inputs).assisted() for one, axis in pairs]
+    )
+
+
+def _cmake(texts: dict[str, str], name: str) -> dict[str, str]:
+    values = {"name": name, "c_files": [file for file in texts if file.endswith(".c")]}
+    return texts | templates.render(library.FOLDER / "cmake", values)
+
+
 def controller(loop: Loop, name: str = naming.DEFAULT) -> dict[str, str]:
     """The text of NAME_loop.h and NAME_loop.c, which need nothing else."""
     return library.Library(loop, name).files(device=False)
 
 
 def sources(
-    loop: Loop, format: Format, name: str = naming.DEFAULT, device: bool = False
+    loop: LoopFile, format: Format, name: str = naming.DEFAULT, device: bool = False
 ) -> dict[str, str]:
     """The text of each file, by its path within the export. An Arduino library has the `device`."""
+    if isinstance(loop, Group):
+        if format != "c" or device:
+            raise Error(
+                "A group exports only as C, and with no device. A sketch can use its files."
+            )
+        return _cmake(group.sources(loop, name), name)
     if format == "esphome":
         return esphome.sources(loop, name)
     device |= format == "arduino"
@@ -46,16 +66,13 @@ def sources(
     made = library.Library(loop, name)
     texts = made.files(device) | made.bare(alone=format == "c")
     if format == "c":
-        c_files = [file for file in texts if file.endswith(".c")]
-        return texts | templates.render(
-            library.FOLDER / "cmake", made.values | {"c_files": c_files}
-        )
+        return _cmake(texts, name)
     arduino = templates.render(FIRMWARE / "arduino", made.values | sketch.values(loop))
     return arduino | {f"src/{file}": text for file, text in texts.items()}
 
 
 def write(
-    loop: Loop,
+    loop: LoopFile,
     format: Format,
     folder: files.PathLike,
     force: bool = False,
@@ -67,7 +84,7 @@ def write(
     device |= Path(folder, f"{name}_device.c").is_file()  # or it would keep the old settings
     made: Mapping[str, str | bytes] = (
         micropython.sources(loop, name, arch)
-        if format == "micropython"
+        if format == "micropython" and not isinstance(loop, Group)
         else sources(loop, format, name, device)
     )
     others = {f"src/{path.name}" for path in Path(folder).glob("src/Trimtab*.h")} - set(made)

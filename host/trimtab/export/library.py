@@ -5,7 +5,8 @@ import zlib
 from typing import Any
 
 from trimtab.core import settings
-from trimtab.core.header import loop_header
+from trimtab.core.header import initialiser, loop_header
+from trimtab.core.numbers import Fields
 from trimtab.core.sources import CORE_FILES, FIRMWARE, PYBIND
 from trimtab.export import joining, naming, saved, templates
 from trimtab.loop import Loop, learning, rows, scaling, timetable
@@ -19,15 +20,20 @@ RECORD_WORDS = 20  # in a record of the store, beside those that are learned
 class Library:
     """One loop's sources. Each method gives the text of some files, by name."""
 
-    def __init__(self, loop: Loop, name: str) -> None:
+    def __init__(self, loop: Loop, name: str, axis: Fields | None = None) -> None:
+        """`axis` is the loop's place in a group, if it has one."""
         check_name(name)
         self.name = name
         paths = (*CORE_FILES.values(), PYBIND / "tt_units.h")
         core = {path.name: path.read_text(encoding="utf-8") for path in paths}
         core["tt_loop.h"] = loop_header(loop)
         own = [path.read_text("utf-8") for path in sorted(FOLDER.rglob("*")) if path.is_file()]
-        export_id = zlib.crc32(repr((sorted(core.items()), own)).encode())
-        self.values = templates.values(loop, name) | {"export_id": export_id}
+        export_id = zlib.crc32(repr((sorted(core.items()), own, axis)).encode())
+        self.values = templates.values(loop, name) | {
+            "export_id": export_id,
+            "axis": axis and initialiser("tt_axis_config", axis),
+            "measured": [one for one in loop.measured if one.kind != "axis"],
+        }
 
         # The parts are joined under the default name, and take the loop's own last.
         values = self.values | _numbers(loop) | {"name": naming.DEFAULT, "calls": {}}

@@ -11,11 +11,10 @@ from trimtab.core.sources import CORE_FILES
 
 DEFAULT = "trimtab"
 
-# Fault codes, state flags and the switch for portable arithmetic mean the same for every loop.
-_SHARED = {
-    *re.findall(r"\b(?:tt|TT)_\w+", CORE_FILES["tt_fault.h"].read_text(encoding="utf-8")),
-    "TT_PORTABLE",
-}
+# Fault codes, state flags, what axes tell each other and the switch for portable arithmetic mean
+# the same for every loop.
+_COMMON = "".join(CORE_FILES[file].read_text("utf-8") for file in ("tt_fault.h", "tt_group.h"))
+_SHARED = {*re.findall(r"\b(?:tt|TT)_\w+", _COMMON), "TT_PORTABLE"}
 _OURS = re.compile(r"(?<![A-Za-z0-9])(?=(\w+))(tt_|trimtab_|TRIMTAB_|Trimtab|TT_)")
 _DEFINITION = re.compile(
     r"^(?!static|TT_|typedef)(\w[\w *]*?)\b((?:tt|trimtab)_\w+)\(([^)]*)\) \{", re.MULTILINE

@@ -28,13 +28,13 @@ def values(loop: Loop, name: str) -> dict[str, Any]:
     }
 
 
-def render(folder: Path, values: dict[str, Any]) -> dict[str, str]:
+def render(folder: Path, values: dict[str, Any], only: str = "*") -> dict[str, str]:
     """Every file under `folder`, named for the loop and with the templates filled in."""
     texts = {
         naming.prefixed(path.relative_to(folder).as_posix(), values["name"]): naming.prefixed(
             path.read_text(encoding="utf-8"), values["name"]
         )
-        for path in sorted(filter(Path.is_file, folder.rglob("*")))
+        for path in sorted(filter(Path.is_file, folder.rglob(only)))
     }
     jinja = _JINJA.overlay(loader=jinja2.DictLoader(texts))
     return {

@@ -47,7 +47,15 @@ def load_for_board(
 ) -> Loop:
     """The loop with all that a controller needs. Only a `simulated` rig's code is run for that."""
     loop = read(path).replace(net={"weights": str(weights.absolute())}) if weights else load(path)
-    loop = complete(loop, run_code=simulated)
+    return _for_board(complete(loop, run_code=simulated), path)
+
+
+def axes_for_board(group: Group) -> Group:
+    """The same for a group from `load_any`."""
+    return group.with_loops(group.for_each(lambda axis: _for_board(axis, axis.path).assisted()))
+
+
+def _for_board(loop: Loop, path: files.PathLike | None) -> Loop:
     if loop.plant and loop.pid and not loop.pid.crossover:
         raise Error(
             f"pid.crossover is missing, and to find it would run the code of {loop.plant.model}. "
