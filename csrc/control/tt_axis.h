@@ -55,9 +55,9 @@ static inline void tt_axis_step(tt_axis *axis, const tt_axis_config *config, tt_
     const int16_t low = tuning->low[0], high = tuning->high[0], last = control->run.command[0];
     const int below = config->inner >= 0 ? group->strain[config->inner] : 0;
     if (below > 0) {
-        tuning->high[0] = (int16_t)tt_q24_clamp(last, low + 1, high);
+        tuning->high[0] = (int16_t)tt_q24_clamp(last, (int32_t)low + 1, high);
     } else if (below < 0) {
-        tuning->low[0] = (int16_t)tt_q24_clamp(last, low, high - 1);
+        tuning->low[0] = (int16_t)tt_q24_max(tt_q24_min(last, (int32_t)high - 1), low);
     }
     int32_t *integral = &control->run.pid.integral;
     const int32_t before = *integral;

@@ -11,7 +11,9 @@ import trimtab as tt
 from support import ROOT, need_tools
 from test_docs import blocks
 from trimtab import export
+from trimtab.bench.library import group_cost
 from trimtab.export import saved
+from trimtab.hw.emulators.probe import CORES
 from trimtab.loop import rows
 from trimtab.plants.group_examples import group_example, group_starter
 from trimtab.sim.rig import Rig
@@ -117,6 +119,13 @@ def test_a_change_that_never_ends_stops_the_whole_group(built):
     assert commands[0][1] == last[1] != 0
     assert commands[-1] == [axis.loop.actuator.safe for axis in group.axes]
     assert chip.fault == "another axis failed"
+
+
+@pytest.mark.slow
+def test_an_emulated_cortex_gives_the_hosts_commands():
+    need_tools(CORES["m4"].gcc)
+    cost = group_cost(CORES["m4"], group_example("two_link"), moves=2)
+    assert len(cost.ticks) > 1000 and cost.mismatches == 0
 
 
 @pytest.fixture

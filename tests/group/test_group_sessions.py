@@ -68,8 +68,8 @@ def test_a_runs_record_needs_no_other_file(tmp_path):
 
 def test_run_records_a_group_and_replay_draws_it(cli, tmp_path):
     for path, text in group_starter("four_tanks", tmp_path / "tanks.toml").items():
-        path.write_text(text.replace('kind = "moves"', 'kind = "job"'), encoding="utf-8")
-    assert cli("run", "tanks.toml", "--record", "run.npz").code == 0
+        path.write_text(text, encoding="utf-8")
+    assert cli("run", "tanks.toml", "--scenario", "job", "--record", "run.npz").code == 0
     result = cli("replay", "run.npz", "--csv", "run.csv", "--plot", "run.png")
     assert result.code == 0 and " 0 mismatches" in result.out
     with (tmp_path / "run.csv").open() as file:

@@ -106,19 +106,25 @@ def test_the_loops_cover_every_group_of_terms_and_both_rules():
     assert ["runaway" in one["supervisor"] for one in (lean, full)] == [False, True]
 
 
-def tick(eva, folder, values, edit=str, options="", **defined):
+def tick(eva, folder, values, edit=str, options="", file="tick.c", **defined):
     loop = from_dict(values)
     header = loop_header(loop)
     config = ffi.new("tt_config *", settings.config(loop))
     (folder / "ranges.h").write_text(edit(c_source(config, fixed=bool(defined))))
     (folder / "loop.h").write_text(re.sub("#define TT_(MAX|WITHOUT_PROFILE).*", "", header))
     (folder / "tt_loop.h").write_text(header)
-    return eva("tick.c", f"{EVERY_PATH} {options}", **defined)
+    return eva(file, f"{EVERY_PATH} {options}", **defined)
 
 
 @pytest.mark.parametrize("name", LOOPS)
 def test_the_control_tick_as_it_ships(eva, name, tmp_path):
     report = tick(eva, tmp_path, LOOPS[name], tt_fixed_loop=1)
+    assert proved(report), alarms(report)
+
+
+def test_an_axis_of_a_group(eva, tmp_path):
+    values = LEAN | {"inputs": INPUTS}
+    report = tick(eva, tmp_path, values, file="axis.c", tt_fixed_loop=1, watched=2)
     assert proved(report), alarms(report)
 
 

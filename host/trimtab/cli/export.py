@@ -78,7 +78,7 @@ def command(
         f"{naming.arduino_class(name)}.h or open its examples."
     )
     if format is Format.ESPHOME:
-        next_step = esphome.next_step(loop, name)
+        next_step = esphome.next_step(cast("Loop", loop), name)
     elif format is Format.MICROPYTHON:
         next_step = micropython.next_step(name, arch)
     emit(

@@ -32,7 +32,7 @@ def c_names(group: Group) -> list[str]:
 def sources(group: Group, name: str) -> dict[str, str]:
     """The text of each file, by name."""
     check_name(name)
-    names, texts, axes = c_names(group), {}, list[dict[str, Any]]()
+    names, texts, axes = c_names(group), dict[str, str](), list[dict[str, Any]]()
     parts = iter((f"{name}_{axis}", axis_config(group, index)) for index, axis in enumerate(names))
     libraries = group.for_each(lambda loop: Library(loop, *next(parts)), group.loops)
     for index, (axis, library) in enumerate(zip(group.axes, libraries, strict=True)):

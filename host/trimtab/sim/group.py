@@ -22,7 +22,7 @@ OWN = ("range", "setpoints", "band")  # the keys of [scenario] that each axis's 
 def on_rig(group: Group, index: int) -> AssistLoop:
     """An axis as the group's rig sees it: at the group's period, and with the group's scenario."""
     loop = with_plant(group, index)
-    for key in group.scenario.model_fields_set & {*OWN, "file"}:
+    for key in group.scenario.model_dump(include={*OWN, "file"}, exclude_defaults=True):
         raise Error(f"A group's [scenario] has no {key}. Each axis's file gives {', '.join(OWN)}.")
     scenario = group.scenario.replace(**loop.scenario.model_dump(include={*OWN}, exclude_none=True))
     if scenario.kind == "job":
