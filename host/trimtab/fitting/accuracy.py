@@ -113,4 +113,5 @@ def assess(now: Estimate, horizon: int | None) -> Accuracy:
     found = found if held is None else Accuracy.of_folds(held, whole)
     varied = data.travel(now.problem.records) > 2.2 or data.levels(now.problem.records) > 2
     steady = found.held_out and most > WIDE**2 * whole  # drift like that would have shown
-    return replace(found, bounded=varied and (steady or most < WIDE * found.measured))
+    settled = found.measured < WIDE**2 * whole  # or the fit hangs on one third of the log
+    return replace(found, bounded=varied and settled and (steady or most < WIDE * found.measured))

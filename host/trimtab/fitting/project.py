@@ -25,6 +25,7 @@ from trimtab.tune.pid import Tuning, tune
 from trimtab.tune.priming import primed
 
 NET_BELOW = 0.06  # of the output's spread: a physical model with less error is the plant too
+PLANT_NETS = 6  # with more, a tuning takes seconds longer to find where the plant rests
 FINEST = 0.004  # radians of the crossover in a tick; a finer log gets a slower loop
 
 
@@ -155,6 +156,8 @@ def fitted(
         enough=NET_BELOW,
         progress=progress,
     )
+    if model.net:
+        model = replace(model, net=replace(model.net, members=model.net.members[:PLANT_NETS]))
     channels = zip(model.units.channels, names, experiment.units, strict=True)
     named = tuple(one.replace(name=name, unit=unit) for one, name, unit in channels)
     return replace(model, units=replace(model.units, channels=named))
