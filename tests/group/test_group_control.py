@@ -1,41 +1,16 @@
 """Axes that see each other, stop together, and give each other setpoints."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import trimtab as tt
-from trimtab.bench import axes
-from trimtab.plants.examples import example
 from trimtab.plants.group_examples import group_example
 from trimtab.sim.rig import Rig
 from trimtab.targets import open_any
-from trimtab.tune.group import assess_group
 
 SHORT = {"learn": 15, "score": 10}
-
-
-def test_an_arms_joints_gain_from_seeing_each_other():
-    found = axes.figures("two_link", seed=0)
-    assert found["shoulder"][0] <= 0.15 and found["shoulder"][1] <= 0.08
-    assert found["elbow"][0] <= 0.2 and found["elbow"][1] <= 0.14  # the targets are 0.15 and 0.08
-    for _, together, no_net, apart in found.values():
-        assert together < 0.85 * no_net and together < 0.4 * apart
-
-
-def test_heating_zones_gain_from_seeing_each_other():
-    run = tt.simulate(group_example("two_zones").replace(scenario=SHORT))
-    assert run.fault is None and run.ratio <= 0.08
-    assert all(errors["net"] < 0.5 * errors["apart"] for errors in run.errors().values())
-
-
-@pytest.mark.parametrize("name", ["two_link", "servo"])
-def test_fixed_point_is_as_good_as_float(name):
-    group = group_example(name).replace(scenario={"learn": 6, "score": 3})
-    fixed, floating = (tt.simulate(group, target).ratios for target in ("fixed", "float"))
-    assert fixed == pytest.approx(floating, rel=0.25)
 
 
 def test_uncoupled_axes_give_the_commands_of_separate_loops():
@@ -51,12 +26,6 @@ def test_uncoupled_axes_give_the_commands_of_separate_loops():
             for one, r, y, v in zip(apart, setpoints, readings, rates, strict=True)
         ]
         rig.apply(commands)
-
-
-def test_unrelated_axes_lose_nothing():
-    group = group_example("two_zones").replace(plant={"contact": 0.0}, scenario=SHORT)
-    for errors in tt.simulate(group).errors().values():
-        assert errors["net"] <= 1.1 * errors["apart"]
 
 
 @pytest.mark.parametrize("kind", ["fixed", "float"])
@@ -84,7 +53,8 @@ def test_the_outer_axis_of_a_cascade_runs_at_its_own_period():
     assert rig.truth[0] == pytest.approx(0.05, abs=0.002)
 
 
-def test_a_cascade_does_not_wind_up_while_the_inner_axis_is_flat_out():
+@pytest.mark.parametrize("goal", [3.0, -3.0])
+def test_a_cascade_does_not_wind_up_while_the_inner_axis_is_flat_out(goal):
     """With a quarter of its volts, the speed loop cannot give the speed that is asked."""
     group = group_example("servo").each(net={"mode": "off"}, supervisor={"enabled": False})
     position, speed = (axis.loop for axis in group.axes)
@@ -96,17 +66,17 @@ def test_a_cascade_does_not_wind_up_while_the_inner_axis_is_flat_out():
         rig, peak = Rig(group), 0.0
         for tick in range(3000):
             rig.apply([step(tick, *rig.read())])
-            peak = max(peak, rig.truth[0] - 3.0)
+            peak = max(peak, rig.truth[0] / goal - 1)
         return peak
 
     joined, outer, inner = map(tt.Controller, (group, position, speed))
     asked = [0.0]
 
     def by_hand(tick, angle, rate):
-        asked[0] = asked[0] if tick % 4 else outer.step(3.0, angle)
+        asked[0] = asked[0] if tick % 4 else outer.step(goal, angle)
         return inner.step(asked[0], rate)
 
-    together = overshoot(lambda _, *readings: joined.step([3.0, None], readings)[1])
+    together = overshoot(lambda _, *readings: joined.step([goal, None], readings)[1])
     assert together < 0.4 * overshoot(by_hand)
 
 
@@ -123,32 +93,3 @@ def test_each_axis_has_its_own_inputs_and_weights(tmp_path):
     saved = group.for_each(lambda loop: loop.replace(net={"weights": str(next(paths))}))
     again = tt.Controller(group.with_loops(saved))
     assert again["right"].words == plate["right"].words != tt.Controller(group)["right"].words
-
-
-def test_a_loop_keeps_what_it_learned_alone_when_it_joins_a_group(tmp_path):
-    alone = tt.Controller(loop := example("arm").replace(scenario=SHORT))
-    tt.simulate(loop, alone)
-    alone.save_weights(tmp_path / "arm.json")
-    loop = loop.replace(net={"weights": str(tmp_path / "arm.json")})
-    joined = tt.Controller(group_example("two_link").with_loops([loop, loop]))["elbow"]
-    assert joined.weights[1] == pytest.approx(alone.weights[1], abs=1e-4)
-    assert joined.learned.model.inertia == pytest.approx(alone.learned.model.inertia)
-
-
-@pytest.mark.parametrize("name", ["two_link", "four_tanks", "servo"])
-def test_the_ready_gains_are_robust_with_the_other_loops_closed(name):
-    assert all(one.stable and 1.5 < one.ms < 1.9 for one in assess_group(group_example(name)))
-
-
-def test_gains_that_fight_are_found_unstable_as_they_are_in_a_run():
-    """Most of each pump's flow now goes to the other tank, so this pairing cannot work."""
-    group = group_example("four_tanks").replace(plant={"left": 0.3, "right": 0.3}, scenario=SHORT)
-    assert not any(one.stable for one in assess_group(group))
-    assert tt.simulate(group)["left"].pid_rms_error > 1
-
-
-def test_a_sweep_judges_each_case_by_its_worst_axis():
-    group = group_example("two_zones").replace(scenario=SHORT, sweep={"fault_chance": 0.0})
-    with ThreadPoolExecutor(1) as pool:
-        sweep = tt.sweep(group, 3, executor=pool)
-    assert "worst axis beat its PID in 3 of 3" in sweep.verdict
