@@ -129,7 +129,7 @@ def test_several_logs_and_an_extra_input(cli):
 @pytest.mark.parametrize(
     ("power", "gain", "ambient", "safe", "bounds"),
     [
-        (40 + POWER / 4, 0.5, 21, 0, (35, 60)),  # a heater that was never off in its log
+        (40 + POWER / 4, 0.5, 21, 0, (0, 60)),  # a heater that was never off in its log
         (255 - POWER, -0.5, 150, 255, (175, 255)),  # one that is off at full scale
         (1500 + 8 * (POWER - 40), 0.5, -750, 1500, (1180, 1820)),  # a two-way servo drive
     ],
@@ -139,6 +139,13 @@ def test_the_safe_command_switches_the_actuator_off(cli, power, gain, ambient, s
     actuator = tt.load("oven.toml").actuator
     assert actuator.safe == safe
     assert actuator.bounds == pytest.approx(bounds, abs=0.5)
+
+
+def test_a_setpoint_of_zero_is_off_after_a_log_that_was_always_hot(cli):
+    power = 40 + POWER / 4
+    assert cli("fit", save(TIME, power, oven(power)), *COLUMNS).code == 0
+    controller = tt.Controller(tt.load("oven.toml"))
+    assert max(controller.step(0, 45 - tick / 10) for tick in range(200)) == 0
 
 
 @pytest.mark.parametrize(

@@ -255,3 +255,26 @@ def test_silverbox():
     model = tt.fit(u[40650:105712], y[40650:105712], 1 / 610.35)
     assert miss(model, u[105712:127400], y[105712:127400]) <= 0.30e-3
     assert miss(model, u[100:40575], y[100:40575]) <= 1.0e-3
+
+
+def test_one_warm_up_in_closed_loop_shows_a_slow_mass_and_bounds_nothing():
+    """Air that heats in a minute, within walls that take ten, as a PI controller warms them."""
+
+    def incubator(command):
+        element = air = walls = seen = total = 0.0
+        u, y = [], []
+        for tick, noise in enumerate(np.random.default_rng(2).normal(0, 0.02, 1500)):
+            y.append(round(21 + seen + noise, 1))
+            wanted = 30 * (37.5 - y[-1]) + total
+            total += 0.3 * (37.5 - y[-1]) * (0 < wanted < 255)
+            u.append((command or min(max(wanted, 0), 255)) * (tick >= 15))
+            given, lost = 1.5 * (element - air), 2.5 * (air - walls)
+            element += (u[-1] / 6.4 - given) / 22
+            air += (given - lost - 0.4 * air) / 75
+            walls += (lost - 0.7 * walls) / 600
+            seen += (air - seen) / 6
+        return np.array(u), np.array(y)
+
+    model = tt.fit(*incubator(None), period=2.0, setpoint=np.full(1500, 37.5))
+    assert model.physical.slow and not model.net and not model.bounded
+    assert miss(model, *incubator(100.0)) < 0.15

@@ -102,6 +102,7 @@ def fit(
         model.candidates[model.name] = error
         progress(0.7)
         room = error > max(enough * spread, 1.5 * noise) and not (model.horizon or model.integrates)
+        room &= not (best.problem.feedback and data.is_one_move(sample))
         if kind == "net" or (kind is None and room and _shows_nonlinearity(sample)):
             coarser = replace(units, stride=signals.oversampling(outputs, PLENTY))
             records = [coarser.record(*log) for log in logs]

@@ -112,6 +112,7 @@ def assess(now: Estimate, horizon: int | None) -> Accuracy:
     found = Accuracy(whole, math.sqrt(whole * most), False, False)
     found = found if held is None else Accuracy.of_folds(held, whole)
     varied = data.travel(now.problem.records) > 2.2 or data.levels(now.problem.records) > 2
+    varied &= not (now.problem.feedback and data.is_one_move(now.problem.records))
     steady = found.held_out and most > WIDE**2 * whole  # drift like that would have shown
     settled = found.measured < WIDE**2 * whole  # or the fit hangs on one third of the log
     return replace(found, bounded=varied and settled and (steady or most < WIDE * found.measured))

@@ -55,6 +55,13 @@ def levels(records: Records, least: float = 0.005) -> int:
     return int(np.sum(np.histogram(commands, 20)[0] >= max(3, least * len(commands))))
 
 
+def is_one_move(records: Records) -> bool:
+    """Whether the output goes one way and stays, however a controller worked to get it there."""
+    y = np.concatenate([record.y[record.weight > 0] for record in records])
+    means = [part.mean() for part in np.array_split(y, min(100, len(y)))]
+    return bool(np.abs(np.diff(means)).sum() < 1.6 * np.ptp(means))
+
+
 def squared_error(records: Records, outputs: list[Row]) -> float:
     return float(sum(r.weight @ (out - r.y) ** 2 for r, out in zip(records, outputs, strict=True)))
 

@@ -210,7 +210,7 @@ def around(
     loop = loop.replace(
         pid=tuning.pid,
         sensor=sensor,
-        actuator=settings.actuator_range(operating, stated, logged, safe) | {"safe": safe},
+        actuator={"range": stated or (min(logged[0], safe), max(logged[1], safe)), "safe": safe},
     )
     loop = loop.replace(model=settings.model_table(loop, model.physical, model.usual, model.noise))
     if experiment.wraps and not own:

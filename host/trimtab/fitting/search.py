@@ -193,7 +193,10 @@ def _gain(richer: Estimate, now: Estimate) -> float:
     # Under feedback a term can also mimic the load, so it has to remove some of the noise's size.
     noise = min(signals.roughness(richer.errors) ** 2, richer.variance)
     noise *= 0.85 if now.problem.feedback else 0.95
-    anchored = now.problem.anchor and not now.problem.feedback
+    # There the observer also hides a slow mass, which a load is unlikely to mimic so closely.
+    massive = c.SLOW_GAIN in set(richer.free) - set(now.free)
+    decisive = massive and richer.adrift.variance < now.adrift.variance / 100
+    anchored = now.problem.anchor and (decisive or not now.problem.feedback)
     pairs = [(now, richer), (now.adrift, richer.adrift)][: 2 if anchored else 1]
     left = [(new.variance - noise) / (old.variance - noise) for old, new in pairs]
     both = float(np.prod(np.abs(left))) ** (1 / len(left))

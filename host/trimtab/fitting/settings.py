@@ -129,17 +129,3 @@ def sensor(operating: Operating, targets: Row, commands: Span, safe: float) -> d
     allowed = tidy(*sorted((near, far)), outwards=True)
     limits = sorted((near - way * room * (1 if up else 2), far + way * rise / 6))
     return {"range": allowed, "limits": tidy(*limits, outwards=True)}
-
-
-def actuator_range(
-    operating: Operating, stated: Span | None, logged: Span, safe: float
-) -> dict[str, Any]:
-    """Towards a far safe command, the loop may use what holds any logged output, and some more."""
-    if stated:
-        return {"range": stated}
-    whole = min(logged[0], safe), max(logged[1], safe)
-    needed = np.r_[logged, operating.command_for(np.array(operating.model.output.range))]
-    spare = 0.25 * np.ptp(needed)
-    low, high = np.clip([needed.min() - spare, needed.max() + spare], *whole)
-    usable = tidy(float(low), float(high))
-    return {"range": whole} if (low, high) == whole else {"range": whole, "limits": usable}
