@@ -61,7 +61,7 @@ $(BIN)/uv:
 	@touch $@
 
 .venv/.dev: pyproject.toml | .venv/.installed
-	$(INSTALL) --editable '.[gym,bench,mujoco]' --group dev
+	$(INSTALL) --editable '.[gym,bench,mujoco,dashboard]' --group dev
 	@touch $@
 
 clean:

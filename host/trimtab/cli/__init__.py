@@ -15,7 +15,7 @@ from trimtab.errors import Error
 COMMANDS = (
     *("demo", "new", "fit", "tune", "train", "run", "sweep"),
     *("build", "flash", "emulate", "export", "convert"),
-    *("ports", "monitor", "record", "replay", "device", "bench"),
+    *("ports", "monitor", "dashboard", "record", "replay", "device", "bench"),
 )
 NO_MEMORY = (
     "There is not enough memory for this. Close other programs, raise any limit on this one, "

@@ -13,7 +13,7 @@ from trimtab.hw.link.protocol import Status
 from trimtab.loop import Loop, gainless, rows, scaling
 from trimtab.targets.excitation import CautiousSteps, Span, Steps
 from trimtab.targets.scouting import Scout, Tour
-from trimtab.targets.telemetry import Samples, Telemetry, setpoint_units
+from trimtab.targets.telemetry import Samples, Telemetry, setpoint_units, usual_bounds
 from trimtab.targets.watch import SensorDoubt, Watch
 
 MOVES = 20  # the default length, in units of move_time
@@ -225,11 +225,7 @@ class Experiment:
                 f"The reading is {first:g}, outside sensor.limits, {least:g} to {most:g}. "
                 "Check the sensor and its wiring."
             )
-        room = 0.1 * sensor.half
-        low, high = self.bounds or (
-            max(min(sensor.range[0], first - room), least),
-            min(max(sensor.range[1], first + room), most),
-        )
+        low, high = self.bounds or usual_bounds(self.loop, first)
         if not low <= first <= high:
             raise Error(
                 f"The reading is {first:g}, already outside {low:g} to {high:g}. Widen the bounds."

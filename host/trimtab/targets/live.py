@@ -2,15 +2,14 @@
 
 import math
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 from trimtab._native import ffi
 from trimtab.core import settings
 from trimtab.errors import Error
 from trimtab.hw.device import TIMEOUT, Device, timeout_ms
 from trimtab.loop import AssistLoop, Loop, scaling
-from trimtab.targets.logbook import Logbook
-from trimtab.targets.telemetry import Samples, Telemetry, sensor_value, set_setpoint
+from trimtab.targets.telemetry import Samples, Telemetry, sensor_value, set_setpoint, usual_bounds
 
 POINTS = 400  # in the window
 GAINS = ("kp", "ki", "kd")
@@ -27,6 +26,10 @@ def gains_of(loop: AssistLoop, tuning: Any) -> dict[str, float]:
     }
 
 
+class SampleSink(Protocol):
+    def add(self, fresh: Samples) -> None: ...
+
+
 class Live:
     """`window` holds the last `span` seconds. A `log` gets every sample."""
 
@@ -35,7 +38,7 @@ class Live:
         device: Device,
         loop: Loop,
         span: float,
-        log: Logbook | None = None,
+        log: SampleSink | None = None,
         timeout: float = TIMEOUT,
     ) -> None:
         timeout_ms(timeout)
@@ -49,7 +52,7 @@ class Live:
         self.status = device.status()
         self._tuning = device.tuning()
         self._timeout = timeout
-        self._armed_here = False
+        self.armed_here = False
         self._sampled_at = self.status.ticks
 
     @property
@@ -84,24 +87,43 @@ class Live:
 
     def disarm(self) -> None:
         self.device.disarm()
-        self._armed_here = False
+        self.armed_here = False
 
     def arm(self) -> None:
         """A board that already runs by itself is not made to depend on this host."""
         if self.device.status().state != "armed":
-            self._armed_here = True
+            self.armed_here = True
             self.device.arm(self._timeout)
+
+    def drive(self, command: float) -> None:
+        """Give a manual command, while this host lasts and the reading keeps to `usual_bounds`."""
+        loop = self.loop.assisted("A policy takes no manual command.")
+        low, high = loop.actuator.bounds
+        if not low <= command <= high:
+            raise Error(f"The command {command:g} is out of range. Give {low:g} to {high:g}.")
+        if self.device.status().state != "manual":
+            reading = float(self.window.measurement[-1]) if self.window else math.nan
+            if math.isnan(reading):
+                raise Error("The board has no valid reading. Check the sensor and its wiring.")
+            sensor = loop.sensor
+            bounds = (-math.inf, math.inf) if sensor.wraps else usual_bounds(loop, reading)
+            least, most = map(scaling.sensor_scale(sensor).counts, bounds)
+            self.disarm()
+            self.armed_here = True
+            self.device.take_over(least, most, self._timeout)
+        self.device.drive(scaling.command_scale(loop.actuator).counts(command))
 
     def start(self) -> None:
         """The profile. Like `arm`, it lasts only while this host does if it has to arm."""
-        self._armed_here |= self.device.status().state != "armed"
+        self.armed_here |= self.device.status().state != "armed"
         self.device.start(self._timeout)
 
     def close(self) -> None:
         """Disarm what was armed here. On a lost link the board's own timeout does that."""
-        if self._armed_here:
+        if self.armed_here:
             with suppress(Error):
                 self.device.release()
+                self.armed_here = False
 
     def retune(self, mode: str | None = None, **gains: float) -> None:
         scaling.check_mode(self.loop, mode)

@@ -9,7 +9,7 @@ from trimtab.core.controller import Controller
 from trimtab.errors import Error
 from trimtab.hw.device import Device, loop_as_built
 from trimtab.hw.link.ports import BYTE_TIME
-from trimtab.loop import Loop, rows, scaling, timetable, watch
+from trimtab.loop import AssistLoop, Loop, rows, scaling, timetable, watch
 from trimtab.targets.trace import Trace
 
 HEADROOM = 1.3  # of the line, for calls and their answers
@@ -82,6 +82,16 @@ def set_setpoint(device: Device, loop: Loop, value: float) -> None:
 
 def sensor_value(loop: Loop, units: int) -> float:
     return scaling.sensor_scale(loop.sensor).value(units) if loop.sensor else math.nan
+
+
+def usual_bounds(loop: AssistLoop, reading: float) -> tuple[float, float]:
+    """For a rig that a host drives: the sensor's range, widened to a reading, within its limits."""
+    sensor = loop.sensor
+    (least, most), room = sensor.limits or (-math.inf, math.inf), 0.1 * sensor.half
+    return (
+        max(min(sensor.range[0], reading - room), least),
+        min(max(sensor.range[1], reading + room), most),
+    )
 
 
 class Telemetry:

@@ -4,6 +4,7 @@ The device acts on a sequence number once, so sending again is always safe.
 """
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -59,6 +60,7 @@ class Link:
         self.counts = Counts()
         self.round_trip = 0.0  # seconds, smoothed
         self.samples: deque[bytes] = deque(maxlen=SAMPLES_KEPT)
+        self.before_waiting: Callable[[], None] | None = None  # may raise, to break off long work
         self._spread = 0.0
         self._wait = FIRST_WAIT
         self._sequence = 0
@@ -128,6 +130,8 @@ class Link:
 
     def listen(self, seconds: float) -> None:
         """Gather samples for a while."""
+        if self.before_waiting:
+            self.before_waiting()
         end = self.port.clock() + seconds
         while (left := end - self.port.clock()) > 0:
             self._receive(left)

@@ -1,0 +1,1 @@
+"""`trimtab dashboard`: a page in the browser, for one board."""

@@ -1,0 +1,117 @@
+"""The newest samples of a board, as the signals that are plotted, in bounded memory."""
+
+import math
+import threading
+from typing import NamedTuple
+
+import numpy as np
+
+from trimtab.loop import Loop, rows
+from trimtab.loop.control import Actuator, Input
+from trimtab.loop.rows import Row
+from trimtab.targets.records import csv_text
+from trimtab.targets.telemetry import Samples
+
+KEPT = 100_000  # samples
+
+
+class Curve(NamedTuple):
+    name: str
+    unit: str
+    panel: int  # curves with the same number share a plot
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.unit})" if self.unit else self.name
+
+
+def curves_of(loop: Loop) -> list[Curve]:
+    """In the order of a history's columns, after the time."""
+    curves = []
+    if loop.sensor:
+        unit, drive = loop.sensor.unit, loop.actuator.unit
+        curves += [Curve(name, unit, 0) for name in ("measurement", "plan", "setpoint")]
+        curves += [Curve(name, drive, 1) for name in ("command", "PID", "model", "net")]
+    others: tuple[Input | Actuator, ...] = (*loop.measured, *(() if loop.sensor else loop.commands))
+    return curves + [Curve(one.name, one.unit, 2 + at) for at, one in enumerate(others)]
+
+
+def _columns(fresh: Samples, acting: bool) -> list[Row]:
+    loop = fresh.loop
+    if not loop.sensor:
+        return [*fresh.inputs.T, *fresh.commands.T]
+    armed = np.where(np.isnan(fresh.reference), math.nan, 1.0)
+    # The core counts the model's part from the middle of the range, and a user counts from zero.
+    acts = acting & (fresh.result[:, rows.FAULT] == 0)
+    model, net = armed * acts * (loop.actuator.centre + fresh.modelled), armed * fresh.share
+    pid = fresh.command - model - net + (math.nan if loop.actuator.relay else 0.0)
+    levels = fresh.measurement, fresh.reference, fresh.setpoint
+    return [*levels, fresh.command, pid, model, net, *fresh.inputs.T]
+
+
+class History:
+    """One thread adds, and others read. Time goes on through a lost link, with a gap."""
+
+    def __init__(self, loop: Loop, kept: int = KEPT) -> None:
+        self.curves = curves_of(loop)
+        self.acting = True  # whether the mode lets the model and the net act
+        self._kept, self._count = kept, 0
+        self._table = np.empty((2 * kept, 1 + len(self.curves)))
+        self._lock = threading.Lock()
+        self._tick: int | None = None
+        self.now = 0.0
+
+    def add(self, fresh: Samples) -> None:
+        if fresh:
+            before = fresh.ticks[0] if self._tick is None else self._tick
+            ticks = np.cumsum(np.diff(fresh.ticks, prepend=before) % 2**32)
+            self._tick = int(fresh.ticks[-1])
+            times = (self.now + ticks * fresh.loop.period).round(9)
+            self._append(np.column_stack([times, *_columns(fresh, self.acting)]))
+
+    def skip(self, seconds: float) -> None:
+        """Leave a gap, after which the board may count its ticks from anywhere."""
+        if self._tick is not None:
+            self._append(np.array([[self.now + seconds / 2, *[math.nan] * len(self.curves)]]))
+            self.now, self._tick = self.now + seconds / 2, None
+
+    def _append(self, block: Row) -> None:
+        block = block[-self._kept :]
+        with self._lock:
+            if self._count + len(block) > len(self._table):
+                self._table[: self._kept] = self._table[self._count - self._kept : self._count]
+                self._count = self._kept
+            self._table[self._count : self._count + len(block)] = block
+            self._count += len(block)
+            self.now = float(block[-1, 0])
+
+    def last(self, seconds: float = math.inf) -> Row:
+        """A row a sample: its time, and then each curve."""
+        with self._lock:
+            kept = self._table[max(self._count - self._kept, 0) : self._count]
+            return newest(kept, seconds).copy()
+
+    def csv(self, table: Row) -> str:
+        columns = {"time (s)": table[:, 0]}
+        for curve, values in zip(self.curves, table.T[1:], strict=True):
+            while curve.label in columns:
+                curve = curve._replace(name=curve.name + "_")
+            columns[curve.label] = values
+        return csv_text(columns)
+
+
+def newest(table: Row, seconds: float) -> Row:
+    return table[np.searchsorted(table[:, 0], table[-1:, 0].max(initial=0) - seconds) :]
+
+
+def thinned(table: Row, points: int) -> Row:
+    """About so many rows. Each stretch keeps its least and its most, so that no spike is lost."""
+    if len(table) <= points:
+        return table
+    # Stretches that are fixed in time keep a moving plot from shimmering.
+    width = 2.0 ** math.ceil(math.log2(2 * (table[-1, 0] - table[0, 0]) / points))
+    starts = np.flatnonzero(np.diff(table[:, 0] // width, prepend=-1))
+    least, most = np.fmin.reduceat(table, starts), np.fmax.reduceat(table, starts)
+    falls = table[starts] > table[np.r_[starts[1:], len(table)] - 1]
+    pairs = np.stack([np.where(falls, most, least), np.where(falls, least, most)], axis=1)
+    return np.asarray(pairs.reshape(-1, table.shape[1]))

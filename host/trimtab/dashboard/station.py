@@ -1,0 +1,167 @@
+"""The one thread that talks to the board. Pages read its `view`, and hand it things to do."""
+
+import logging
+import math
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+from trimtab.dashboard.history import History
+from trimtab.errors import Error
+from trimtab.hw.device import TIMEOUT, Device
+from trimtab.hw.link.protocol import Status
+from trimtab.hw.link.requests import PATIENCE, LinkError
+from trimtab.loop import Loop
+from trimtab.targets.live import Live
+
+FRAME = 0.05  # seconds between looks at what there is to do
+GRACE = 3.0  # seconds with no page, which is enough to reload one
+RETRY = 1.0  # seconds between tries to connect
+
+Result = TypeVar("Result")
+_log = logging.getLogger("trimtab")
+
+
+@dataclass(frozen=True)
+class View:
+    """The board at one instant."""
+
+    status: Status
+    mode: str
+    gains: dict[str, float]
+    setpoint: float
+    progress: str
+
+    @classmethod
+    def of(cls, live: Live) -> Self:
+        progress = str(live.device.progress(live.status))
+        return cls(live.status, live.mode, live.gains, live.setpoint, progress)
+
+
+class Station:
+    """`view` is None while there is no board, and `trouble` then says why."""
+
+    def __init__(
+        self,
+        loop: Loop,
+        connect: Callable[[Loop], AbstractContextManager[Device]],
+        timeout: float = TIMEOUT,
+    ) -> None:
+        self.loop, self._connect, self._timeout = loop, connect, timeout
+        self.history = History(loop)
+        self.view: View | None = None
+        self.trouble = ""
+        self._seen_at, self._stops = -math.inf, 0
+        self._heard_at = time.monotonic()
+        self._jobs: queue.SimpleQueue[tuple[Callable[[Live], Any], Future[Any]]]
+        self._jobs = queue.SimpleQueue()
+        self._ending = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._ending.set()
+        self._thread.join(2 * PATIENCE)
+
+    def seen(self) -> None:
+        """An open page calls this all the time. Without it, what was armed here is disarmed."""
+        self._seen_at = time.monotonic()
+
+    @property
+    def _unwatched(self) -> bool:
+        return time.monotonic() - self._seen_at > GRACE
+
+    def ask(self, job: Callable[[Live], Result]) -> Future[Result]:
+        """With no board it is refused, so that nothing is switched on later by surprise."""
+        future: Future[Result] = Future()
+        if self.view:
+            self._jobs.put((job, future))
+        else:
+            future.set_exception(Error("The board is not connected, so nothing was sent to it."))
+        return future
+
+    def stop(self) -> Future[None]:
+        """Disarm, whoever armed it, and break off all other work."""
+        self._drop("Stopped.")
+        self._stops += 1
+        return self.ask(Live.disarm)
+
+    def _waiting(self) -> Iterator[tuple[Callable[[Live], Any], Future[Any]]]:
+        while True:
+            try:
+                job, future = self._jobs.get_nowait()
+            except queue.Empty:
+                return
+            if future.set_running_or_notify_cancel():
+                yield job, future
+
+    def _drop(self, why: str) -> None:
+        for _, future in self._waiting():
+            future.set_exception(Error(why))
+
+    def _run(self) -> None:
+        while not self._ending.is_set():
+            try:
+                with self._connect(self.loop) as device:
+                    live = Live(device, self.loop, self.loop.period, self.history, self._timeout)
+                    with closing(live):
+                        self._attend(live)
+            except Exception as error:
+                if str(error) != self.trouble:
+                    _log.warning(error, exc_info=not isinstance(error, Error))
+                self.view, self.trouble = None, str(error)
+                self._drop(self.trouble)
+                self._ending.wait(RETRY if isinstance(error, LinkError) else 5 * RETRY)
+
+    def _attend(self, live: Live) -> None:
+        self._drop("The board was not connected.")
+        self.history.skip(time.monotonic() - self._heard_at)
+        link = live.device.link
+        while not self._ending.is_set():
+            began, on_board = time.monotonic(), link.port.clock()
+            self.history.acting = live.mode not in ("off", "shadow")
+            live.follow(FRAME)
+            self._heard_at = time.monotonic()
+            self.view, self.trouble = View.of(live), ""
+            for job, future in self._waiting():
+                self._do(live, job, future)
+            if self._unwatched:
+                self._let_go(live)
+            # A virtual board has a clock of its own, which would race ahead.
+            self._ending.wait(min(link.port.clock() - on_board - time.monotonic() + began, FRAME))
+
+    def _let_go(self, live: Live) -> None:
+        if live.armed_here:
+            live.close()
+            live.device.link.patience = PATIENCE  # closing shortens it
+            if live.status.state != "disarmed":
+                _log.warning("No page is open, so the dashboard disarmed what it had armed.")
+
+    def _do(self, live: Live, job: Callable[[Live], Any], future: Future[Any]) -> None:
+        stops, link = self._stops, live.device.link
+
+        def check() -> None:
+            if self._stops != stops or self._unwatched or self._ending.is_set():
+                raise Error("Stopped.")
+
+        link.before_waiting = check
+        try:
+            result = job(live)
+            live.status = live.device.status()
+        except Exception as error:
+            future.set_exception(error)
+            if isinstance(error, LinkError) or not isinstance(error, Error):
+                raise
+        else:
+            self.view = View.of(live)
+            future.set_result(result)
+        finally:
+            link.before_waiting = None

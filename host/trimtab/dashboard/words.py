@@ -1,0 +1,43 @@
+"""A board's state in plain words."""
+
+from trimtab.hw.link.protocol import Status
+from trimtab.loop.rows import NOTES
+
+FAULTS = {
+    "diverged": "The command swung from limit to limit, so the model and the net were switched "
+    "off and the PID carries on alone. Check that the model and the delay still suit the rig.",
+    "sensor out of range": "The reading was past its limits or was not valid, so the command went "
+    "safe. Check the sensor's wires for a break or a short, and that the rig has not run away.",
+    "sensor frozen": "The reading stood quite still when it should have moved, so the command "
+    "went safe. Check the sensor and its wires.",
+    "no response": "The reading did not follow the command, so the command went safe. Check that "
+    "the sensor is attached, that the actuator has power, and that no switch is stuck on.",
+    "unstable": "The PID alone swung the command from limit to limit, so the command went safe. "
+    "Lower the gains, and check their sign.",
+    "another axis failed": "Another axis has a fault, so this one went safe. Check that axis.",
+}
+STOPS = {
+    "silence": "The board stopped hearing this computer, and disarmed itself. Check the cable.",
+    "bounds": "The reading left its bounds or was not valid, so the board disarmed itself. "
+    "Check the sensor, or give a gentler command.",
+}
+MODES = {
+    "learn": "learn: model and net act and learn",
+    "frozen": "frozen: they act, but do not learn",
+    "model": "model: the model acts, with no net",
+    "shadow": "shadow: they learn, but do not act",
+    "off": "off: the PID alone",
+}
+LOST = (
+    "The dashboard keeps trying to connect. A board that was armed from this page disarms itself "
+    "when it hears nothing. One that runs by itself may still be running."
+)
+
+
+def warnings(status: Status) -> list[str]:
+    said = [NOTES[name] for name in status.flags if name in NOTES]
+    if status.fault:
+        said.insert(0, f"Fault: {status.fault}. {FAULTS.get(status.fault, '')}")
+    if status.state == "disarmed" and status.stop in STOPS:
+        said.append(STOPS[status.stop])
+    return said
