@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from trimtab.loop import edit
+from trimtab.loop import edit, read
 
 pytestmark = pytest.mark.slow
 MARKUP = "<img src=x id=made>`${1}`{{2}}"
@@ -77,8 +77,8 @@ def test_a_loop_is_tuned_from_the_page_and_from_nowhere_else(cli, dashboard, bro
     page.get_by_label("Mode").click()
     page.get_by_role("option", name="frozen").click()
     kp = f"{float(page.get_by_label('kp').input_value()) * 0.9:.2g}"
-    enter(page, "kp", kp)
-    expect(page.get_by_text("Applied.")).to_be_visible()
+    enter(page, "kp", f"+{kp}")
+    expect(page.get_by_label("kp")).not_to_have_value(f"+{kp}")  # the board's own comes back
 
     other = browser.new_page()
     other.set_viewport_size({"width": 360, "height": 640})
@@ -90,6 +90,15 @@ def test_a_loop_is_tuned_from_the_page_and_from_nowhere_else(cli, dashboard, bro
     rows = list(csv.DictReader(download.value.path().read_text("utf-8").splitlines()))
     parts = [float(rows[-1][f"{name} ({MARKUP})"]) for name in ("command", "PID", "model", "net")]
     assert parts[0] == pytest.approx(sum(parts[1:]))
+    page.get_by_role("tab", name="Learned").click()
+    expect(page.get_by_role("row").filter(has_text="to 0.5")).to_be_visible()
+    expect(page.get_by_role("row").filter(has_text="Friction")).to_contain_text(MARKUP)
+    page.get_by_role("tab", name="Set up").click()
+    press(page, "Record")
+    expect(page.get_by_text("Disarm the board first.")).to_be_visible()
+    press(page, "Keep the gains in the loop file")
+    until(lambda: read("arm.toml").pid.kp == float(kp))
+    assert page.locator("#made").count() == 0
     page.close()
 
     other.get_by_role("button", name="Save on the board").scroll_into_view_if_needed()

@@ -24,6 +24,7 @@ def command(
     """Watch and tune a board from a page in your browser, until Ctrl-C."""
     import webbrowser
 
+    from trimtab.dashboard.first_hour import FirstHour
     from trimtab.dashboard.station import Station
     from trimtab.hw.device import timeout_ms
     from trimtab.plants.loading import load_for_board
@@ -41,4 +42,5 @@ def command(
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
     with ending_gently(), suppress(KeyboardInterrupt):
-        serve(Station(loop, partial(attach, port), timeout), announce)
+        station = Station(loop, partial(attach, port), timeout)
+        serve(station, FirstHour(station, path, None if is_simulated(port) else port), announce)

@@ -6,25 +6,31 @@ from nicegui import ui
 
 from trimtab.dashboard import words
 from trimtab.dashboard.controls import Controls, button, outcome
+from trimtab.dashboard.first_hour import FirstHour
+from trimtab.dashboard.first_hour_panel import FirstHourPanel, WorkBar
+from trimtab.dashboard.learned_panel import LearnedPanel
 from trimtab.dashboard.plots import LivePlots
 from trimtab.dashboard.station import Station, View
+from trimtab.loop import Loop, gainless
 from trimtab.targets.live import Live
 
 REFRESH = 0.2  # seconds
+LIVE, LEARNED, SET_UP = "Live", "Learned", "Set up"
 STYLE = """
 .hint { font-size: 0.8rem; color: #555 }
 .nicegui-content { overflow-wrap: anywhere }
 /* With the server gone, nothing on the page is true any more. */
 body:has(#popup[aria-hidden="false"]) #app { opacity: 0.3; pointer-events: none }
 body:has(#popup[aria-hidden="false"]) header .q-badge { visibility: hidden }
+.q-table { overflow-wrap: normal }
 .u-legend { font-size: 0.8rem }
 """
 
 
 class BrowserTab:
-    def __init__(self, station: Station) -> None:
+    def __init__(self, station: Station, work: FirstHour) -> None:
         self._station, self._client, loop = station, ui.context.client, station.loop
-        name = loop.path.stem if loop.path else "loop"
+        self._loop, self._work, name = loop, work, work.path.stem
         ui.add_css(STYLE)
         ui.colors(primary="#0b5c8a")
         ui.page_title(f"{name} · trimtab")
@@ -35,25 +41,58 @@ class BrowserTab:
                 self._reading = ui.label().classes("truncate tabular-nums")
             with ui.row().classes("gap-2 no-wrap max-sm:w-full"):
                 self._arm = button(station, "Arm", Live.arm)
-                self._disarm = button(station, "Disarm", Live.disarm).props("outline")
+                self._disarm = ui.button("Disarm", on_click=lambda: outcome(station.stop()))
+                self._disarm.props("outline no-caps")
                 stop = ui.button("STOP", on_click=lambda: outcome(station.stop()), color="negative")
                 stop.props("unelevated").classes("grow px-10 font-bold")
-        with ui.row().classes("w-full items-center bg-red-100 p-3 rounded") as self._banner:
-            self._warning = ui.label().classes("whitespace-pre-line")
-            self._clear = button(station, "Clear the fault", lambda live: live.device.clear())
+            self._bar = WorkBar(work)
+            with ui.row().classes("w-full items-center gap-2 bg-red-100 p-2") as self._banner:
+                self._warning = ui.label().classes("whitespace-pre-line max-h-[25vh] overflow-auto")
+                self._clear = button(station, "Clear the fault", lambda live: live.device.clear())
         with ui.element().classes("w-full grid gap-4 grid-cols-1 lg:grid-cols-[1fr_22rem]"):
             with ui.column().classes("min-w-0 gap-2"):
-                self._plots = LivePlots(station.history, 6 * loop.move_time, name)
+                self._lay_out_tabs(loop, name)
             with ui.column().classes("min-w-0"):
                 self._controls = Controls(station)
+        self._timer = ui.timer(REFRESH, self._refresh)
         self._refresh()
-        ui.timer(REFRESH, self._refresh)
+
+    def _lay_out_tabs(self, loop: Loop, name: str) -> None:
+        """Every part stays in the page while it is hidden, so that it keeps what was typed."""
+        with ui.tabs().props("no-caps dense align=left") as self._tabs:
+            for title in (LIVE, LEARNED, SET_UP):
+                ui.tab(title)
+        self._tabs.set_visibility(bool(loop.sensor))
+
+        def part(title: str) -> ui.column:
+            column = ui.column().classes("w-full gap-3")
+            return column.bind_visibility_from(self._tabs, "value", value=title)
+
+        with part(LIVE):
+            self._plots = LivePlots(self._station.history, 6 * loop.move_time, name)
+        self._set_up = None
+        if loop.sensor:
+            with part(LEARNED):
+                learned = LearnedPanel(self._station, loop)
+            with part(SET_UP):
+                self._set_up = FirstHourPanel(self._work, loop)
+            ui.timer(1.0, lambda: learned.refresh() if self._tabs.value == LEARNED else None)
+            self._tabs.on_value_change(lambda to: learned.read() if to.value == LEARNED else None)
+        self._tabs.value = SET_UP if gainless.lacks_gains(loop) else LIVE
 
     def _refresh(self) -> None:
         station, view = self._station, self._station.view
         if self._client.has_socket_connection:
             station.seen()
+        if station.loop is not self._loop:  # it was flashed, and may have other signals
+            self._timer.cancel()
+            ui.navigate.reload()
+            return
+        if self._client.has_socket_connection and self._tabs.value == LIVE:
             self._plots.refresh()
+        self._bar.refresh()
+        if self._set_up:
+            self._set_up.refresh()
         if view:
             self._controls.show(view)
             state, said = view.status.state, words.warnings(view.status)
@@ -63,7 +102,7 @@ class BrowserTab:
         elif station.trouble:
             state, colour, said = "not connected", "negative", [station.trouble, words.LOST]
         else:
-            state, colour, said = "connecting", "grey-8", []
+            state, colour, said = "waiting" if self._work.doing else "connecting", "grey-8", []
         self._state.text = state
         self._state.props["color"] = colour
         self._reading.text = self._figures(view) if view else ""

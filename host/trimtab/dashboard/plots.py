@@ -43,7 +43,7 @@ class LivePlots:
         first = min(SPANS, key=lambda span: abs(math.log(span / seconds)))
         with ui.row().classes("items-center gap-2"):
             self._span = ui.select(SPANS, value=first, label="Show", on_change=self.refresh)
-            self._span.props("dense outlined behavior=menu").classes("w-24")
+            self._span.props("dense outlined behavior=menu").classes("w-28")
             self._pause = ui.switch("Pause plots", on_change=self._hold)
             ui.button("Download", on_click=self._download).props("flat dense no-caps")
         self._plots = []

@@ -3,11 +3,13 @@
 import secrets
 import socket
 from collections.abc import Callable
+from contextlib import closing
 
 import uvicorn
 from fastapi import FastAPI
 from nicegui import ui
 
+from trimtab.dashboard.first_hour import FirstHour
 from trimtab.dashboard.gate import Gate
 from trimtab.dashboard.page import BrowserTab
 from trimtab.dashboard.station import Station
@@ -15,12 +17,12 @@ from trimtab.dashboard.station import Station
 PATIENCE = 10.0  # seconds; a browser that hangs for about this long counts as closed
 
 
-def serve(station: Station, announce: Callable[[str], None]) -> None:
+def serve(station: Station, work: FirstHour, announce: Callable[[str], None]) -> None:
     """Until Ctrl-C. `announce` is given the page's URL."""
 
     @ui.page("/")
     def index() -> None:
-        BrowserTab(station)
+        BrowserTab(station, work)
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         host, token = f"127.0.0.1:{listener.getsockname()[1]}", secrets.token_urlsafe(24)
@@ -44,5 +46,5 @@ def serve(station: Station, announce: Callable[[str], None]) -> None:
             timeout_graceful_shutdown=1,
         )
         announce(f"http://{host}/{token}/")
-        with station:
+        with closing(work), station:
             uvicorn.Server(config).run([listener])

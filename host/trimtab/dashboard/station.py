@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -17,7 +17,9 @@ from trimtab.hw.device import TIMEOUT, Device
 from trimtab.hw.link.protocol import Status
 from trimtab.hw.link.requests import PATIENCE, LinkError
 from trimtab.loop import Loop
-from trimtab.targets.live import Live
+from trimtab.targets.experiment import Experiment
+from trimtab.targets.live import Live, SampleSink
+from trimtab.targets.telemetry import Samples
 
 FRAME = 0.05  # seconds between looks at what there is to do
 GRACE = 3.0  # seconds with no page, which is enough to reload one
@@ -60,7 +62,9 @@ class Station:
         self._heard_at = time.monotonic()
         self._jobs: queue.SimpleQueue[tuple[Callable[[Live], Any], Future[Any]]]
         self._jobs = queue.SimpleQueue()
-        self._ending = threading.Event()
+        self._ending, self._detaching = threading.Event(), threading.Event()
+        self._port = threading.Lock()  # held by whoever has the board's port open
+        self._recording = False
         self._thread = threading.Thread(target=self._run, daemon=True)
 
     def __enter__(self) -> Self:
@@ -80,10 +84,25 @@ class Station:
         return time.monotonic() - self._seen_at > GRACE
 
     def ask(self, job: Callable[[Live], Result]) -> Future[Result]:
-        """With no board it is refused, so that nothing is switched on later by surprise."""
+        """Now or never, so that nothing is switched on later by surprise."""
         future: Future[Result] = Future()
-        if self.view:
-            self._jobs.put((job, future))
+        stops = self._stops
+
+        def check() -> None:
+            if self._stops != stops or self._unwatched or self._ending.is_set():
+                raise Error("Stopped.")
+
+        def stoppable(live: Live) -> Result:
+            live.device.link.before_waiting = check
+            try:
+                return job(live)
+            finally:
+                live.device.link.before_waiting = None
+
+        if self._recording and job is not Live.disarm:
+            future.set_exception(Error("A log is being recorded. Cancel that, or wait for it."))
+        elif self.view:
+            self._jobs.put((stoppable, future))
         else:
             future.set_exception(Error("The board is not connected, so nothing was sent to it."))
         return future
@@ -93,6 +112,41 @@ class Station:
         self._drop("Stopped.")
         self._stops += 1
         return self.ask(Live.disarm)
+
+    def record(
+        self, experiment: Experiment, progress: Callable[[float], None], log: SampleSink
+    ) -> Future[None]:
+        def job(live: Live) -> None:
+            def see(fresh: Samples) -> None:
+                log.add(fresh)
+                self.history.add(fresh)
+                live.status = live.device.status()
+                self.view = View.of(live)
+
+            self._recording = True
+            try:
+                self._drop("A log is being recorded.")
+                experiment.run(live.device, self._timeout, progress, see)
+            finally:
+                self._recording, live.device.link.patience = False, PATIENCE
+
+        return self.ask(job)
+
+    @contextmanager
+    def detached(self) -> Iterator[None]:
+        """Close the port for a while, so that another program can have it."""
+        self._detaching.set()
+        try:
+            with self._port:
+                self.view, self.trouble = None, ""
+                self._drop("The board is being flashed.")
+                yield
+        finally:
+            self._detaching.clear()
+
+    def adopt(self, loop: Loop) -> None:
+        """The board now has this loop. Call it while `detached`."""
+        self.history, self.loop = History(loop), loop
 
     def _waiting(self) -> Iterator[tuple[Callable[[Live], Any], Future[Any]]]:
         while True:
@@ -109,8 +163,11 @@ class Station:
 
     def _run(self) -> None:
         while not self._ending.is_set():
+            if self._detaching.is_set():
+                self._ending.wait(FRAME)
+                continue
             try:
-                with self._connect(self.loop) as device:
+                with self._port, self._connect(self.loop) as device:
                     live = Live(device, self.loop, self.loop.period, self.history, self._timeout)
                     with closing(live):
                         self._attend(live)
@@ -125,7 +182,7 @@ class Station:
         self._drop("The board was not connected.")
         self.history.skip(time.monotonic() - self._heard_at)
         link = live.device.link
-        while not self._ending.is_set():
+        while not (self._ending.is_set() or self._detaching.is_set()):
             began, on_board = time.monotonic(), link.port.clock()
             self.history.acting = live.mode not in ("off", "shadow")
             live.follow(FRAME)
@@ -146,13 +203,6 @@ class Station:
                 _log.warning("No page is open, so the dashboard disarmed what it had armed.")
 
     def _do(self, live: Live, job: Callable[[Live], Any], future: Future[Any]) -> None:
-        stops, link = self._stops, live.device.link
-
-        def check() -> None:
-            if self._stops != stops or self._unwatched or self._ending.is_set():
-                raise Error("Stopped.")
-
-        link.before_waiting = check
         try:
             result = job(live)
             live.status = live.device.status()
@@ -163,5 +213,3 @@ class Station:
         else:
             self.view = View.of(live)
             future.set_result(result)
-        finally:
-            link.before_waiting = None
