@@ -65,7 +65,7 @@ typedef struct {
     int32_t last_half; /* of the effort */
     int32_t slow;
     int32_t anchor; /* the level at which the plan last counted as moving */
-    int16_t inputs[TT_MAX_FILTERED];
+    int16_t inputs[TT_MAX_MODELLED];
     int32_t effort, direction; /* latched */
     tt_ticks phase;
     uint8_t moved;  /* samples left before the setpoint counts as still, */

@@ -26,6 +26,7 @@ typedef uint32_t tt_ticks; /* a stage's count of ticks, as wide as its settings 
 #define TT_MAX_REFINED 26  /* the terms that the chip refines */
 #define TT_MAX_PAIRS 351   /* of those */
 #define TT_MAX_FILTERED 11 /* the signals that it refines them from */
+#define TT_MAX_MODELLED 8  /* the measured inputs among those */
 #define TT_MAX_LAGGED 8    /* inputs of the net that pass through a lag */
 #define TT_MAX_CYCLES 16   /* inputs, where a phase has several cycles a turn */
 #define TT_MAX_SAMPLED 21  /* values in a sample of the replay buffer */

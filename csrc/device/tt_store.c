@@ -108,7 +108,9 @@ void tt_store_mount(tt_store *store, const tt_storage *storage, uint32_t key, ui
     if (storage == NULL || storage->bank_size < slot_size(store)) {
         return;
     }
+#ifndef TT_FIXED_BOARD /* there the pointer would keep hal_storage in RAM, on an AVR */
     store->storage = storage;
+#endif
     storage = storage_of(store);
     store->memory = TT_MEMORY_EMPTY;
     while (storage->busy(storage->context)) {
@@ -131,7 +133,9 @@ void tt_store_fall_back(tt_store *store, uint32_t key, uint16_t words) {
     const uint32_t own_key = store->key;
     const uint16_t own_words = store->words;
     if (!store->found) {
-        tt_store_mount(store, store->storage, key, words);
+        if (store->memory != TT_MEMORY_NONE) {
+            tt_store_mount(store, storage_of(store), key, words);
+        }
         store->key = own_key;
         store->words = own_words;
         store->free = 0;
@@ -170,7 +174,7 @@ void tt_store_make_room(tt_store *store) {
 }
 
 uint8_t tt_store_save(tt_store *store, bool may_stall, bool wipe) {
-    if (store->storage == NULL) {
+    if (store->memory == TT_MEMORY_NONE) {
         return TT_STATUS_UNSUPPORTED;
     }
     if (tt_store_busy(store)) {

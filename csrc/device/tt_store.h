@@ -18,7 +18,7 @@ typedef uint32_t tt_address;
 #endif
 
 typedef struct {
-    const tt_storage *storage; /* NULL if there is none, or if a record does not fit a bank */
+    const tt_storage *storage; /* unless the board is fixed; NULL if none can hold a record */
     uint32_t key;              /* records under any other key are refused */
     uint32_t sequence;         /* of the newest record; it counts the saves */
     tt_address newest;         /* its address */

@@ -69,6 +69,7 @@ def _sizes(fields: Fields) -> dict[str, int]:
         "REFINED": setting("refine", "count"),
         "PAIRS": math.comb(setting("refine", "count") + 1, 2),
         "FILTERED": 3 + setting("model", "inputs"),
+        "MODELLED": setting("model", "inputs"),
         "LAGGED": setting("sense", "lagged"),
         "SAMPLED": setting("network", "features") + setting("model", "slow"),
         "POINTS": setting("profile", "points"),
