@@ -16,6 +16,7 @@ import trimtab as tt
 from firmware_support import usable
 from support import ROOT, need_tools
 from trimtab.hw import emulators
+from trimtab.hw.build import image
 from trimtab.hw.device import open_device
 from trimtab.hw.emulators.child import Child
 from trimtab.loop import read
@@ -68,6 +69,7 @@ def test_a_hot_end_with_a_thermistor(cli):
     bare = fitted(cli, "hotend")
     with flashed(cli, bare) as board:
         heat = follow(board, bare, 200, 160)
+    assert image.build(tt.load(bare.path), usable("uno")).loop.net.mode == "learn"
     assert heat.max() < 202 and np.abs(heat[-50:] - 200).max() < 1
 
 

@@ -5,9 +5,10 @@ import pytest
 
 import trimtab as tt
 from firmware_support import ASSIST, POLICY, usable
+from hw.link.kit import MOTOR, drive
 from support import need_tools
-from trimtab.hw import boards
-from trimtab.hw.build import image, toolchain, wiring
+from trimtab.hw import boards, emulators
+from trimtab.hw.build import image, outline, toolchain, wiring
 from trimtab.loop import from_dict
 
 HEAP_OR_FLOAT = re.compile(
@@ -22,6 +23,21 @@ def test_no_image_links_a_heap_or_floating_point(name):
     for one in (wiring.with_default_pins(loop, board) if board.pins else loop, from_dict(POLICY)):
         symbols = image.build(one, board).program.symbols
         assert "main" in symbols and not list(filter(HEAP_OR_FLOAT.search, symbols))
+
+
+@pytest.mark.slow
+def test_an_image_with_nested_routines_gives_the_same_bits(monkeypatch, tmp_path):
+    uno, shrink = usable("uno"), outline.shrink
+    loop = wiring.with_default_pins(MOTOR, uno)
+    plain = image.build(loop, uno)
+    monkeypatch.setenv("TRIMTAB_CACHE", str(tmp_path))
+    monkeypatch.setattr(
+        outline, "shrink", lambda assembly, root, *_: shrink(assembly, root, 0, True)
+    )
+    with emulators.launch("emu:uno", loop) as emulator, tt.connect(emulator.url, loop) as board:
+        assert len(emulator.image.program.flash) < len(plain.program.flash) - 700
+        drive(board, 600)
+        assert (board.mismatches, board.fault) == (0, None) and board.weights[1].any()
 
 
 def test_the_m4_image_uses_dsp_instructions():

@@ -25,9 +25,11 @@ def thrice(*lines):
     return [*lines, "push r2"] * 3
 
 
-def shrunk(least=0, **bodies):
+def shrunk(least=0, nested=False, **bodies):
     """The instructions of each function and routine."""
-    _, *parts = re.split(r"(?m)^(\w+):\n", shrink(program(**bodies), "tick", least).decode())
+    _, *parts = re.split(
+        r"(?m)^(\w+):\n", shrink(program(**bodies), "tick", least, nested).decode()
+    )
     return {
         name: [line for line in text.splitlines() if not line.startswith(".")]
         for name, text in zip(parts[::2], parts[1::2], strict=True)
@@ -91,3 +93,32 @@ def test_the_tick_and_what_it_calls_share_only_long_runs(least, shared):
     after = shrunk(least, tick=["call stage"], stage=thrice(*LOAD), idle=thrice(*LOAD))
     assert "call tt_shared_0" in after["idle"]
     assert ("call tt_shared_0" in after["stage"]) == shared
+
+
+def executed(after, name):
+    """The instructions of a function, with each shared one's depth of calls."""
+    for line in after[name]:
+        kind, _, target = line.partition(" ")
+        if target.startswith("tt_shared_"):
+            yield from ((text, depth + (kind == "call")) for text, depth in executed(after, target))
+        elif line != "ret":
+            yield (f"call {target}", -1) if kind == "jmp" else (line, 0)
+
+
+def test_nested_routines_do_the_same_and_bury_only_calls_that_take_nothing_from_the_stack():
+    hold = ["sbrc r25,7", "call tt_avr_hold"]
+    runs = [[*LOAD, *hold, f"inc r{i}", *LOAD[::-1], "call multiply", "inc r9"] for i in range(3)]
+    work = [line for run in runs for line in thrice(*run)]
+    flat, nested = (shrunk(0, deep, work=work, tt_avr_hold=["nop"]) for deep in (False, True))
+    assert sum(map(len, nested.values())) < sum(map(len, flat.values()))
+    steps = list(executed(nested, "work"))
+    assert [text for text, _ in steps] == work
+    assert {depth for text, depth in steps if text == "call multiply"} == {0}
+    assert max(depth for text, depth in steps if text == "call tt_avr_hold") > 0
+
+
+def test_long_calls_share_a_jump():
+    far = thrice("call multiply")
+    after = shrunk(0, True, multiply=["nop"], filler=["nop"] * 3000, work=far)
+    assert after["work"] == [*thrice("call tt_shared_0"), "ret"]
+    assert after["tt_shared_0"] == ["jmp multiply"]

@@ -131,13 +131,15 @@ def build(loop: Loop, board: Board, weights: Sequence[ArrayLike] | None = None) 
 def _outlined(
     board: Board, arguments: list[str], generated: dict[str, str], hurried: bool
 ) -> elf.Program:
-    """The program with its repeated code shared. In a short tick, only as much as makes it fit."""
+    """The program with its repeated code shared. Each step takes more time, so only as many as make
+    it fit, and in a long tick the gentlest are not worth trying."""
     whole = [*arguments, "-save-temps", "-flto-partition=one"]
     path = toolchain.compile_image(board.compiler, whole, generated, ".s", "*.ltrans*.s")
     assembly, method = path.read_text(encoding="utf-8"), Path(outline.__file__).read_bytes()
-    for least in (32, 24, 16, 0) if hurried else (0,):
-        shrink = partial(outline.shrink, assembly, "tt_control_step", least)
-        shrunk = toolchain.remembered(".s", (assembly, method, least), shrink)
+    gentle = [(32, False), (24, False), (16, False)] if hurried else []
+    for least, nested in [*gentle, (0, False), (0, True)]:
+        shrink = partial(outline.shrink, assembly, "tt_control_step", least, nested)
+        shrunk = toolchain.remembered(".s", (assembly, method, least, nested), shrink)
         linking = [*COMMON_FLAGS, *board.flags, str(shrunk)]
         program = elf.read(toolchain.compile_image(board.compiler, linking, {}))
         if len(program.flash) <= board.flash.size:

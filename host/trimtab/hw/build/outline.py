@@ -3,12 +3,16 @@
 An 8-bit core spells out every 32-bit load and sum, and avr-gcc shares none of them. A call leaves
 the registers and the flags alone, so the program does just what it did. Each use takes up to eight
 cycles longer, or three where the run ends in a call, and two more bytes of stack.
+
+Where that is not enough, routines may nest: they share runs with each other, and call from their
+middle. Each level costs the same again. They are then laid out so that few calls are long ones.
 """
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import accumulate, chain, count
+from itertools import accumulate, chain, count, pairwise
 
 LONGEST = 24  # instructions in a run
 REACH = 4000  # bytes, within which the linker makes a call half as long
@@ -20,7 +24,11 @@ _ROUNDS = [
     (2, 1 << 20),
     (2, 5000),
 ]
+_NESTED_ROUNDS = [(worth, 1 << 20) for worth in (256, 128, 64, 48, 32, 24, 16, 12, 8, 6, 4, 2, 2)]
 _Run = tuple[str, ...]
+# Bytes once linked, where that is not 2. About one call in seven stays long.
+_LINKED = {"lds": 4, "sts": 4, "call": 2.3, "jmp": 2.3}
+_SHARED = "tt_shared_"
 _CALLS = ("call", "rcall")
 _SKIPS = ("sbrc", "sbrs", "sbic", "sbis", "cpse")
 # What touches only registers and memory: not the stack, the program counter or a port.
@@ -43,22 +51,32 @@ class _Line:
     def name(self) -> str:
         return self.text.split()[0]
 
+    @property
+    def callee(self) -> str:
+        return self.text.split()[1] if self.name in _CALLS else ""
 
-def shrink(assembly: str, root: str, least: int) -> bytes:
+    @property
+    def target(self) -> str:
+        """Of a call or a jump that the linker makes short if it can."""
+        found = re.fullmatch(r"(?:call|jmp) ([a-z_].*)", self.text)
+        return found[1] if found and self.function else ""
+
+
+def shrink(assembly: str, root: str, least: int, nested: bool = False) -> bytes:
     """In `root` and all that it calls, where time counts, a run must have `least` bytes or more."""
     lines = _parse(assembly)
     used = _reached(lines, "main")  # the linker may drop the rest, or it is an interrupt's
     lines = [line if line.function in used else _Line(line.text) for line in lines]
-    timed, labels = _reached(lines, root), (f"tt_shared_{number}" for number in count())
+    timed, labels = _reached(lines, root), (f"{_SHARED}{number}" for number in count())
     lines = _gathered(lines, timed)
-    for worth, span in _ROUNDS:
+    # These take nothing from the stack, so it does not matter how deep they are called.
+    leaves = {name for name in used if nested and name.startswith("tt_avr_")}
+    for worth, span in _NESTED_ROUNDS if nested else _ROUNDS:
         places = [
             *accumulate((line.size or 2 * line.text[0].islower() for line in lines), initial=0)
         ]
-        ends = [
-            at for at, line in enumerate(lines) if line.text.startswith(f".size {line.function},")
-        ]
-        runs = _runs(lines, timed, least, [place // span for place in places])
+        ends = _ends(lines)
+        runs = _runs(lines, timed, least, leaves, [place // span for place in places])
         taken: set[int] = set()
         added: dict[int, list[_Line]] = defaultdict(list)
         for (run, _), starts in sorted(runs.items(), key=lambda each: -_most(lines, *each)):
@@ -70,12 +88,17 @@ def shrink(assembly: str, root: str, least: int) -> bytes:
             near = sum(abs(places[start] - places[home]) < REACH for start in starts)
             if _most(lines, (run, 0), starts) - 2 * (len(starts) - near) >= worth:
                 label = next(labels)
-                added[home] += _routine(label, run)
+                body = lines[starts[0] : starts[0] + len(run)]
+                added[home] += _routine(label, body, nested)
+                if nested and all(line.callee in leaves for line in body if line.callee):
+                    leaves.add(label)
                 for start in starts:
                     taken.update(range(start, start + len(run)))
                     call = replace(lines[start], text=f"call {label}", size=4)
                     lines[start : start + len(run)] = [call, *[_Line("")] * (len(run) - 1)]
         lines = [new for at, line in enumerate(lines) for new in (line, *added[at]) if new.text]
+    if nested:
+        lines = _relayed(_rehomed(_rehomed(_direct(_jumping(lines)))), labels)
     return "".join(f"{line.text}\n" for line in lines).encode()
 
 
@@ -139,21 +162,26 @@ def _gathered(lines: list[_Line], timed: set[str]) -> list[_Line]:
 
 
 def _runs(
-    lines: list[_Line], timed: set[str], least: int, zones: list[int]
+    lines: list[_Line], timed: set[str], least: int, leaves: set[str], zones: list[int]
 ) -> dict[tuple[_Run, int], list[int]]:
-    """Where each run starts, by zone. A call ends a run, so that its callee sees the same stack."""
+    """Where each run starts, by zone. A call ends a run, so that its callee sees the same stack,
+    unless it is to one of the `leaves`."""
     runs = defaultdict(list)
     for start, first in enumerate(lines):
         run: _Run = ()
         size = 0
         for line in () if first.guarded else lines[start : start + LONGEST]:
-            if not line.size or (line.guarded and line.name in _CALLS):
+            if not line.size:
                 break
-            run, size, calls = (*run, line.text), size + line.size, line.name in _CALLS
+            calls = line.name in _CALLS
+            last = calls and line.callee not in leaves
+            if last and line.guarded:
+                break
+            run, size = (*run, line.text), size + line.size
             quick = first.function not in timed or size * (2 if calls else 1) >= least
             if size > 2 and quick and line.name not in _SKIPS:
                 runs[run, zones[start]].append(start)
-            if calls:
+            if last:
                 break
     return {run: starts for run, starts in runs.items() if len(starts) > 1}
 
@@ -172,11 +200,109 @@ def _apart(starts: list[int], length: int, taken: set[int]) -> list[int]:
 def _most(lines: list[_Line], key: tuple[_Run, int], starts: list[int]) -> int:
     """The bytes that a routine would save, if every call to it were a short one."""
     run = lines[starts[0] : starts[0] + len(key[0])]
-    size, calls = sum(line.size for line in run), run[-1].name in _CALLS
-    return len(starts) * (size - 2 - calls) - size - (0 if calls else 2)
+    jumps = bool(run[-1].callee) and not run[-1].guarded
+    size = sum(line.size - 2 * bool(line.callee) for line in run[:-1]) + run[-1].size
+    saved = len(starts) * (size - 2 - bool(run[-1].callee)) - size - (0 if jumps else 2)
+    for start in starts:
+        if lines[start].function.startswith(_SHARED) and lines[start + len(run)].text == "ret":
+            saved += 2 * (not jumps) + 2 * (not lines[start - 1].size)  # its `ret`, and all of it
+    return saved
 
 
-def _routine(label: str, run: _Run) -> list[_Line]:
-    name, _, callee = run[-1].partition(" ")
-    body = [*run[:-1], f"jmp {callee}"] if name in _CALLS else [*run, "ret"]
-    return [_Line(text) for text in (f"{label}:", *body)]
+def _routine(label: str, body: list[_Line], movable: bool) -> list[_Line]:
+    own = [replace(line, function=label, size=line.size * movable) for line in body]
+    routine = [_Line(f"{label}:", label), *own, _Line("ret", label)]
+    return routine if movable else _jumping(routine)
+
+
+def _jumping(lines: list[_Line]) -> list[_Line]:
+    """A routine that ends in a call jumps there."""
+    kept: list[_Line] = []
+    for line in lines:
+        ends = line.text == "ret" and line.function.startswith(_SHARED)
+        if ends and kept[-1].callee and not kept[-1].guarded:
+            kept[-1] = _Line(f"jmp {kept[-1].callee}", line.function)
+        else:
+            kept.append(line)
+    return kept
+
+
+def _direct(lines: list[_Line]) -> list[_Line]:
+    """Drops each routine that only jumps, and has its callers go straight there."""
+    onward = {
+        line.function: line.target
+        for before, line in pairwise(lines)
+        if line.name == "jmp" and line.function.startswith(_SHARED) and before.text.endswith(":")
+    }
+    for line in lines:
+        while line.target in onward:
+            line.text = f"{line.name} {onward[line.target]}"
+    return [line for line in lines if line.function not in onward]
+
+
+def _ends(lines: list[_Line]) -> list[int]:
+    """Of the functions that are used. A routine can go after any of them."""
+    return [at for at, line in enumerate(lines) if line.text.startswith(f".size {line.function},")]
+
+
+class _Layout:
+    """About where each line will be once linked."""
+
+    def __init__(self, lines: list[_Line]) -> None:
+        self.places, self.ends = [0.0], _ends(lines)
+        self.labels: dict[str, int] = {}
+        self.users: dict[str, list[int]] = defaultdict(list)
+        for at, line in enumerate(lines):
+            if line.text.endswith(":"):
+                self.labels[line.text[:-1]] = at
+            elif line.target:
+                self.users[line.target].append(at)
+            code = line.text[0].islower() and not line.text.endswith(":")
+            self.places.append(self.places[-1] + code * _LINKED.get(line.name, 2))
+
+    def gap(self, one: int, other: int) -> float:
+        return abs(self.places[one] - self.places[other])
+
+    def home(self, users: list[int]) -> int:
+        """The end that is within reach of most of these lines, and by the widest margin."""
+
+        def merit(end: int) -> tuple[int, float]:
+            gaps = [gap for at in users if (gap := self.gap(at, end)) < REACH]
+            return len(gaps), -max(gaps, default=0)
+
+        return max(self.ends, key=merit)
+
+
+def _rehomed(lines: list[_Line]) -> list[_Line]:
+    """Moves each routine to where most calls to it, and from it, are short."""
+    layout = _Layout(lines)
+    routines: dict[str, list[_Line]] = defaultdict(list)
+    added: dict[int, list[_Line]] = defaultdict(list)
+    for line in lines:
+        if line.function.startswith(_SHARED):
+            routines[line.function].append(line)
+    for label, routine in routines.items():
+        onward = [layout.labels[line.target] for line in routine if line.target in layout.labels]
+        added[layout.home(layout.users[label] + onward)] += routine
+    staying = ((at, line) for at, line in enumerate(lines) if line.function not in routines)
+    return [new for at, line in staying for new in (line, *added[at])]
+
+
+def _relayed(lines: list[_Line], labels: Iterator[str]) -> list[_Line]:
+    """Three or more long calls to one place become short ones, to a jump that is near them."""
+    layout = _Layout(lines)
+    added: dict[int, list[_Line]] = defaultdict(list)
+    for name, users in layout.users.items():
+        entry = layout.labels.get(name, -1)  # the linker puts the C library last
+        far = [at for at in users if layout.gap(at, entry) >= REACH]
+        while True:
+            home = layout.home(far)
+            near = [at for at in far if layout.gap(at, home) < REACH]
+            if len(near) < 3:
+                break
+            label = next(labels)
+            added[home] += [_Line(f"{label}:"), _Line(f"jmp {name}")]
+            for at in near:
+                lines[at].text = f"{lines[at].name} {label}"
+                far.remove(at)
+    return [new for at, line in enumerate(lines) for new in (line, *added[at])]
