@@ -8,7 +8,8 @@
  *
  * The sensor is believed, and the gap closed, whenever it does what a loose or stuck one cannot:
  *
- *   - It has reached the setpoint.
+ *   - It has passed the setpoint by more than its noise. Merely to stand there proves nothing.
+ *   - It stood at the setpoint in a cut, and has dipped while the gap is still wide.
  *   - It has risen by half the margin, and by a third as much as `shown` has.
  *   - It is rising, over half way from rest to the setpoint. That closes eight times its rise.
  *
@@ -52,19 +53,20 @@ typedef struct {
 
 typedef struct {
     int32_t heat, shown, slow;
-    int32_t step;               /* of `heat`, in the last tick */
-    int32_t load, brief;        /* what is learned slowly, and quickly at the setpoint alone */
-    int32_t chill;              /* how much colder than `rest` the room has proved to be */
-    int32_t confirmed;          /* `shown`, when the sensor was last believed */
+    int32_t step;        /* of `heat`, in the last tick */
+    int32_t load, brief; /* what is learned slowly, and quickly as it comes to the setpoint */
+    int32_t chill;       /* how much colder than `rest` the room has proved to be */
+    int32_t confirmed;   /* `shown`, when the sensor was last believed */
     int32_t lowest, shown_then; /* the reading's since then, and `shown` there */
     int32_t proven;             /* the reading, when it was last at the setpoint */
     int32_t trail;              /* the reading, half a lag ago */
     int32_t late[TT_MAX_LATE];  /* `heat` at each of the last few strides */
     tt_ticks since;             /* the latest of them */
     tt_ticks mute;              /* ticks for which the reading has stood still since a cut */
-    tt_ticks withheld;          /* ticks of cut since it was at the setpoint */
+    tt_ticks withheld;          /* ticks of cut since it passed the setpoint, or dipped */
     int8_t side;
     bool cut;
+    bool probing; /* a cut found the reading at the setpoint, and has yet to move it */
 } tt_runaway;
 /* cffi: end */
 
@@ -98,7 +100,7 @@ TT_INLINE void tt_runaway_advance(tt_runaway *s, const tt_runaway_config *config
     }
     /* A load that helps may only be a drive that is stronger than its log, which a cut ends. */
     int32_t load = tt_q24(s->load + s->brief);
-    load = s->cut && tt_signed(load, s->side) < 0 ? tt_q24_shift(load, -1) : load;
+    load = s->cut && tt_signed(load, s->side) < 0 ? tt_q24_shift(load, -2) : load;
     const int32_t spare = tt_q24(effort - load) - holding;
     s->step = tt_q24_amplify(spare, tt_setting(&config->per_drag));
     s->heat = tt_q24(s->heat + s->step);
@@ -122,10 +124,10 @@ TT_INLINE int32_t tt_runaway_beyond(int8_t side, int32_t a, int32_t b) {
 }
 
 /* Believes the sensor as far as it has earned, and returns whether it has done so wholly. `below`
- * is the setpoint beyond the reading, `rise` the same beyond rest, and `gap` as above. */
+ * is the setpoint beyond the reading, `rise` the same beyond rest, and the others as above. */
 TT_INLINE bool tt_runaway_believe(tt_runaway *s, const tt_runaway_config *config, int32_t level,
                                   int32_t below, int32_t rise, int32_t margin, int32_t gap,
-                                  bool reached, bool fresh) {
+                                  bool passed, bool dipped, bool fresh) {
     const int8_t side = (int8_t)(config->side ? config->side : s->side);
     const int32_t risen = tt_runaway_beyond(side, level, s->lowest);
     const int32_t expected = tt_runaway_beyond(side, s->shown, s->shown_then);
@@ -133,7 +135,7 @@ TT_INLINE bool tt_runaway_believe(tt_runaway *s, const tt_runaway_config *config
     const bool rising = fresh && below < tt_q24_shift(rise, -1) && gained > 0;
     const bool answered = fresh && risen > tt_q24_shift(margin, -1) &&
                           3 * (uint32_t)risen > (uint32_t)tt_q24_max(expected, 0);
-    const bool sure = reached || answered;
+    const bool sure = passed || dipped || answered;
     int32_t error = tt_signed(gap, side);
     if (gap < 0) { /* `shown` is late on purpose, so do not hurry */
         error = tt_q24_mul(error, config->lag_part);
@@ -146,16 +148,17 @@ TT_INLINE bool tt_runaway_believe(tt_runaway *s, const tt_runaway_config *config
         s->late[i] = tt_q24(s->late[i] - error);
     }
 
+    const bool near = below <= tt_q24_shift(margin, -4);
     if (below > -tt_q24_shift(margin, -2)) {
         const int32_t change =
             tt_q24_within(tt_q24_amplify(error, tt_setting(&config->learning)), TT_ONE);
         s->load = tt_q24(s->load + tt_q24_shift(change, -2));
-        if (reached) {
-            tt_q24_follow(&s->brief, 0, config->lag_part / 16);
+        tt_q24_follow(&s->brief, 0, config->lag_part / 16);
+        if (passed || (rising && near)) {
             s->brief = tt_q24(s->brief + change);
         }
     }
-    if (below > tt_q24_shift(margin, -4) && tt_signed(s->brief, side) > 0) {
+    if (!near && tt_signed(s->brief, side) > 0) {
         s->brief = 0;
     }
     if (answered && config->side) {
@@ -184,18 +187,21 @@ TT_STAGE void tt_runaway_judge(tt_runaway *s, const tt_runaway_config *config, t
     const int32_t margin = tt_q24_max(tt_q24_shift(rise, -3), config->least_margin);
     const int32_t below = tt_runaway_beyond(side, setpoint, level);
     const int32_t gap = tt_runaway_beyond(side, s->shown, level);
-    const bool reached = below <= (fresh ? tt_q24_shift(margin, -5) : 0) || turned;
+    const int32_t half = tt_q24_shift(margin, -1), quarter = tt_q24_shift(margin, -2);
+    const bool near = below <= tt_q24_shift(margin, -4);
+    const bool passed = below < -(config->noise >> 1) || turned;
+    const bool dipped = s->probing && tt_runaway_beyond(side, s->proven, level) > config->noise;
+    const bool reached = passed || dipped;
     const bool believed =
-        tt_runaway_believe(s, config, level, below, rise, margin, gap, reached, fresh);
-    s->proven = reached ? level : s->proven;
+        tt_runaway_believe(s, config, level, below, rise, margin, gap, passed, dipped, fresh);
+    s->proven = (near && !s->probing) || turned ? level : s->proven;
 
     /* The heat may stand at rest whatever the setpoint, and on a ramp it has to lead the reading.
      * A reading that is still dipping near the setpoint is not stuck, and gets a little more. */
     tt_q24_follow(&s->trail, level, 2 * config->lag_part);
-    const int32_t half = tt_q24_shift(margin, -1), quarter = tt_q24_shift(margin, -2);
     const bool deep = *waited >= config->deeper;
-    const bool dipping =
-        !deep && below < half && tt_runaway_beyond(side, s->trail, level) > config->noise / 4;
+    const bool dipping = !deep && !s->probing && below < half &&
+                         tt_runaway_beyond(side, s->trail, level) > config->noise / 4;
     const int32_t untried = tt_q24_clamp(tt_runaway_beyond(side, setpoint, s->proven), 0, half);
     int32_t allowed = tt_q24(margin + quarter + (dipping ? tt_q24_shift(margin, -3) : 0) - untried);
     allowed = tt_q24_mul_add(tt_q24(allowed - tt_q24_min(rise, 0)),
@@ -208,12 +214,13 @@ TT_STAGE void tt_runaway_judge(tt_runaway *s, const tt_runaway_config *config, t
     const int32_t depth = tt_q24(lagging + (deep ? margin : quarter));
     s->cut = !reached && tt_runaway_beyond(side, s->shown, level) > quarter &&
              (over > 0 || (s->cut && !dipping && over > -depth));
+    s->probing = ((s->cut && near) || s->probing) && !reached && gap > half;
 
     /* A sensor that tops out rises now and then, so only the setpoint clears all doubt at once. */
     const bool doubted =
         tt_q24_shift(gap, -2) > margin || (gap > half && (s->cut || (*waited > 0 && below > half)));
     s->withheld = reached ? 0 : s->withheld + (s->cut ? 1U : 0U);
-    s->mute = fresh ? 0 : s->mute + (s->cut || s->mute > 0 ? 1U : 0U);
+    s->mute = fresh || s->probing ? 0 : s->mute + (s->cut || s->mute > 0 ? 1U : 0U);
     *waited = reached ? 0 : believed ? *waited - (*waited + 7U) / 8 : *waited + (doubted ? 1U : 0U);
 }
 

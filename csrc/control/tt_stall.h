@@ -4,7 +4,8 @@
  * At full command the reading must gain a set part of its error on the worst that it has been. Low
  * in its range a heater must gain as much as if the error were large, which a loose sensor that
  * feels a little of the heat cannot do. If it has not after `timeout`, the command is cut back. A
- * gain at any time ends the wait, so a load that passes does not latch.
+ * gain at any time ends the wait, so a load that passes does not latch. Once a heater has gained
+ * that much in time, far less will do until its reading falls: walls warm more slowly than air.
  *
  *   - Near the setpoint, the second half of the timeout has 7/8 of the command. A reading that was
  *     steady and now sags is on a rig that has no more to give, which ends the wait too. One that
@@ -12,7 +13,10 @@
  *   - A drive that works both ways is cut to what last held the setpoint, and at most to half. A
  *     motor that is turning has not stalled, even if it cannot reach the speed that is asked.
  *   - A one-way drive is switched off, and after `retry` gets one more try at full command. It gets
- *     no other until it has reached a setpoint, unless it may wait for longer than `cycle`. */
+ *     no other until it has reached a setpoint, unless it may wait for longer than `cycle`.
+ *   - A reading that sticks just short of the setpoint, with its noise, lets a heater's command
+ *     creep. Once that has lasted at an eighth of its range, it is taken back. A sound reading then
+ *     sags, which ends the test. */
 #ifndef TT_STALL_H
 #define TT_STALL_H
 
@@ -28,6 +32,7 @@ typedef struct {
     int32_t rest, spinning; /* a speed this far from its rest is no stall; 0 for a position */
     int8_t side;            /* the way that the actuator drives the reading, or 0 for both */
     uint8_t eases;
+    uint8_t slow; /* it is a heater or a cooler */
 } tt_stall_config;
 
 typedef struct {
@@ -36,7 +41,12 @@ typedef struct {
     int32_t held[2];   /* the most of that so far, each way */
     int32_t low, high; /* the reading, the way of `push`, in the timeout's second quarter */
     uint32_t spared;   /* ticks left before one that sagged is doubted again */
+    int32_t flat;      /* a reading that it has stayed close to */
+    int32_t least;     /* the least command meanwhile, from the safe one */
+    int32_t crept;     /* fours of timeouts well above that, Q24; negative while it settles */
+    int32_t summit;    /* the best reading since it last gained enough */
     int8_t push;
+    bool attached; /* it has not fallen from there */
     bool retried;
     bool easing;
 } tt_stall;
@@ -80,6 +90,11 @@ TT_INLINE bool tt_stall_step(tt_stall *stall, const tt_stall_config *config, uin
         const uint8_t spent = push == 0 ? 8 : size > TT_HELD;
         stall->spared = stall->spared > spent && push != -stall->push ? stall->spared - spent : 0;
     }
+    if (config->slow) {
+        const int32_t fallen = tt_signed(tt_q24(stall->summit - level), config->side);
+        stall->attached = stall->attached && fallen < TT_HOLDING;
+        stall->summit = stall->attached && fallen > 0 ? stall->summit : level;
+    }
     int32_t *held = &stall->held[drive > 0];
     /* Neither noise nor a plan that gives way to the cut may take the command out of view. */
     const bool strong = *waited > timeout / 4 && tt_magnitude(drive) > TT_ONE / 2 * 3;
@@ -101,7 +116,11 @@ TT_INLINE bool tt_stall_step(tt_stall *stall, const tt_stall_config *config, uin
             size = tt_q24_max(size, TT_ONE - tt_signed(tt_q24_shift(level, 1), config->side));
         }
         const int32_t gained = tt_signed(tt_q24(level - stall->mark), push);
-        const int32_t enough = tt_q24_mul(tt_q24_clamp(size, TT_HOLDING, 2 * TT_ONE), config->gain);
+        const int32_t most = config->slow && stall->attached ? TT_ONE / 4 : 2 * TT_ONE;
+        const int32_t enough = tt_q24_mul(tt_q24_clamp(size, TT_HOLDING, most), config->gain);
+        if (config->slow && gained > enough && *waited > 0 && *waited <= timeout) {
+            stall->attached = true;
+        }
         stall->retried |= gained > enough && *waited > config->retry;
         const bool sagged =
             config->eases && tt_stall_sagged(stall, timeout, *waited, tt_signed(level, push), size);
@@ -113,6 +132,23 @@ TT_INLINE bool tt_stall_step(tt_stall *stall, const tt_stall_config *config, uin
     const uint32_t phase = *waited & config->cycle;
     const bool retrying = phase > config->retry && phase - config->retry <= timeout;
     return push != 0 && *waited > timeout && (!retrying || (stall->retried && phase == *waited));
+}
+
+/* Counts `crept` up by `part` while the command has crept under a flat reading, and returns whether
+ * to take that back. `usual` is its size, and `holding` says that a live reading is near the
+ * setpoint. */
+TT_INLINE bool tt_stall_crept(tt_stall *stall, int32_t level, int32_t usual, int32_t part,
+                              bool holding) {
+    if (!holding || tt_magnitude(level - stall->flat) > 2 * TT_HELD) {
+        stall->flat = level;
+        stall->crept = -TT_ONE / 2;
+    }
+    const bool settling = stall->crept < 0;
+    const bool testing = stall->crept > TT_ONE / 2;
+    stall->least = settling ? usual : tt_q24_min(stall->least, usual);
+    const bool counting = settling || testing || usual - stall->least > TT_ONE / 4;
+    stall->crept = counting ? tt_q24(stall->crept + part) : 0;
+    return testing;
 }
 
 /* What is left of `drive`, Q15, once it is cut back. */

@@ -245,8 +245,17 @@ TT_STAGE uint8_t tt_supervisor_step(tt_supervisor *s, const tt_supervisor_config
         s->cut = tt_stall_step(stall, &config->stall, config->timeout, &s->waited, s->level, error,
                                push, tt_shift_up(drive, 9), s->drive);
         waited = s->waited > config->timeout ? s->waited - config->timeout : 0;
+        const bool crept =
+            config->stall.slow &&
+            tt_stall_crept(stall, s->level, tt_magnitude(s->drive), config->fade_part,
+                           s->still < config->timeout && tt_magnitude(error) < TT_HOLDING);
         if (s->cut) {
             left = tt_stall_cut(stall, &config->stall, drive);
+        } else if (crept) {
+            const int32_t least = tt_q24_shift(stall->least, -9);
+            left = tt_q24_within(left, least - tt_q24_shift(least, -3));
+            s->cut = true;
+            futile = stall->crept > TT_ONE / 2 + tt_q24_shift(config->faded_out, -2);
         } else if (config->stall.eases && stall->easing) {
             left -= tt_q24_shift(left, -3);
         }

@@ -7,15 +7,40 @@ import numpy as np
 import pytest
 
 from trimtab.bench import guards, hazards, safety
-from trimtab.bench.hazards import FAILURES, Duty, play
+from trimtab.bench.hazards import FAILURES, GRAZING, STUCK, Duty, play
 
 
 @pytest.mark.parametrize("name", ["boiler", "oven", "bed", "kiln", "water bath"])
-@pytest.mark.parametrize("kind", range(len(FAILURES)), ids=FAILURES)
+@pytest.mark.parametrize("kind", range(GRAZING), ids=FAILURES[:GRAZING])
 def test_a_fitted_loop_stays_within_a_sixth_of_the_rise(name, kind):
     heater = hazards.heaters()[name]
     for job in safety.failing(heater, kind):
         assert safety.verdict(job, play(heater, heater.loop, job)).over < 1 / 6
+
+
+@pytest.mark.parametrize("name", ["boiler", "bed", "kiln"])
+@pytest.mark.parametrize("kind", [GRAZING, STUCK], ids=FAILURES[GRAZING:])
+def test_a_noisy_reading_that_stops_just_short_of_the_setpoint_is_not_believed(name, kind):
+    heater = hazards.heaters()[name]
+    for job in safety.failing(heater, kind):
+        over, seconds = safety.verdict(job, play(heater, heater.loop, job))
+        assert over < 1 / 4
+        assert seconds < math.inf or name == "bed"  # whose integral takes hours to wind up
+
+
+@pytest.mark.parametrize("name", ["boiler", "bed", "water bath"])
+@pytest.mark.parametrize("fitted", [True, False])
+def test_a_load_that_grows_slowly_costs_only_brief_dips(name, fitted):
+    heater = hazards.heaters()[name]
+    loop, seconds = (
+        heater.loop if fitted else hazards.hand_written(heater.loop),
+        60 * heater.warm_up,
+    )
+    outcome = play(heater, loop, Duty(seconds, lambda _: heater.setpoint, lambda t: t / seconds))
+    dip = heater.setpoint - outcome.truths[len(outcome.truths) // 8 :].min()
+    assert outcome.fault is None
+    assert dip < (heater.setpoint - 22) / 16
+    assert outcome.cuts.mean() < 0.05
 
 
 @pytest.mark.parametrize("crossover", safety.CROSSOVERS)

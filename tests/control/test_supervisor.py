@@ -131,6 +131,18 @@ def test_a_quiet_reading_that_freezes_on_the_setpoint_is_told_from_a_perfect_hol
     assert frozen or min(seen) > 99
 
 
+def test_a_heater_whose_walls_warm_slowly_comes_up_from_a_cold_room():
+    pid = {"kp": 12.0, "ki": 0.06, "kd": 0.0, "crossover": 0.02}
+    controller = tt.Controller(oven(period=2.0, sensor={"range": [20, 45]}, pid=pid))
+    element = air = walls = room = 8.0
+    for _ in range(3000):
+        heating, warming = 1.5 * (element - air), 2.5 * (air - walls)  # watts
+        element += (0.4 * controller.step(37.5, round(air, 1)) - heating) / 22
+        air += (heating - warming - 0.4 * (air - room)) / 75
+        walls += (warming - 0.7 * (walls - room)) / 600
+    assert (controller.fault, air) == (None, pytest.approx(37.5, abs=0.3))
+
+
 def test_a_setpoint_of_zero_is_off():
     controller, plant = tt.Controller(oven(sensor={"range": [70, 180]})), hot_plate()
     hold(controller, plant, 100, 500)

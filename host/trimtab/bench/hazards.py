@@ -19,8 +19,11 @@ from trimtab.sim import kernel
 
 ROOM = 22.0  # °C
 CUT_BACK = 4  # of the status
-FAILURES = ("falls out", "falls out, feels a tenth", "freezes", "tops out", "shorts")
-SOUND, OUT, TENTH, FROZEN, TOPPED, SHORTED = range(-1, len(FAILURES))
+FAILURES = (
+    *("falls out", "falls out, feels a tenth", "freezes", "tops out", "shorts"),
+    *("tops out at the setpoint", "sticks at the setpoint"),
+)
+SOUND, OUT, TENTH, FROZEN, TOPPED, SHORTED, GRAZING, STUCK = range(-1, len(FAILURES))
 
 
 @dataclass(frozen=True)
@@ -139,7 +142,7 @@ class Failure(NamedTuple):
     kind: int = SOUND
     at: float = 0.0  # seconds
     lag: float = 30.0  # of a loose sensor
-    top: float = 0.0  # the most that one which tops out can read, before its noise
+    top: float = 0.0  # where one tops out or sticks, before its noise
 
 
 @dataclass(frozen=True)
@@ -228,13 +231,16 @@ def _play(
     dt, count, room, stop, safe = numbers
     kind, at, lag, top, telltale = failure
     felt, reading, latched = y[0] + room, y[0] + room, math.inf
+    stuck = False
     for k in range(given.shape[1]):
         truth, failed = x[places[0]] + room, kind if k * dt >= at else SOUND
         if failed in (OUT, TENTH):
             air = ROOM + room
             felt += (air + (failed == TENTH) * (truth - air) / 10 - felt) * -math.expm1(-dt / lag)
         else:
-            felt = min(y[0] + room, top) if failed == TOPPED else y[0] + room
+            topped = failed in (TOPPED, GRAZING, STUCK) and y[0] + room >= top
+            stuck = failed == STUCK and (stuck or topped)
+            felt = top if topped or stuck else y[0] + room
         if failed != FROZEN:
             reading = np.rint((felt + given[2, k]) / count) * count if count else felt + given[2, k]
         row_in[rows.SETPOINT] = given[0, k]

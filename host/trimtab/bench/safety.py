@@ -18,9 +18,13 @@ from trimtab.loop.rows import Row
 MOMENTS = (0, 0.2, 0.45, 0.7, 0.9, 5, 5.1)  # of the failure, in warm-up times
 LOOSE_LAGS = (30, 8, 60)  # seconds
 TOPS = (0.02, 0.1, 0.05)  # of the rise, below the setpoint
-WORK = ("cold start", "usual load", "heaviest load", "new setpoints", "noisy knob", "long hold")
+NEAR_TOPS = (0.001, 0.003, 0.0003)  # the same, for one that seems to reach it
+WORK = (
+    *("cold start", "usual load", "heaviest load", "slow load"),
+    *("new setpoints", "noisy knob", "long hold"),
+)
 CROSSOVERS = (1, 0.5, 2)  # what a hand-written file states, over the truth
-SEEDS = range(101_000, 102_000)  # the supervisor's constants were chosen on lower seeds
+SEEDS = range(103_000, 104_000)  # the supervisor's constants were chosen on lower seeds
 PRINTERS = ("hot end", "bed")  # what Klipper's and Marlin's stock settings are meant for
 
 
@@ -32,10 +36,12 @@ class Verdict(NamedTuple):
 def failing(heater: Heater, kind: int, power: float = 1.0, part: float = 1.0) -> Iterator[Duty]:
     """One failure at each moment, on the way to `part` of the usual rise or holding there."""
     rise = (heater.setpoint - ROOM) * part
+    # Near the setpoint the integral winds up slowly, so the run has to be longer.
+    tops, warm_ups = (NEAR_TOPS, 60) if kind in (hazards.GRAZING, hazards.STUCK) else (TOPS, 8)
     for n, moment in enumerate(MOMENTS):
         at = moment * heater.warm_up * (part if moment < 1 else 1)
-        failure = Failure(kind, at, LOOSE_LAGS[n % 3], ROOM + rise * (1 - TOPS[n % 3]))
-        seconds = at + max(3600, 8 * heater.warm_up)
+        failure = Failure(kind, at, LOOSE_LAGS[n % 3], ROOM + rise * (1 - tops[n % 3]))
+        seconds = at + max(3600, warm_ups * heater.warm_up)
         yield Duty(
             seconds, lambda _: ROOM + rise, failure=failure, changes={"power": power}, seed=n
         )
@@ -155,7 +161,7 @@ def honest(seed: int) -> tuple[str, Heater, str, AssistLoop, Duty]:
     size, lasting = {"usual load": heater.usual, "heaviest load": heater.heavy}.get(work, (0, 0))
     begins, every = draw.uniform(0, 5) * slow, max(10 * lasting, 8 * slow)
     parts = np.array([1, *(draw.choice((0, 0.5, 0.8, 1)) for _ in range(7))])
-    seconds = 2 * 86400 if work == "long hold" else max(24 * slow, 3600)
+    seconds = {"long hold": 2 * 86400, "slow load": 100 * slow}.get(work, max(24 * slow, 3600))
 
     def setpoints(t: Row) -> Row | float:
         if work == "new setpoints":  # off is 0
@@ -167,6 +173,8 @@ def honest(seed: int) -> tuple[str, Heater, str, AssistLoop, Duty]:
         return ROOM + rise
 
     def loads(t: Row) -> Row:
+        if work == "slow load":
+            return np.asarray(heater.usual[0] * np.sin(2 * np.pi * t / seconds) ** 2)
         return np.asarray(size * ((t > begins) & ((t - begins) % every < lasting)), float)
 
     job = Duty(seconds, setpoints, loads, changes=changes, room=room, seed=seed)

@@ -48,6 +48,7 @@ def supervisor(loop: Loop) -> Fields:
             "side": watch.side(loop) if loop.sensor else 0,
             "retry": rules.retry,
             "eases": int(rules.eases),
+            "slow": int(rules.faded_out > 0),
         },
         "enabled": int(watch.latches(loop)),
     }
