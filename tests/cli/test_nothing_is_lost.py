@@ -122,6 +122,6 @@ def test_too_little_memory_is_one_message(cli, loop, monkeypatch, error):
     def fail(*arguments, **options):
         raise error
 
-    monkeypatch.setattr(loading, "read", fail)
+    monkeypatch.setattr(loading, "read_any", fail)
     outcome = cli("run", loop)
     assert (outcome.code, "not enough memory" in outcome.err) == (1, True)
