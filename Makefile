@@ -13,7 +13,7 @@ demo: install
 test: dev
 	$(BIN)/pytest --numprocesses auto -m "not slow and not foreign"
 
-# `.ci/tools` installs the programs that these need. docs/platforms.md lists Debian's.
+# `.ci/tools` installs the programs that these need. docs/architecture.md lists Debian's.
 slow foreign: dev
 	PATH="$(CURDIR)/build/tools/bin:$$PATH" $(BIN)/pytest --numprocesses auto -m $@
 

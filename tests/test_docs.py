@@ -1,35 +1,16 @@
-"""The docs' examples run as written."""
+"""The docs' examples run as written. The slow guides are run by the tests of their subjects."""
 
-import os
 import re
-import socket
-import subprocess
 import sys
-from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
 from firmware_support import usable
+from guides import DOCS, blocks, follow, run
 from support import ROOT, need_tools
 from trimtab.loop import parse
 
-PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
-FENCE = re.compile(r"^```(\w+) ?(.*?)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-ENVIRONMENT = os.environ | {
-    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-}
-
-
-def blocks(page, language):
-    found = FENCE.findall(page.read_text(encoding="utf-8"))
-    return [text for kind, note, text in found if kind == language and not note]
-
-
-def run(command, folder):
-    done = subprocess.run(command, cwd=folder, env=ENVIRONMENT, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+PAGES = sorted([ROOT / "README.md", ROOT / "CHANGELOG.md", *DOCS.glob("*.md")])
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
@@ -38,19 +19,8 @@ def test_python_examples(page, tmp_path):
 
 
 def test_the_loop_files_tables_make_one_loop():
-    loop = parse("\n".join(blocks(ROOT / "docs/loop-file.md", "toml")))
-    assert [signal.name for signal in loop.inputs] == ["supply", "crank"]
-
-
-def test_the_c_examples_compile(cli, tmp_path):
-    need_tools("gcc")
-    assert cli("new", "arm", "-o", "arm.toml").code == 0
-    assert cli("export", "arm.toml", "--device", "-o", "c").code == 0
-    (tmp_path / "example.c").write_text("\n".join(blocks(ROOT / "docs/export.md", "c")))
-    run(
-        ["gcc", "-std=c99", "-Wall", "-Werror", "-Ic", "-c", "example.c", "c/tt_control.c"],
-        tmp_path,
-    )
+    loop = parse("\n".join(blocks(DOCS / "loop-file.md", "toml")))
+    assert loop.model and loop.profile and [signal.name for signal in loop.inputs] == ["fan"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -63,25 +33,28 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
-def test_the_tutorial(tmp_path):
+def test_the_guarantees_name_checks_that_exist():
+    promises = (DOCS / "guarantees.md").read_text("utf-8").partition("\n## ")[0]
+    named = re.findall(r"`([^`]+\.py)`", promises)
+    assert named and not [name for name in named if not any(ROOT.glob(f"tests/{name}"))]
+
+
+def test_the_heater_guide(tmp_path):
     need_tools("bash", "avrdude")
     usable("uno")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = str(free.getsockname()[1])
-    text = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8").replace("7777", port)
-    exports, printed = "", ""
-    with ExitStack() as stack:
-        for _, note, block in FENCE.findall(text):
-            if note.startswith("file="):
-                with (tmp_path / note.removeprefix("file=")).open("a") as file:
-                    file.write(block)
-            elif note == "background":
-                options = {"cwd": tmp_path, "env": ENVIRONMENT, "stdout": subprocess.PIPE}
-                server = stack.enter_context(subprocess.Popen(block.split(), **options))
-                stack.callback(server.terminate)
-                assert port.encode() in server.stdout.readline()
-            else:
-                printed += run(["bash", "-ec", exports + block], tmp_path)
-                exports += "".join(re.findall(r"^export .*\n", block, re.MULTILINE))
-    assert ", 0 mismatches" in printed
+    printed = follow("heater.md", tmp_path)
+    assert "The model is worth it, and the net adds little" in printed
+    assert (tmp_path / "hotend.weights.json").exists()
+
+
+def test_the_guide_to_your_own_firmware(tmp_path):
+    need_tools("bash", "cc")
+    follow("export.md", tmp_path)
+    run(["cc", "-std=c99", "-Wall", "-Werror", "-Icontrol", "-fsyntax-only", "oven.c"], tmp_path)
     assert (tmp_path / "Trimtab/src/Trimtab.h").exists()
+
+
+def test_the_guide_to_a_hardware_in_the_loop_test(tmp_path):
+    need_tools("bash")
+    printed = follow("testing.md", tmp_path)
+    assert "1 passed" in printed and ", 0 mismatches" in printed

@@ -5,12 +5,14 @@ The board that is flashed stays wired to the example's own plant, which the fit 
 
 import math
 import shutil
+import sys
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import guides
 import loaders
 import trimtab as tt
 from firmware_support import usable
@@ -19,7 +21,7 @@ from trimtab.hw import emulators
 from trimtab.hw.build import image
 from trimtab.hw.device import open_device
 from trimtab.hw.emulators.child import Child
-from trimtab.loop import read
+from trimtab.loop import parse, read
 from trimtab.sim.rig import Rig
 from trimtab.targets.telemetry import setpoint_units
 
@@ -74,8 +76,14 @@ def test_a_hot_end_with_a_thermistor(cli):
 
 
 @pytest.mark.slow
-def test_a_turret_goes_the_short_way(cli):
-    bare = fitted(cli, "turret")
+def test_the_turret_of_the_motor_guide_goes_the_short_way(cli, tmp_path):
+    usable("uno")
+    bare, page = tt.load(shutil.copy(EXAMPLES / "turret.toml", ".")), guides.DOCS / "motor.md"
+    bare.path.unlink()  # the guide writes it again
+    guides.follow(page.name, tmp_path)
+    guides.run([sys.executable, "-c", *guides.blocks(page, "python", "guide")], tmp_path)
+    cogging = parse("\n".join([bare.path.read_text("utf-8"), *guides.blocks(page, "toml")]))
+    assert image.build(cogging, usable("uno")).loop.net.mode == "learn"
     with flashed(cli, bare) as board:
         for degrees, truly in (350, -10), (10, 10), (170, 170), (320, 320), (90, 450):
             angle = np.degrees(follow(board, bare, math.radians(degrees), 1.5, 30))

@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 from aioesphomeapi import ClimateAction, ClimateMode
 
+import guides
 import trimtab as tt
 from firmware_support import ASSIST, POLICY
 from ports import drive
 from support import need_tools
 from trimtab import export
 from trimtab.bench.esphome_host import SILENT, Node, build
-from trimtab.cli import main
 from trimtab.loop import from_dict
 from trimtab.plants.examples import example
 from trimtab.sim.rig import Rig
@@ -33,6 +33,7 @@ PUMP = from_dict(
 )
 KILN = OVEN.replace(actuator={"relay": {"cycle": 20, "min_on": 5, "min_off": 10}})
 TICK = OVEN.period
+GUIDE = guides.DOCS / "esphome.md"
 
 
 class Bath:
@@ -87,12 +88,8 @@ def built(folder):
     export.write(PUMP, "esphome", folder, name="pump")
     export.write(KILN, "esphome", folder, name="kiln")
     (folder / "history.csv").write_text(history())
-    for command in (
-        "fit history.csv --input bath_plug --output bath_temperature -o bath.toml",
-        "export bath.toml --format esphome -o .",
-    ):
-        with contextlib.chdir(folder), pytest.raises(SystemExit, match="0"):
-            main(command.split())
+    (commands,) = guides.blocks(GUIDE, "sh", "history")
+    guides.run(["bash", "-ec", commands.replace("-o config", "-o .")], folder)
     return build(
         folder,
         ["oven.yaml", "pump.yaml", "trimtab.yaml", "kiln.yaml"],
@@ -285,23 +282,22 @@ def esphome(folder, *arguments):
 
 BOARD = """esp32: {board: esp32dev}
 wifi: {ssid: home, password: something}
-ota: {platform: esphome}
-one_wire: {platform: gpio, pin: GPIO4}"""
+ota: {platform: esphome}"""
 
 
 @pytest.mark.slow
-def test_an_esp32_is_configured_unless_its_sensor_is_too_slow(tmp_path):
-    export.write(OVEN, "esphome", tmp_path, name="oven")
-    path = tmp_path / "oven.yaml"
+def test_the_guides_esp32_is_configured_unless_its_sensor_is_too_slow(tmp_path):
+    need_tools("esphome")
+    guides.follow(GUIDE.name, tmp_path)
+    path = tmp_path / "config/oven.yaml"
     text = path.read_text(encoding="utf-8").replace("\nhost:", f"\n{BOARD}")
-    text = text.replace("template\n    id: oven_reading", "dallas_temp\n    id: oven_reading")
-    text = text.replace("template\n    id: oven_output", "ledc\n    id: oven_output")
-    text = text.replace("type: float\n    write_action: []", "pin: GPIO16")
-    path.write_text(text.replace("update_interval: never", ""), encoding="utf-8")
-    code, said = esphome(tmp_path, "config", "oven.yaml")
+    templates = text[text.index("\nsensor:") + 1 : text.index("\nclimate:")]
+    text = text.replace(templates, *guides.blocks(GUIDE, "yaml"))
+    path.write_text(text.replace("update_interval: 1s", ""), encoding="utf-8")
+    code, said = esphome(tmp_path, "config", path)
     assert code and "read every 60 s" in said
-    path.write_text(text.replace("never", "1s"), encoding="utf-8")
-    code, said = esphome(tmp_path, "config", "oven.yaml")
+    path.write_text(text, encoding="utf-8")
+    code, said = esphome(tmp_path, "config", path)
     assert code == 0, said
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import guides
 import trimtab as tt
 from firmware_support import POLICY, loop_file
 from ports import drive
@@ -69,6 +70,39 @@ def assert_as_the_host(totals, fault, status, content, second_run):
 def test_it_learns_retunes_and_saves_with_the_hosts_bits(cli, arch, program):
     assert exported(cli, drive.LOOP, arch) == ["oven.mpy"]
     assert_as_the_host(*micropython(RUN, program))
+
+
+# A clock that the guide's loop moves, and an oven. Ctrl-C comes after the first hourly save.
+OVEN = """
+import sys, time as real
+class time:
+    now, ticks_add, ticks_diff = 0, real.ticks_add, real.ticks_diff
+    def ticks_ms(): return time.now
+    def sleep_ms(ms): time.now += ms
+sys.modules["time"] = time
+air = heat = 25.0
+def read_temperature():
+    if time.now > 3_700_000: raise KeyboardInterrupt
+    return air + time.now % 1500 / 10_000
+def set_heater(command):
+    global air, heat, power
+    power = command
+    heat += (25 + 5 * command - heat) / 600
+    air += (heat - air) / 60
+try:
+    exec(GUIDE)
+except KeyboardInterrupt:
+    print("=", (air, power, loop.fault, oven.Loop().load("oven.bin")))
+"""
+
+
+@pytest.mark.slow
+def test_the_guide_holds_an_oven_saves_and_ends_safe(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    guides.follow("micropython.md", tmp_path)
+    (program,) = guides.blocks(guides.DOCS / "micropython.md", "python", "board")
+    found = micropython(f"GUIDE = {program!r}{OVEN}", "micropython-arm")
+    assert found == (pytest.approx(150, abs=1), 0, None, True)
 
 
 FILES = """

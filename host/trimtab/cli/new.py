@@ -13,8 +13,9 @@ def command(
         str | None,
         typer.Argument(
             metavar="[PLANT]",
-            help="arm, emps, lugre, wing, duffing, levitator, heater, tank, fan, cooler, np_cubic "
-            "or np_2nd; for a policy, pendulum, building, ship, robot or gym:ID; "
+            help="hotend, printer, boiler, oven, gearmotor, arm, emps, lugre, wing, duffing, "
+            "levitator, heater, tank, fan, cooler, np_cubic or np_2nd; "
+            "for a policy, pendulum, building, ship, robot or gym:ID; "
             "for several axes, two_link, two_zones, four_tanks or servo; "
             "or my_plant.py:function for your own. With --board: hotend, oven or turret.",
         ),

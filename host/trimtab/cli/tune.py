@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 def command(
     path: LoopArgument,
-    peak: Annotated[float, typer.Option(help="The limit on Ms and Mt. Lower is safer.")] = 1.8,
+    peak: Annotated[
+        float, typer.Option(help="The most by which the loop may magnify an error. Lower is safer.")
+    ] = 1.8,
     noise: Annotated[
         float, typer.Option(help="RMS command that sensor noise may cause, over half its range.")
     ] = 0.02,
