@@ -126,6 +126,17 @@ def test_several_logs_and_an_extra_input(cli):
     assert tt.simulate(loop).fault is None
 
 
+def test_the_job_of_a_completed_file_moves_its_measured_input(cli):
+    fan = np.repeat([0.0, 5, 1, 8, 2, 6, 0, 4], 25)
+    log = save(TIME, POWER, oven(POWER - 2 * fan), fan, header="time,power,temp,fan")
+    Path("rig.toml").write_text(
+        "format = 1\nperiod = 2.0\nsensor = { range = [20, 60] }\n"
+        'actuator = { range = [0, 100], safe = 0 }\ninputs = [{ name = "fan", range = [0, 8] }]\n'
+    )
+    assert cli("fit", log, *COLUMNS, "--extra", "fan", "-o", "rig.toml").code == 0
+    assert np.ptp(tt.simulate(tt.load("rig.toml"))["fan"]) == pytest.approx(8, abs=0.1)
+
+
 @pytest.mark.parametrize(
     ("power", "gain", "ambient", "safe", "bounds"),
     [

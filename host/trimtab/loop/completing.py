@@ -36,7 +36,8 @@ def completed(own: AssistLoop, fitted: AssistLoop) -> AssistLoop:
         model = model.model_validate(kept | {"hold": (0.0,)})
     taken: dict[str, Any] = {"pid": fitted.pid, "model": model, "plant": fitted.plant}
     if "scenario" not in own.model_fields_set:
-        taken["scenario"] = {"kind": "job"}
+        drives = fitted.scenario.drives  # they move the measured inputs
+        taken["scenario"] = {"kind": "job"} | ({"drives": drives} if drives else {})
     return own.replace(delay=fitted.delay, **taken)
 
 
