@@ -23,6 +23,14 @@ NO_MEMORY = (
 )
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"trimtab {version('trimtab')}")
+        raise typer.Exit
+
+
 def build_app() -> typer.Typer:
     """Each module gives `command`: a function, or a Typer of subcommands."""
     app = typer.Typer(
@@ -33,7 +41,11 @@ def build_app() -> typer.Typer:
     )
 
     @app.callback()
-    def trimtab() -> None:
+    def trimtab(
+        _: bool = typer.Option(
+            False, "--version", callback=_show_version, is_eager=True, help="Show the version."
+        ),
+    ) -> None:
         """A small neural controller that keeps learning on a microcontroller."""
 
     for name in COMMANDS:

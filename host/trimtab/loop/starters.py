@@ -37,7 +37,7 @@ To try it with no hardware, record from --port emu:{board}, which is wired to [p
 
 def starter(kind: str, board: str) -> Loop:
     if board not in PINS:
-        raise Error(f"{board} cannot run a loop on its own pins. Choose {' or '.join(PINS)}.")
+        raise Error(f"There are no pins for {board!r}. Choose {' or '.join(PINS)}; a Nano is uno.")
     analog, pwm, a, b, cs, sck, so, plain = PINS[board]
     thermistor = {"r25": 100e3, "beta": 3950, "pullup": 4700}
     kinds: dict[str, dict[str, Any]] = {

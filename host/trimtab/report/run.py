@@ -35,8 +35,8 @@ COLOURS = {"pid": ORANGE, "retuned": PURPLE, "model": GREEN, "net": BLUE}
 SHOWN = 6  # moves in a tracking plot, unless the scenario has runs of its own
 JOBS = {
     "job": "runs of a start from rest, steps and a hold",
-    "moves": "smooth moves to random targets",
-    "steps": "steps to random targets",
+    "moves": "smooth moves to random setpoints",
+    "steps": "steps to random setpoints",
     "sines": "stretches of three mixed sines",
     "hold": "stretches at one setpoint",
     "profile": "runs of the profile, each from rest",
@@ -59,10 +59,11 @@ def run_page(
         page.text(warning, warning=True)
     each = script.first_run if script.kind == "job" else 1
     page.text(
-        f"The scenario is {math.ceil((len(script.starts) - 1) / each):,} {JOBS[script.kind]}, "
-        f"which takes {duration(script.ticks * loop.period)} in ticks of {loop.period:g} s, from "
-        f"seed {seed}. The controller learns throughout. The plant, {model}, is simulated, so "
-        "these figures are as good as that model."
+        f"The scenario is made of {JOBS[script.kind]}, and has "
+        f"{math.ceil((len(script.starts) - 1) / each):,} of them. It takes "
+        f"{duration(script.ticks * loop.period)} in ticks of {loop.period:g} s, from seed {seed}. "
+        f"The controller learns throughout. The plant, {model}, is simulated, so these figures are "
+        "only as good as it is."
     )
     _contenders(page, comparison, loop)
     count = (
