@@ -30,6 +30,10 @@ TT_STAGE void tt_assist_brake(tt_control *control) {
     tt_running *run = &control->run;
     tt_state state;
     tt_sample_plan(run, &state);
+#ifndef TT_WITHOUT_CROSS
+    int16_t calm[TT_MAX_MODELLED];
+    state.inputs = tt_cross_calm(&config->model.cross, state.inputs, config->model.inputs, calm);
+#endif
     int32_t *ease = &control->model.ease;
     const bool rising = run->plan.now.rate > run->setpoint.aim.rate;
     const int32_t reach =

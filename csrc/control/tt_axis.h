@@ -45,6 +45,13 @@ static inline void tt_axis_step(tt_axis *axis, const tt_axis_config *config, tt_
     for (uint8_t i = 0; i < config->watched; i++) {
         watched[i] = group->motion[config->from[i]][config->motion[i]];
     }
+#ifndef TT_WITHOUT_CROSS
+    const tt_config *own = tt_control_config(control);
+    const int first = own->network.features - TT_MOTION_FEATURES - config->watched;
+    for (int i = first; i < own->model.inputs; i++) {
+        control->run.refine.others[i] = tt_q24(group->reading[config->from[i - first]]);
+    }
+#endif
     if (config->outer >= 0) {
         const int32_t command = tt_q24_from_q15(group->command[config->outer]);
         in->setpoint = tt_q24_mul_add(config->centre, config->half, command);
@@ -64,6 +71,11 @@ static inline void tt_axis_step(tt_axis *axis, const tt_axis_config *config, tt_
     tt_control_step(control, in, &axis->output);
     *integral =
         (below > 0 && *integral > before) || (below < 0 && *integral < before) ? before : *integral;
+#ifndef TT_WITHOUT_CROSS
+    if (config->watched && !group->started) { /* its filters must start from real readings */
+        control->run.refine.started = false;
+    }
+#endif
     const int8_t reached = tt_limit_reached(tuning, 0, control->run.command[0]);
     tuning->low[0] = low;
     tuning->high[0] = high;
@@ -87,6 +99,8 @@ static inline void tt_axis_finish(tt_axis *axis, const tt_axis_config *config, t
     int16_t x[TT_MOTION_FEATURES], *shown = group->motion[config->index];
     tt_sample_motion(&control->run.plan, x);
     const bool moving = control->run.fault <= TT_FAULT_DIVERGED;
+    group->reading[config->index] = control->run.sense.reading;
+    group->started = true;
     shown[0] = x[0];
     shown[1] =
         tt_axis_shown(moving ? x[1] : 0, tt_setting(&tt_control_config(control)->rate_input));

@@ -176,7 +176,8 @@ TT_STAGE int32_t tt_learn_term(tt_control *control) {
     const tt_config *config = tt_control_config(control);
     const tt_running *run = &control->run;
     const uint8_t index = (uint8_t)(TT_TERM_LEVEL + control->sums.next);
-    const int32_t change = tt_refine_solve(&control->sums, &control->model, &config->refine);
+    const int32_t change =
+        tt_refine_solve(&control->sums, &control->model, &config->refine, &config->model);
     int32_t term[TT_MAX_TERMS];
     tt_state state;
     tt_sample_plan(run, &state);
@@ -201,8 +202,8 @@ TT_STAGE void tt_learn_model(tt_control *control, uint8_t mode) {
             tt_refine_take(&run->refine, &control->sums, &control->model, &config->refine, model,
                            learning);
         }
-        if (run->refine.weighed && (weighed || (run->schedule.jobs & TT_JOB_WHOLE))) {
-            tt_refine_add(&run->refine, &control->sums, &config->refine);
+        if (run->refine.weighed && (weighed || (run->schedule.jobs & TT_JOB_WHOLE)) &&
+            tt_refine_add(&run->refine, &control->sums, &config->refine)) {
             gained = run->refine.moving && learning && acting && run->feeding
                          ? tt_learn_load(control)
                          : 0;

@@ -1,9 +1,10 @@
 /* Model: the effort that a motion needs. With level y, rate v, acceleration a and direction s,
  *
- *     effort = theta . [1, y, v, a, s,  y - z,  x,  y^2, y^3, y v, y a, y^2 v,  x y]
+ *     effort = theta . [1, y, v, a, s,  y - z,  x,  y^2, y^3, y v, y a, y^2 v,  x y,  cross]
  *
  * z is a slow mass that follows y, such as the water behind a boiler's shell, and x are the
- * measured inputs. A loop has the groups after the first five only if its settings say so.
+ * measured inputs. An axis of a group may end with the terms of tt_cross.h. A loop has the groups
+ * after the first five only if its settings say so.
  *
  * Effort is the command, with its sign turned where a higher command lowers the reading, and then
  * put through the actuator's curve if it has one. A unit of time is 2^unit ticks, which the host
@@ -11,7 +12,7 @@
 #ifndef TT_MODEL_H
 #define TT_MODEL_H
 
-#include "tt_setpoint.h"
+#include "tt_cross.h"
 
 /* cffi: begin */
 enum tt_term {
@@ -34,6 +35,9 @@ typedef struct {
     uint8_t bent;     /* 1 with the five powers and products of y */
     uint8_t products; /* 1 with x y */
     uint8_t curved;   /* 1 with a curve */
+#ifndef TT_WITHOUT_CROSS
+    tt_cross_config cross; /* it has partners only with `bent` */
+#endif
 } tt_model_config;
 
 /* What the terms are made from. */
@@ -85,6 +89,9 @@ TT_SHARED void tt_model_terms(const tt_model_config *config, const tt_state *sta
     for (tt_index i = 0; config->products && i < config->inputs; i++) {
         *term++ = tt_q24_mul(y, tt_q24_from_q15(state->inputs[i]));
     }
+#ifndef TT_WITHOUT_CROSS
+    tt_cross_terms(&config->cross, y, &state->motion, state->inputs, term);
+#endif
 }
 
 /* theta . term, where the constant term is 1 or 0. */
@@ -118,12 +125,17 @@ TT_INLINE int32_t tt_model_drag(const tt_model_config *config, const int32_t *th
 
 /* The effort for each unit of acceleration at a level. It is always positive. */
 TT_INLINE int32_t tt_model_inertia(const tt_model_config *config, const int32_t *theta,
-                                   int32_t level) {
+                                   int32_t level, const int16_t *inputs) {
     int32_t inertia = theta[TT_TERM_ACCEL];
+    (void)inputs;
     if (config->bent) {
         const int32_t slope = theta[tt_model_bent_at(config) + 3];
-        inertia = tt_q24_max(tt_q24_mul_add(inertia, slope, tt_model_near(level)),
-                             tt_q24_shift(inertia, -2));
+        int32_t here = tt_q24_mul_add(inertia, slope, tt_model_near(level));
+#ifndef TT_WITHOUT_CROSS
+        const int32_t *cross = &theta[config->terms - tt_cross_count(&config->cross)];
+        here = tt_q24(here + tt_cross_inertia(&config->cross, cross, inputs));
+#endif
+        inertia = tt_q24_max(here, tt_q24_shift(inertia, -2));
     }
     return tt_q24_max(inertia, config->least_inertia);
 }

@@ -105,7 +105,8 @@ TT_INLINE void tt_plan_refresh(tt_plan *plan, const tt_plan_config *config,
         tt_q24_inverse(tt_q24_max(tt_q24_shift(plan->settle, -1), 2 * TT_ONE >> model->unit));
     const int32_t in_tick = tt_q24_shift(
         tt_q24_max(tt_model_drag(model, theta, plan->now.level), 0), (int8_t)(-1 - model->unit));
-    const int32_t inertia = tt_q24_max(tt_model_inertia(model, theta, plan->now.level), in_tick);
+    const int32_t inertia =
+        tt_q24_max(tt_model_inertia(model, theta, plan->now.level, state->inputs), in_tick);
     plan->inertia = tt_q24(inertia + in_tick);
     plan->per_inertia = tt_q24_inverse(plan->inertia);
 

@@ -13,6 +13,9 @@
  * where the ridge p is in proportion to e^2, so that data that the model cannot explain move it
  * little. R and c halve every so often, which forgets a rig that has changed.
  *
+ * Where an input is another axis's plan, the samples take that axis's reading in its place, through
+ * the same lags. They are then true even while its PID meets a bare setpoint.
+ *
  * The planner trusts the model while e is small beside w. */
 #ifndef TT_REFINE_H
 #define TT_REFINE_H
@@ -28,17 +31,18 @@ enum tt_filtered {
 };
 
 typedef struct {
-    uint32_t every;     /* ticks from one sample to the next */
-    uint32_t latch_at;  /* the tick of that cycle on which the effort is read */
-    uint32_t by_moves;  /* a bit for each term that a sample tells of while the setpoint moves, */
-    uint32_t by_inputs; /* and while only the inputs do: the rest would then show only the PID */
-    int32_t mean_part;  /* the part of each sample in the recent mean */
-    int32_t load_part;  /* and in the integral, where that is too slow to find a load itself */
-    int32_t lag_part;   /* as the plan's */
+    uint32_t every;    /* ticks from one sample to the next */
+    uint32_t latch_at; /* the tick of that cycle on which the effort is read */
+    tt_mask by_moves;  /* a bit for each term that a sample tells of while the setpoint moves, */
+    tt_mask by_inputs; /* and while only the inputs do: the rest would then show only the PID */
+    int32_t mean_part; /* the part of each sample in the recent mean */
+    int32_t load_part; /* and in the integral, where that is too slow to find a load itself */
+    int32_t lag_part;  /* as the plan's */
     int8_t ridge_bits[TT_MAX_REFINED]; /* p = e^2 2^bits, from Q24 to Q22 */
     uint8_t filter_bits;               /* each lag moves 2^-bits of the way in a tick */
     uint8_t warm_up; /* samples until the filters have forgotten how they started */
     uint8_t count;   /* the terms that are refined, from TT_TERM_LEVEL on */
+    uint8_t further; /* steps after the first that it takes to add a sample to the sums */
 } tt_refine_config;
 
 /* What is learned and kept: the model, and whether the planner trusts it. */
@@ -59,6 +63,9 @@ typedef struct {
     int32_t c[TT_MAX_REFINED];
     int32_t prior[TT_MAX_REFINED];
     int32_t r[TT_MAX_PAIRS]; /* R is symmetric, so this is its lower half, a row at a time */
+#ifndef TT_WITHOUT_CROSS
+    uint16_t taken; /* samples so far, up to TT_CAUTION times TT_PER_MOVE */
+#endif
 } tt_sums;
 
 typedef struct {
@@ -73,12 +80,15 @@ typedef struct {
     uint8_t warm;   /* samples since the filters started */
     bool started;
     bool pending;                     /* there is a new sample */
-    bool weighed;                     /* it has been weighed, and is yet to join the sums: */
+    uint8_t weighed;                  /* steps that it has left to join the sums, once weighed: */
     bool moving, halve;               /* whether the setpoint was, and they should first, */
     int16_t e, f[TT_MAX_REFINED];     /* and itself, Q11 */
     int32_t lags[TT_MAX_FILTERED][4]; /* the sensor's lag, then the three; Q27 */
     int32_t sample[TT_MAX_TERMS];     /* with the effort in the constant's place */
     int32_t mean[TT_MAX_TERMS];
+#ifndef TT_WITHOUT_CROSS
+    int32_t others[TT_MAX_MODELLED]; /* the reading of the axis that each input tells of */
+#endif
 } tt_refine;
 /* cffi: end */
 
@@ -94,6 +104,8 @@ static const int8_t tt_loop_ridge_bits[TT_MAX_REFINED] = TT_LOOP_RIDGE_BITS;
 #define TT_ENOUGH 32   /* samples to trust a model on */
 #define TT_SETTLED 128 /* samples; the means of e and w are over half as many */
 #define TT_MEMORY 4096 /* samples from one halving of the sums to the next */
+#define TT_PER_MOVE 64 /* samples */
+#define TT_CAUTION 7   /* moves */
 #define TT_STIR (TT_ONE / 64)
 
 /* R[i][j]. */
@@ -136,6 +148,38 @@ TT_INLINE tt_motion tt_refine_motion(const int32_t *lags, uint8_t bits, uint8_t 
     return motion;
 }
 
+/* What the filter of an input takes in. True if that is another axis's reading. */
+TT_INLINE bool tt_refine_input(const tt_refine *refine, const tt_model_config *model,
+                               const int16_t *inputs, tt_index i, int32_t *x) {
+#ifndef TT_WITHOUT_CROSS
+    if (model->cross.told[i]) {
+        *x = refine->others[i];
+        return true;
+    }
+#endif
+    (void)refine, (void)model;
+    *x = tt_q24_from_q15(inputs[i]);
+    return false;
+}
+
+/* The inputs that tell of other axes, as their readings show them now. */
+TT_INLINE void tt_refine_others(tt_refine *refine, const tt_model_config *model, uint8_t bits) {
+#ifndef TT_WITHOUT_CROSS
+    for (tt_index i = 0; i < model->inputs; i++) {
+        const uint8_t told = model->cross.told[i];
+        if (told) {
+            const tt_motion seen =
+                tt_refine_motion(refine->lags[TT_FILTERED_INPUTS + i], bits, model->unit);
+            const int32_t part = told == TT_TOLD_LEVEL  ? seen.level
+                                 : told == TT_TOLD_RATE ? seen.rate
+                                                        : seen.accel;
+            refine->inputs[i] = tt_q24_to_q15(tt_q24_amplify(part, model->cross.input[i]));
+        }
+    }
+#endif
+    (void)refine, (void)model, (void)bits;
+}
+
 /* Every tick. `state` is the plan's, and `straining` says that the command is at a limit.
  * The filters start as if the rig had been at rest, under the effort `resting`. */
 TT_INLINE void tt_refine_observe(tt_refine *refine, const tt_refine_config *config,
@@ -159,9 +203,10 @@ TT_INLINE void tt_refine_observe(tt_refine *refine, const tt_refine_config *conf
         refine->moved = refine->active = TT_ACTIVE;
     }
     for (tt_index i = 0; i < model->inputs; i++) {
-        const int32_t x = tt_q24_from_q15(state->inputs[i]);
+        int32_t x;
+        const bool read = tt_refine_input(refine, model, state->inputs, i, &x);
         int32_t *lag = lags[TT_FILTERED_INPUTS + i];
-        tt_refine_filter(lag, config, x, true, first);
+        tt_refine_filter(lag, config, x, !read, first);
         refine->active =
             tt_magnitude(x - tt_refine_output(lag, bits)) > TT_STIR ? TT_ACTIVE : refine->active;
     }
@@ -179,6 +224,7 @@ TT_INLINE void tt_refine_observe(tt_refine *refine, const tt_refine_config *conf
         }
     }
     if (++refine->phase >= config->every) {
+        tt_refine_others(refine, model, bits);
         tt_state seen = {tt_refine_motion(lags[TT_FILTERED_LEVEL], bits, model->unit), 0,
                          refine->direction, refine->inputs};
         seen.stored = model->slow ? tt_q24(seen.motion.level - refine->slow) : 0;
@@ -259,31 +305,36 @@ TT_INLINE void tt_refine_take(tt_refine *refine, tt_sums *sums, tt_model *learne
         learned->ease = learned->ease == TT_Q24_MAX ? -TT_Q24_MAX : learned->ease;
     }
 
-    uint32_t telling = moved ? config->by_moves : config->by_inputs;
+    tt_mask telling = moved ? config->by_moves : config->by_inputs;
     for (tt_index i = 0; i < config->count; i++, telling >>= 1) {
         refine->f[i] = (int16_t)(telling & 1U ? tt_refine_q11(f[TT_TERM_LEVEL + i]) : 0);
     }
+#ifndef TT_WITHOUT_CROSS
+    sums->taken = (uint16_t)tt_q24_min(sums->taken + 1, TT_CAUTION * TT_PER_MOVE);
+#endif
     refine->e = tt_refine_q11(error);
     refine->halve = halve;
     refine->moving = moved;
-    refine->weighed = true;
+    refine->weighed = (uint8_t)(config->further + 1);
 }
 
 TT_SHARED int32_t tt_refine_gather(int32_t sum, int16_t a, int16_t b, bool halve) {
     return tt_q24(tt_mul_shared(a, b) + (halve ? tt_q24_shift(sum, -1) : sum));
 }
 
-/* Adds the sample that was weighed to the sums. */
-TT_INLINE void tt_refine_add(tt_refine *refine, tt_sums *sums, const tt_refine_config *config) {
+/* Adds the sample that was weighed to the sums, or to a share of their rows. True once it is in. */
+TT_INLINE bool tt_refine_add(tt_refine *refine, tt_sums *sums, const tt_refine_config *config) {
     const int16_t *f = refine->f;
     int32_t *r = sums->r;
-    for (tt_index i = 0; i < config->count; i++) {
+    refine->weighed = (uint8_t)(config->further ? refine->weighed - 1 : 0);
+    for (tt_index i = refine->weighed; i < config->count; i += config->further + 1) {
+        r = config->further ? &sums->r[i * (i + 1U) / 2] : r;
         sums->c[i] = tt_refine_gather(sums->c[i], f[i], refine->e, refine->halve);
         for (tt_index j = 0; j <= i; j++, r++) {
             *r = tt_refine_gather(*r, f[i], f[j], refine->halve);
         }
     }
-    refine->weighed = false;
+    return !config->further || !refine->weighed;
 }
 
 /* The recent effort that the model does not account for. */
@@ -296,9 +347,21 @@ TT_INLINE int32_t tt_refine_load(tt_refine *refine, const tt_model *learned,
     return load;
 }
 
+/* More bits of ridge for term i. Axes that move together cannot tell their terms apart from a few
+ * moves, so at first only the four plainest are free, and not even those if they are known. */
+TT_INLINE int tt_refine_caution(const tt_sums *sums, const tt_model_config *model, uint8_t i) {
+#ifndef TT_WITHOUT_CROSS
+    if (model->cross.partners && (i >= TT_TERM_DIRECTION || sums->prior[i] != 0)) {
+        return TT_CAUTION - sums->taken / TT_PER_MOVE;
+    }
+#endif
+    (void)sums, (void)model, (void)i;
+    return 0;
+}
+
 /* One step on the next term. Returns the change of its theta. */
-TT_INLINE int32_t tt_refine_solve(tt_sums *sums, tt_model *learned,
-                                  const tt_refine_config *config) {
+TT_INLINE int32_t tt_refine_solve(tt_sums *sums, tt_model *learned, const tt_refine_config *config,
+                                  const tt_model_config *model) {
     TT_NEAR(sums);
     const uint8_t i = sums->next;
     sums->next = (uint8_t)(i + 1 < config->count ? i + 1 : 0);
@@ -306,10 +369,9 @@ TT_INLINE int32_t tt_refine_solve(tt_sums *sums, tt_model *learned,
     /* A few samples can be fitted closely by a wrong model, so they count as missing by more. */
     const int32_t miss =
         tt_q24_mul_add(tt_q24(sums->miss + TT_ONE / 2048), sums->swing, sums->per_seen);
-    const int32_t ridge = tt_q24_max(
-        tt_q24_mul(tt_q24_shift(miss, (*TT_FOLDED(&config->ridge_bits, tt_loop_ridge_bits))[i]),
-                   miss),
-        1);
+    const int bits = (*TT_FOLDED(&config->ridge_bits, tt_loop_ridge_bits))[i] +
+                     tt_refine_caution(sums, model, i);
+    const int32_t ridge = tt_q24_max(tt_q24_mul(tt_q24_shift(miss, (int8_t)bits), miss), 1);
     const int32_t pull = tt_q24_mul_add(sums->c[i], sums->prior[i] - *theta, ridge);
     const int32_t weight = tt_q24(tt_q24_max(tt_refine_r(sums, i, i), 0) + ridge);
     const int32_t change = tt_q24_amplify(pull, tt_q24_inverse(weight));

@@ -11,20 +11,22 @@
 #define TT_FOLDED(settings, constant) ((void)(settings), &(constant))
 #define TT_SPARE_LANES 0
 typedef TT_LOOP_TICKS tt_ticks;
+typedef TT_LOOP_MASK tt_mask;
 #else
 #define TT_SPARE_LANES 7 /* an output's bias may take a whole vector */
 #define TT_FOLDED(settings, constant) (settings)
 /* cffi: begin */
 typedef uint32_t tt_ticks; /* a stage's count of ticks, as wide as its settings need */
+typedef uint64_t tt_mask;  /* a bit for each term that is refined */
 #define TT_MAX_INPUTS 16   /* measured extras, or a policy's states */
 #define TT_MAX_COMMANDS 4  /* assist mode has one */
 #define TT_MAX_FEATURES 20 /* inputs of the net */
 #define TT_MAX_HIDDEN 64
 #define TT_MAX_CELL 2      /* words that a weight takes: 2 with momentum */
 #define TT_MAX_SLOTS 1024  /* of the replay buffer */
-#define TT_MAX_TERMS 27    /* of the model */
-#define TT_MAX_REFINED 26  /* the terms that the chip refines */
-#define TT_MAX_PAIRS 351   /* of those */
+#define TT_MAX_TERMS 54    /* of the model */
+#define TT_MAX_REFINED 53  /* the terms that the chip refines */
+#define TT_MAX_PAIRS 1431  /* of those */
 #define TT_MAX_FILTERED 11 /* the signals that it refines them from */
 #define TT_MAX_MODELLED 8  /* the measured inputs among those */
 #define TT_MAX_LAGGED 8    /* inputs of the net that pass through a lag */
@@ -33,7 +35,7 @@ typedef uint32_t tt_ticks; /* a stage's count of ticks, as wide as its settings 
 #define TT_MAX_KNOTS 17    /* of the actuator's curve */
 #define TT_MAX_DELAY 18    /* slots in the plan's dead time */
 #define TT_MAX_TURNS 18    /* of the schedule */
-#define TT_MAX_RUNAWAY 27  /* terms of the supervisor's model */
+#define TT_MAX_RUNAWAY 54  /* terms of the supervisor's model */
 #define TT_MAX_POINTS 256  /* words of the profile's points, two each */
 #define TT_MAX_LATE 8      /* slots in its dead time */
 /* cffi: end */

@@ -60,7 +60,8 @@ def test_six_axes_see_all_the_others_and_the_model_gets_what_matters_most():
     group = group.replace(axes=[{"name": f"j{i}", "loop": one} for i, one in enumerate(loops)])
     motor, heater = ([one.name for one in group.loop(index).inputs] for index in (0, 5))
     assert len(motor) == len(heater) == 15
-    assert motor[:5] == [f"j{i}.accel" for i in range(1, 6)]
+    partners = [f"j{i}.{motion}" for i in (1, 2) for motion in ("level", "rate", "accel")]
+    assert motor[:9] == partners + [f"j{i}.accel" for i in range(3, 6)]
     assert heater[:5] == [f"j{i}.level" for i in range(5)]
     assert len(tt.Controller(group).step([0] * 5 + [48], [0] * 5 + [48])) == 6
 

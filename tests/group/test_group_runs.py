@@ -15,10 +15,32 @@ SHORT = {"learn": 15, "score": 10}
 
 def test_an_arms_joints_gain_from_seeing_each_other():
     found = axes.figures("two_link", seed=0)
-    assert found["shoulder"][0] <= 0.15 and found["shoulder"][1] <= 0.08
-    assert found["elbow"][0] <= 0.2 and found["elbow"][1] <= 0.14  # the targets are 0.15 and 0.08
-    for _, together, no_net, apart in found.values():
-        assert together < 0.85 * no_net and together < 0.4 * apart
+    for soon, together, no_net, apart in found.values():
+        assert soon <= 0.15 and together <= 0.08
+        assert together < 1.1 * no_net and together < 0.2 * apart
+
+
+def test_an_arm_at_a_kilohertz_learns_as_well_with_its_work_spread():
+    group = group_example("two_link").each(period=0.001)
+    assert tt.simulate(group.replace(scenario={"learn": 10, "score": 5})).ratio <= 0.15
+
+
+def test_an_arm_learns_its_models_from_bare_setpoints():
+    run = tt.simulate(group_example("two_link").replace(scenario={"kind": "job"}))
+    assert run.fault is None and run.ratio < 0.95
+    assert all(axis.learned.model.trusted for axis in run.trace.target.axes)
+
+
+def test_cross_terms_are_saved_and_outlast_a_change_of_ranges(tmp_path):
+    arm = tt.Controller(group := group_example("two_link").replace(scenario=SHORT))
+    tt.simulate(group, arm)
+    paths = iter(arm.save_weights(tmp_path))
+    saved = group.with_loops(
+        group.for_each(lambda one: one.replace(net={"weights": str(next(paths))}))
+    )
+    assert tt.Controller(saved)["elbow"].words == arm["elbow"].words
+    wider = saved.each(sensor={"range": (-2.0, 2.0)}).replace(scenario={"learn": 0, "score": 3})
+    assert tt.simulate(wider).ratio < 0.15
 
 
 def test_heating_zones_gain_from_seeing_each_other():

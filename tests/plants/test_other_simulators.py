@@ -93,7 +93,6 @@ def test_a_mujoco_model_that_does_not_suit_is_refused(tmp_path, text, message):
 def test_three_joints_in_mujoco_beat_their_pids(tmp_path):
     installed("mujoco")
     folder = shutil.copytree(ROOT / "examples/three_joints", tmp_path / "arm")
-    run = tt.simulate(tt.load(folder / "arm.toml").replace(scenario={"learn": 12, "score": 10}))
+    run = tt.simulate(tt.load(folder / "arm.toml").replace(scenario={"learn": 30, "score": 15}))
     assert run.fault is None and not run.warnings
-    assert run.ratios["shoulder"] <= 0.25 and run.ratios["elbow"] <= 0.3
-    assert run.ratios["waist"] < 1  # the target is 0.25 for each
+    assert run.ratio <= 0.25

@@ -27,8 +27,9 @@ SIZES = [
     *("plan.slots", "plan.stride", "plan.per_tick", "replay.slots", "supervisor.runaway.enabled"),
     *("network.teaching.hidden_shift", "schedule.turns", "sense.geared", "profile.count"),
     *("network.amplitude", "network.unbiased", "supervisor.runaway.slots"),
-    *("network.hidden_follow", "network.output_follow", "netless"),
+    *("network.hidden_follow", "network.output_follow", "netless", "refine.further"),
 ]
+CROSS_SIZES = ["model.cross.partners", "model.cross.first"]
 TUNING = {
     "tuning.residue_mask": (0, 2 * UNIT - 1),
     "tuning.[di].shift": (-50, 21),
@@ -100,6 +101,7 @@ def state(config):
         "run.gradient.pass.[hy]": Q15,
         "run.gradient.target": size(2**22),
         "run.refine.[ef]": size(16383),
+        "run.refine.weighed": (0, config.refine.further + 1),
         "run.refine.last_half": size(2**29),
         "run.gradient.*_step": size(INT32_MAX),
         "run.supervisor.*side": size(1),
@@ -110,6 +112,7 @@ def state(config):
         "profile.ahead": (0, max(config.profile.count - 2, 0)),
         "network.w?": (-(2**30), Q24_MAX),
         "sums.per_seen": PART,
+        "sums.taken": (0, 7 * 64),
         "sums.next": (0, max(config.refine.count - 1, 0)),
         "replay.total": size(UNIT),
         "replay.fed": size(2**22),
@@ -166,14 +169,17 @@ def c_source(config, fixed=True):
                 field += f".{step}" if step else f"[i{depth}]"
             yield f"    {loops}RANGE({field}, {low}LL, {high}LL);"
 
+    crossed = not fixed or config.model.cross.input[0].mantissa
+    sizes = SIZES + CROSS_SIZES * bool(crossed)
     settings = {
         path: ends
         for path, ends in ranges("tt_config", SETTINGS).items()
-        if name_of(path) not in SIZES
+        if name_of(path) not in sizes and (crossed or "cross" not in path)
     }
     idle = "stall" if config.supervisor.runaway.enabled else "runaway"  # they share their memory
     absent = {idle, *["relay"] * (not config.relay.cycle)}
     absent |= {"profile"} if fixed and not config.profile.count else set()
+    absent |= set() if crossed else {"others", "taken"}
     running = {
         path: ends
         for path, ends in ranges("tt_control", state(config)).items()
@@ -182,7 +188,7 @@ def c_source(config, fixed=True):
     return "\n".join(
         [
             "static void settings(const tt_config *own) {",
-            *(f"    config.{name} = own->{name};" for name in SIZES),
+            *(f"    config.{name} = own->{name};" for name in sizes),
             *statements("config", settings),
             "}\nstatic void invariant(void) {",
             *statements("control", running),

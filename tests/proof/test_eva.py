@@ -20,7 +20,7 @@ HERE = Path(__file__).parent
 LEMMAS = "tt_approach,tt_smooth"
 CONTRACTS = f"{LEMMAS},tt_tanh,tt_tanh_slope"
 EVERY_PATH = (
-    "-eva-auto-loop-unroll 4000 -eva-min-loop-unroll 200 -eva-domains equality "
+    "-eva-auto-loop-unroll 7000 -eva-min-loop-unroll 200 -eva-domains equality "
     "-eva-slevel-function sound:20,sound_gain:20,tt_control_retune:20,tt_q24_shift:4 "
     "-eva-slevel-function tt_network_place:4,tt_network_get:4,tt_network_set:4 "
     "-eva-split-return-function sound:0,sound_gain:0,tt_network_place:full"
@@ -111,7 +111,9 @@ def tick(eva, folder, values, edit=str, options="", file="tick.c", **defined):
     header = loop_header(loop)
     config = ffi.new("tt_config *", settings.config(loop))
     (folder / "ranges.h").write_text(edit(c_source(config, fixed=bool(defined))))
-    (folder / "loop.h").write_text(re.sub("#define TT_(MAX|WITHOUT_PROFILE).*", "", header))
+    (folder / "loop.h").write_text(
+        re.sub("#define TT_(MAX|WITHOUT_PROFILE|WITHOUT_CROSS).*", "", header)
+    )
     (folder / "tt_loop.h").write_text(header)
     return eva(file, f"{EVERY_PATH} {options}", **defined)
 
@@ -122,9 +124,28 @@ def test_the_control_tick_as_it_ships(eva, name, tmp_path):
     assert proved(report), alarms(report)
 
 
+def crossed(*partners):
+    watched = [
+        {"name": f"{axis}.{motion}", "range": [-1, 1], "kind": "axis"}
+        for axis in partners
+        for motion in ("level", "rate", "accel")
+    ]
+    two_way = {"range": [-1, 1], "safe": 0}
+    values = {"period": 0.001, "actuator": two_way, "net": {"hidden": 4, "replay": 64}}
+    return ASSIST | values | {"inputs": [INPUTS[0], *watched]}
+
+
 def test_an_axis_of_a_group(eva, tmp_path):
-    values = LEAN | {"inputs": INPUTS}
-    report = tick(eva, tmp_path, values, file="axis.c", tt_fixed_loop=1, watched=2)
+    report = tick(eva, tmp_path, crossed("a"), file="axis.c", tt_fixed_loop=1, watched=3)
+    assert proved(report), alarms(report)
+
+
+@pytest.mark.slow
+def test_the_tick_of_an_axis_with_cross_terms(eva, tmp_path):
+    values = crossed("a", "b")
+    config = settings.config(from_dict(values))
+    assert config["model"]["cross"]["partners"] == 2 and config["refine"]["further"]
+    report = tick(eva, tmp_path, values, tt_fixed_loop=1)
     assert proved(report), alarms(report)
 
 

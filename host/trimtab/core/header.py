@@ -34,6 +34,8 @@ def loop_header(loop: Loop, weights: Sequence[ArrayLike] | None = None) -> str:
             *(f"#define TT_MAX_{name} {size}" for name, size in _sizes(fields).items()),
             *["#define TT_WITHOUT_RELAY"] * ("relay" not in fields),
             *["#define TT_WITHOUT_PROFILE"] * ("profile" not in fields),
+            *["#define TT_WITHOUT_CROSS"] * ("cross" not in fields.get("model", ())),
+            f"#define TT_LOOP_MASK uint{64 if _sizes(fields)['REFINED'] > 32 else 32}_t",
             f"#define TT_LOOP_TICKS {_counter(fields)}",
             f"#define TT_CORE_ID {core_id()}UL",
             *(f"#define TT_LOOP_{name.upper()} {config[name]}" for name in _APART),
@@ -136,5 +138,6 @@ def _value(name: str, member: Any, given: Any) -> str:
         items = [(name, member[i], each) for i, each in enumerate(given or [None])]
     else:
         parts = given if isinstance(given, dict) else {}
-        items = [(field, getattr(member, field), parts.get(field)) for field, _ in kind.fields]
+        names = [field for field, _ in kind.fields if field != "cross" or field in parts]
+        items = [(field, getattr(member, field), parts.get(field)) for field in names]
     return "{" + ", ".join(_value(*item) for item in items) + "}"

@@ -15,6 +15,7 @@ from trimtab.core import settings, store_format_1
 from trimtab.core.numbers import Fields
 from trimtab.errors import Error
 from trimtab.loop import Loop, learning, scaling
+from trimtab.loop.cross import Cross
 from trimtab.loop.weights import Meaning, Span, load_loop
 
 MARK = int.from_bytes(b"MEAN", "little")  # too large to be one of a model's words
@@ -70,6 +71,7 @@ def _text(frame: learning.Frame, weights_file: int) -> str:
     bits = meaning.sensor, meaning.reverse, frame.slow, frame.bent, frame.products
     tail = [] if meaning.is_plain else [{"bias": meaning.bias, "amplitude": meaning.amplitude}]
     flags = sum(bool(bit) << at for at, bit in enumerate(bits))
+    flags |= frame.cross.partners << 5 | frame.cross.first << 7
     spans = [*([meaning.sensor] if meaning.sensor else []), *meaning.commands, *meaning.inputs]
     head = [meaning.period, meaning.move_time, frame.unit, flags, frame.origin, weights_file]
     return json.dumps([*head, *map(span, spans), *tail], separators=(",", ":"), ensure_ascii=False)
@@ -98,7 +100,8 @@ def read(words: list[int], hidden: int) -> Described | None:
         )
     except (ValueError, TypeError, IndexError):
         raise Error("The board's image is damaged. Flash it again with `trimtab flash`.") from None
-    frame = learning.Frame(meaning, unit, slow, bent, products, origin)
+    cross = Cross(flags >> 5 & 3, flags >> 7)
+    frame = learning.Frame(meaning, unit, slow, bent, products, origin, cross)
     return Described(frame, weights_file, [MARK, *after[: len(text) // 4 + 1]])
 
 

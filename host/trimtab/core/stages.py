@@ -4,6 +4,7 @@ from trimtab.core.numbers import Fields, gain, q24
 from trimtab.loop import (
     AssistLoop,
     Loop,
+    cross,
     jobs,
     planning,
     rates,
@@ -21,7 +22,7 @@ def schedule(loop: Loop) -> Fields:
         "pause": ticks.pause,
         "jobs": jobs.ROUNDS[ticks.turns],
         "turns": ticks.turns,
-        "strict": int(ticks.turns == jobs.SPREAD),
+        "strict": int(ticks.turns >= jobs.CROSSED),
     }
 
 
@@ -140,6 +141,7 @@ def assist(loop: AssistLoop) -> Fields:
             "bent": int(model.bent),
             "products": int(model.products),
             "curved": int(bool(model.curve)),
+            **_cross(loop, model),
         },
         "plan": {
             "settle": q24(min(plan.settle / unit, 16)),
@@ -169,6 +171,14 @@ def assist(loop: AssistLoop) -> Fields:
     }
 
 
+def _cross(loop: AssistLoop, model: terms.Terms) -> Fields:
+    told = cross.told(loop, model.unit)
+    sizes = [gain(size) for _, size in told[model.cross.first :][: 3 * model.cross.partners]]
+    fields = vars(model.cross) | {"rate": sizes[1::3], "accel": sizes[2::3]}
+    fields |= {"input": [gain(1 / size) for _, size in told], "told": [part for part, _ in told]}
+    return {"cross": fields} if told else {}
+
+
 def _relay(loop: AssistLoop) -> Fields:
     ticks, safe = relay.of(loop), scaling.command_scale(loop.actuator).counts(loop.actuator.safe)
     return vars(ticks) | {
@@ -190,4 +200,5 @@ def _refine(loop: AssistLoop, model: terms.Terms) -> Fields:
         "filter_bits": rule.filter_bits,
         "warm_up": rule.warm_up,
         "count": len(model.doubts),
+        **({"further": rule.further} if rule.further else {}),
     }

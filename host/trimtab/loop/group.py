@@ -9,12 +9,12 @@ from pydantic import Field, StrictBool, model_validator
 
 from trimtab.errors import Error
 from trimtab.loop.control import Actuator, Input, Signal
+from trimtab.loop.cross import MOST_PARTNERS, MOTIONS
 from trimtab.loop.schema import AssistLoop, Loop, Rigged
 from trimtab.loop.section import Section
 
 MOST_AXES = 6
 MOST_FEATURES = 16  # of an axis's net, beside those of its own plan
-MOTIONS = ("level", "rate", "accel")
 
 Result = TypeVar("Result")
 
@@ -88,19 +88,22 @@ class Group(Rigged):
     def watched(self, index: int) -> list[Watched]:
         """What an axis sees of the others. The model takes the first eight inputs, and the net 16.
 
-        Heat passes by a difference of levels, and force by acceleration, so those come first. A
-        setpoint that is another's command is left out: feeding it forward would close a new loop.
+        Heat passes by a difference of levels, so a heater gets those first. Any other axis gets the
+        whole motion of its partners in tt_cross.h, and then accelerations. A setpoint that is
+        another's command is left out: feeding it forward would close a new loop.
         """
         loop, top = self.axes[index].loop, index
         while (outer := self.outer(top)) is not None:
             top = outer
         others = [other for other in self.leading if other != top]
-        order = (0, 1, 2) if loop.actuator.safe in loop.actuator.range else (2, 0, 1)
-        wanted = [
+        turning = [other for other in others if self.axes[other].loop.sensor.wraps]
+        heats = loop.actuator.safe in loop.actuator.range
+        partners = [other for other in others if not (heats or other in turning)][:MOST_PARTNERS]
+        wanted = [Watched(other, motion) for other in partners for motion in range(3)] + [
             Watched(other, motion)
-            for motion in order
+            for motion in ((0, 1, 2) if heats else (2, 0, 1))
             for other in others
-            if motion or not self.axes[other].loop.sensor.wraps
+            if other not in partners and (motion or other not in turning)
         ]
         room = MOST_FEATURES - sum(1 + one.is_phase for one in loop.inputs)
         return wanted[:room] if self.coupled and index in self.driving else []
@@ -108,11 +111,17 @@ class Group(Rigged):
     def loop(self, index: int) -> AssistLoop:
         """The loop that an axis runs, with what it watches as its last inputs."""
         loop = self.axes[index].loop
-        watched = [
-            Input(name=f"{self.names[axis]}.{MOTIONS[motion]}", range=(-1.0, 1.0), kind="axis")
-            for axis, motion in self.watched(index)
-        ]
-        return loop.replace(inputs=(*loop.inputs, *watched))
+        return loop.replace(inputs=(*loop.inputs, *map(self._shown, self.watched(index))))
+
+    def _shown(self, watched: Watched) -> Input:
+        """In that axis's units, over the range of `tt_axis_shown`."""
+        from trimtab.loop.scaling import motion_scales
+
+        axis = self.axes[watched.axis]
+        rate, accel = motion_scales(axis.loop)
+        span = (axis.loop.sensor.range, (-rate / 2, rate / 2), (-accel / 4, accel / 4))
+        name = f"{axis.name}.{MOTIONS[watched.motion]}"
+        return Input(name=name, range=span[watched.motion], kind="axis")
 
     @property
     def loops(self) -> list[AssistLoop]:

@@ -3,7 +3,7 @@
 import json
 import logging
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.polynomial import Legendre, Polynomial
 from trimtab.errors import Error
 from trimtab.loop import Loop, carrying, planning, scaling, terms
 from trimtab.loop.control import Input, Signal
+from trimtab.loop.cross import EACH, Cross
 from trimtab.loop.weights import LearnedModel, LoopWeights, Meaning, Span, load_loop
 
 ONE, MOST = 1 << 24, (1 << 30) - 1  # of a model's word
@@ -40,6 +41,7 @@ class Frame:
     bent: bool = False
     products: bool = False
     origin: int = 0  # as in `LearnedModel`
+    cross: Cross = field(default_factory=Cross)
 
     def turned(self, reverse: bool) -> Self:
         """After new gains, which may have the other sign."""
@@ -68,6 +70,14 @@ class Frame:
             for one, row in measured[: terms.MOST_INPUTS] if power == 0 or self.products else ():
                 size = 1.0 if one.phase else one.half
                 scales["inputs", one.name, row, power] = command / size / half**power
+        levels = [one for one, _ in measured[self.cross.first :: 3]]
+        for at, term in enumerate(self.cross.terms):
+            partner = min(at // len(EACH), self.cross.partners - 1)
+            row, one = at - partner * len(EACH), levels[partner]
+            size = half**term.own * one.half**term.partner / seconds ** (2 * term.inertial)
+            scales["cross", one.name, row, 0] = (
+                command / size / levels[0].half ** (row // len(EACH))
+            )
         return scales
 
     def stored(self, words: Words) -> LoopWeights:
@@ -95,7 +105,11 @@ class Frame:
             one.name: [series(2, "inputs", one.name, row) for row in range(1 + one.phase)]
             for one in self.meaning.inputs
         }
-        return LearnedModel.model_validate(fields)
+        partners: dict[str, list[float]] = {}
+        for (name, of, _, _), value in found.items():
+            if name == "cross":
+                partners.setdefault(of, []).append(value)
+        return LearnedModel.model_validate(fields | {"cross": partners})
 
     def model_words(self, model: LearnedModel, source: Meaning) -> list[int]:
         """Of a model that was learned on `source`. Powers that this one lacks are fitted away."""
@@ -112,6 +126,8 @@ class Frame:
                 series["inputs", one.name, row] = Polynomial(gain)
                 if old and not old.phase:
                     series["hold", "", 0] += Polynomial(gain) * (one.centre - old.centre)
+            for row, value in enumerate(model.cross.get(old.name, ()) if old else ()):
+                series["cross", one.name, row] = Polynomial([value])
         half, theta = meaning.sensor.half, []
         level = Polynomial([meaning.sensor.centre - source.sensor.centre, half])
         for term, scale in scales.items():
@@ -231,7 +247,7 @@ def frame(loop: Loop) -> Frame:
         text = json.dumps(loop.model.model_dump(include=physics), sort_keys=True)
         origin = zlib.crc32(text.encode()) or 1
     layout = model.unit, model.slow, model.bent, model.products
-    return Frame(meaning, *layout, origin)
+    return Frame(meaning, *layout, origin, model.cross)
 
 
 def first_model(loop: Loop) -> list[int]:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from trimtab.loop import AssistLoop, relay, scaling
+from trimtab.loop import AssistLoop, jobs, relay, scaling
 
 MOST_EASE = 40.0  # the most by which a plan may be gentler than its briskest
 DELAY_SLOTS = 16  # a longer dead time is kept in strides of several ticks
@@ -39,6 +39,7 @@ class Refining:
     warm_up: int  # samples
     mean_part: float
     load_part: float
+    further: int  # steps after the first that it takes to add a sample
 
 
 def _absorbing(loop: AssistLoop) -> float:
@@ -47,9 +48,8 @@ def _absorbing(loop: AssistLoop) -> float:
 
 def refining(loop: AssistLoop) -> Refining:
     ticks = scaling.timing(loop)
-    every = max(
-        round(max(ticks.bandwidth / 2, ticks.move / 64)), loop.delay_ticks, min(ticks.turns + 1, 16)
-    )
+    least = 16 if ticks.turns >= jobs.CROSSED else ticks.turns + 1
+    every = max(round(max(ticks.bandwidth / 2, ticks.move / 64)), loop.delay_ticks, least)
     bits = max(round(math.log2(ticks.bandwidth)), 1)
     return Refining(
         filter_bits=bits,
@@ -57,6 +57,7 @@ def refining(loop: AssistLoop) -> Refining:
         warm_up=math.ceil(6 * 2**bits / every),
         mean_part=min(8 * every / ticks.move, 0.25),
         load_part=min(max(6 / ticks.move - _absorbing(loop), 0) * every, 0.25),
+        further=2 * (ticks.turns == jobs.CROSSED),
     )
 
 

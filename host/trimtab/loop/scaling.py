@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from trimtab.errors import Error
-from trimtab.loop import AssistLoop, Loop, jobs
+from trimtab.loop import AssistLoop, Loop, cross, jobs
 from trimtab.loop.control import Pid, Signal
 from trimtab.loop.drivers.base import UNIT
 from trimtab.loop.ranged import Ranged
@@ -203,7 +203,11 @@ def timing(loop: Loop) -> Timing:
             )
         _check_times(loop)
         response = min(max(0.5 / crossover(loop), 1.0), move / 4)
-    quick = move < 128 and loop.period >= 0.004
+    turns = 1 if move < 128 and loop.period >= 0.004 else 3
+    if loop.net.lean and loop.period < 0.004:
+        turns = jobs.SPREAD
+    elif loop.period < 0.002 and cross.of(loop).partners:
+        turns = jobs.CROSSED
     patience = min(max(round(4 * response), 8), 60000)
     return Timing(
         move=move,
@@ -211,7 +215,7 @@ def timing(loop: Loop) -> Timing:
         lag=max(min(response, move / 16), 1.0),
         bandwidth=max(min(2 * response, move / 8), 2.0),
         pause=math.ceil(move / 4),
-        turns=jobs.SPREAD if loop.net.lean and loop.period < 0.004 else 1 if quick else 3,
+        turns=turns,
         held=max(patience // 4, 8),
         patience=patience,
     )

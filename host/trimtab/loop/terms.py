@@ -12,11 +12,11 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 from trimtab.errors import Error
-from trimtab.loop import AssistLoop, scaling
+from trimtab.loop import AssistLoop, cross, scaling
+from trimtab.loop.cross import MOST_INPUTS as MOST_INPUTS
 from trimtab.loop.model import ModelSettings
 
 CONSTANT, LEVEL, RATE, ACCEL, DIRECTION = range(5)
-MOST_INPUTS = 8  # of the net's measured inputs, the model takes the first so many
 KNOTS = 17
 LARGEST = 63.0  # of any value in the core
 
@@ -34,6 +34,7 @@ class Terms:
     doubts: tuple[float, ...]  # how far each refined theta may well be from the truth
     curve: tuple[float, ...]  # the effort at even steps of command; empty for a straight line
     wraps: bool
+    cross: cross.Cross
 
     @property
     def inputs(self) -> int:
@@ -43,7 +44,9 @@ class Terms:
     def kinds(self) -> list[str]:
         """Of each refined term: "motion", or the kind of the input that it is made from."""
         first, powers = ["motion"] * (DIRECTION + self.slow), ["motion"] * 5 * self.bent
-        return [*first, *self.measured, *powers, *self.measured * self.products][: len(self.doubts)]
+        mixed = ["motion" if term.needs_move else "axis" for term in self.cross.terms]
+        kinds = [*first, *self.measured, *powers, *self.measured * self.products, *mixed]
+        return kinds[: len(self.doubts)]
 
     @property
     def by_moves(self) -> list[bool]:
@@ -91,8 +94,9 @@ def of(loop: AssistLoop) -> Terms:
         level = min(gain, 2.0)
         doubts = [level, rate, accel, 0.25, *[1.0] * len(inputs)]
         doubts += [0.15 * size for size in (level, level, rate, accel, rate)] * bent
-        theta = (0.0,) * (1 + len(doubts))
-        return Terms(unit, False, inputs, bent, False, theta, (*doubts,), (), loop.sensor.wraps)
+        doubts += _cross_doubts(loop, level, accel)
+        theta, last = (0.0,) * (1 + len(doubts)), (loop.sensor.wraps, cross.of(loop))
+        return Terms(unit, False, inputs, bent, False, theta, (*doubts,), (), *last)
     per_tick = _fitted(loop, loop.model, 0, inputs)
     slowest = max(abs(per_tick.theta[RATE]), math.sqrt(abs(per_tick.theta[ACCEL]))) / 8
     terms = _fitted(loop, loop.model, _bits(max(natural, slowest)), inputs)
@@ -112,6 +116,11 @@ def of(loop: AssistLoop) -> Terms:
 def _bends(loop: AssistLoop) -> bool:
     """Whether the chip refines the powers and products of the level."""
     return not (loop.net.lean or loop.sensor.wraps)
+
+
+def _cross_doubts(loop: AssistLoop, level: float, inertia: float) -> list[float]:
+    """A partner may well double an axis's inertia, but it only bends the pull of gravity."""
+    return [1.5 * inertia if term.inertial else 0.15 * level for term in cross.of(loop).terms]
 
 
 def _bits(ticks: float) -> int:
@@ -160,6 +169,8 @@ def _fitted(loop: AssistLoop, model: ModelSettings, unit: int, inputs: tuple[str
     if _bends(loop):
         doubts += [0.25 * doubts[term - 1] for term in (LEVEL, LEVEL, RATE, ACCEL, RATE)]
         doubts += [(abs(value) + 0.1) / 8 for value in gains[:, 1]] * products
+    mixed = _cross_doubts(loop, min(max(loop.loop_gain, 1.0), 2.0), abs(inertia[0]) + 0.1)
+    theta, doubts = theta + [0.0] * len(mixed), doubts + mixed
     return Terms(
         unit,
         bool(slow),
@@ -170,6 +181,7 @@ def _fitted(loop: AssistLoop, model: ModelSettings, unit: int, inputs: tuple[str
         (*doubts,),
         _curve(loop, model),
         loop.sensor.wraps,
+        cross.of(loop),
     )
 
 

@@ -4,7 +4,16 @@ import json
 import zlib
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    model_serializer,
+    model_validator,
+)
 
 from trimtab import files
 from trimtab.errors import Error
@@ -108,6 +117,11 @@ class LearnedModel(_Record):
     friction: _Number
     slow: _Number
     inputs: dict[str, list[tuple[_Number, _Number]]]  # a gain; a phase has its sine's and cosine's
+    cross: dict[str, list[_Number]] = {}  # by partner, in the order of tt_cross.h
+
+    @model_serializer(mode="wrap")
+    def _brief(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in dump(self).items() if key != "cross" or value}
 
 
 class LoopWeights(_Record):

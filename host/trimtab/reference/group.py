@@ -3,7 +3,7 @@
 import numpy as np
 
 from trimtab.core.group import GroupTarget
-from trimtab.loop import Group, rows
+from trimtab.loop import Group, rows, scaling
 from trimtab.reference.control import FloatController
 
 DIVERGED, OTHER_AXIS = map(rows.FAULTS.index, ("diverged", "another axis failed"))
@@ -26,6 +26,7 @@ class FloatGroup(GroupTarget[FloatController]):
     def _start(self) -> None:
         self._ticks, self._strain = 0, np.zeros(len(self.axes))
         self._motion = np.zeros((len(self.axes), 3))
+        self._readings = np.zeros(len(self.axes))
 
     def restart(self) -> None:
         super().restart()
@@ -50,13 +51,18 @@ class FloatGroup(GroupTarget[FloatController]):
                 4 * s["accel"] / s["most_given_accel"],
             )
             motion[:] = np.clip([s["level"], rate * moving, accel * moving], -1, 1)
+        self._readings[:] = [axis.state["reading"] for axis in self.axes]
         result[:] = self._result
 
     def _step(self, index: int, asked: rows.Row) -> None:
         _, outer, inner, watched = self._wiring[index]
         row, s = self._rows[index], self.axes[index].state
         own = len(row) - len(watched)
-        row[:own], row[own:] = asked[:own], [self._motion[one] for one in watched]
+        shown = zip(watched, self.axes[index].loop.inputs[own - rows.INPUTS :], strict=True)
+        row[:own] = asked[:own]
+        row[own:] = [signal.centre + signal.half * self._motion[one] for one, signal in shown]
+        end = scaling.shape(self.axes[index].loop)[0]
+        s["others"][end - len(watched) : end] = [self._readings[one.axis] for one in watched]
         if outer is not None:
             row[rows.SETPOINT], row[rows.TRACK] = self._answered[outer, rows.COMMANDS], 0
         low, high = s["low"][0], s["high"][0]
@@ -64,6 +70,8 @@ class FloatGroup(GroupTarget[FloatController]):
         if below:
             s["high" if below > 0 else "low"][0] = np.clip(s["last"][0], low, high)
         self.axes[index].tick(row, self._answered[index])
+        if self._ticks == 0 and s["told"].any():
+            s["observing"] = 0
         if below * (s["integral"] - before) > 0:
             s["integral"] = before
         reached = int(s["last"][0] >= s["high"][0]) - int(s["last"][0] <= s["low"][0])

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from trimtab.errors import Error
 from trimtab.loop import Group, scaling
 from trimtab.loop.control import Pid
 from trimtab.plants import resolve, with_plant
@@ -33,8 +34,17 @@ class _Coupled:
         if not self.points:
             raise self.trimmer.nowhere()
 
-    def seen_by(self, index: int, pids: Sequence[Pid | None]) -> Linearised:
-        """From one axis's command to its reading. Those above it in a cascade stand still."""
+    @property
+    def growth(self) -> float:
+        """The factor by which the plant's least stable state grows in a tick."""
+        n = self.trimmer.states
+        return max(float(np.abs(np.linalg.eigvals(one[:n, :n])).max()) for one in self.points)
+
+    def seen_by(self, index: int, pids: Sequence[Pid | None], calmed: bool = False) -> Linearised:
+        """From one axis's command to its reading. Those above it in a cascade stand still.
+
+        With `calmed`, a plant with open loops is damped until nothing in it drifts or falls.
+        """
         group, loop, count = self.group, with_plant(self.group, index), len(self.group.axes)
         frequencies, own_z, _ = grid(loop)
         z = np.exp(np.log(own_z) / group.every(index))  # at the group's period
@@ -52,9 +62,10 @@ class _Coupled:
                 )
             if (outer := group.outer(other)) is not None:
                 chain[other, outer] = 1
-        points = [self.trimmer.response(slopes, z) for slopes in self.points]
-        if not all(pid for other, pid in enumerate(pids) if other not in still):
-            # One loop cannot hold up what an open one lets fall.
+        opened = not all(pid for other, pid in enumerate(pids) if other not in still)
+        damping = self.growth**2 * (1 + 2 / self.trimmer.move) if calmed and opened else 1.0
+        points = [self.trimmer.response(slopes, z * complex(damping)) for slopes in self.points]
+        if opened:  # one loop cannot hold up what an open one lets fall
             points = [point for point in points if not point[1]] or points
         responses, unstable = [], []
         for response, poles in points:
@@ -80,12 +91,29 @@ def tune_group(group: Group, peak: float = PEAK, noise: float = NOISE) -> list[T
     pids: list[Pid | None] = [None] * len(group.axes)
     for _ in range(ROUNDS):
         for index in reversed(range(len(pids))):  # an inner axis before its outer
-            seen = plant.seen_by(index, pids)
-            # A loop has to stay stable while the others are at their limits, and so are open.
-            below = [pid if group.outer(i) is not None else None for i, pid in enumerate(pids)]
-            seen = seen.doubting(plant.seen_by(index, below))
-            pids[index] = tune(with_plant(plant.group, index), peak, noise, seen).pid
+            try:
+                pids[index] = _tuned(plant, index, pids, (peak, noise), calmed=False)
+            except Error:
+                if plant.growth < 1 - 1e-4 / plant.trimmer.move:
+                    raise
+                # Where free joints drift or fall, only the quick part of their response counts.
+                pids[index] = _tuned(plant, index, pids, (peak, noise), calmed=True)
     return _assessed(plant, pids)
+
+
+def _tuned(
+    plant: _Coupled,
+    index: int,
+    pids: Sequence[Pid | None],
+    limits: tuple[float, float],
+    calmed: bool,
+) -> Pid:
+    """A loop has to stay stable while the others are at their limits, and so are open."""
+    below = [pid if plant.group.outer(i) is not None else None for i, pid in enumerate(pids)]
+    seen = plant.seen_by(index, pids, calmed).doubting(plant.seen_by(index, below, calmed))
+    pid = tune(with_plant(plant.group, index), *limits, seen).pid
+    # A first guess on a damped plant has more integral than the true one could bear.
+    return pid.replace(ki=pid.ki / 8) if calmed and not pids[index] else pid
 
 
 def _assessed(plant: _Coupled, pids: Sequence[Pid | None]) -> list[Tuning]:

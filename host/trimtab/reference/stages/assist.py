@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from trimtab.loop import AssistLoop, planning, rates, scaling
-from trimtab.loop.jobs import BRAKE, FORWARD, SPREAD
+from trimtab.loop.jobs import BRAKE, CROSSED, FORWARD
 from trimtab.loop.rows import TRACK, Row
 from trimtab.loop.terms import DIRECTION, LEVEL
 from trimtab.reference.stages import (
@@ -78,7 +78,7 @@ def choose(s: Any, trajectory: bool) -> None:
             s.rebase |= s.started
         s.aim_rate = s.aim_accel = 0.0
     if acting and s.inertia == 0:
-        s.job = BRAKE if s.turns == SPREAD else s.job | BRAKE
+        s.job = BRAKE if s.turns >= CROSSED else s.job | BRAKE
     if acting and s.job & BRAKE:
         limit = s.low[0] if (s.rate > s.aim_rate) == (s.sign > 0) else s.high[0]
         plan.refresh(s, model.effort_of(s, limit - s.share - s.integral))

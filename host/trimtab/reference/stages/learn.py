@@ -3,7 +3,7 @@
 from typing import Any
 
 from trimtab.loop import AssistLoop, scaling
-from trimtab.loop.jobs import DRAW, HIDDEN, OUTPUT, REFINE, ROUNDS, SETTLE, SPREAD, WHOLE
+from trimtab.loop.jobs import CROSSED, DRAW, HIDDEN, OUTPUT, REFINE, ROUNDS, SETTLE, SPREAD, WHOLE
 from trimtab.reference.stages import (
     FROZEN,
     LEARN,
@@ -85,9 +85,9 @@ def learn_model(s: Any) -> None:
 
 @compiled
 def begin(s: Any) -> None:
-    """In the longest round, a tick that takes or stores a sample gets no job."""
+    """In the longer rounds, a tick that takes or stores a sample gets no job."""
     busy = s.sample_phase == s.sample_every - 1 or (s.mode != MODEL and s.phase == s.store_at)
-    s.job = 0 if busy and s.turns == SPREAD and s.mode != OFF else s.jobs[s.turn]
+    s.job = 0 if busy and s.turns >= CROSSED and s.mode != OFF else s.jobs[s.turn]
 
 
 @compiled

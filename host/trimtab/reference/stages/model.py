@@ -6,9 +6,19 @@ from trimtab.loop import AssistLoop, planning, terms
 from trimtab.loop.rows import Row
 from trimtab.loop.scaling import MOTION_FEATURES
 from trimtab.loop.terms import ACCEL, DIRECTION, KNOTS, RATE
-from trimtab.reference.stages import Settings, clamp, compiled, floats, integers, vectors, within
+from trimtab.reference.stages import (
+    Settings,
+    clamp,
+    compiled,
+    cross,
+    floats,
+    integers,
+    vectors,
+    within,
+)
 
 FIELDS = [
+    *cross.FIELDS,
     *floats("tick slow_part least_inertia"),
     *vectors("theta term curve"),
     *integers("terms has_slow model_inputs bent bent_at products curved trusted"),
@@ -17,7 +27,7 @@ FIELDS = [
 
 def settings(loop: AssistLoop) -> Settings:
     model, plan = terms.of(loop), planning.of(loop)
-    return {
+    return cross.settings(loop) | {
         "tick": 2.0**-model.unit,
         "slow_part": plan.slow_part,
         "least_inertia": max(plan.least_inertia / 4**model.unit, 2.0**-20),
@@ -46,6 +56,7 @@ def effort(
     for i in range(s.model_inputs):
         f[DIRECTION + 1 + s.has_slow + i] = x[MOTION_FEATURES + i]
         f[at + 5 * s.bent + i] = y * x[MOTION_FEATURES + i]
+    cross.fill(s, y, rate, accel, x)
     total = 0.0
     for i in range(s.terms):
         total += s.theta[i] * f[i]
@@ -61,7 +72,7 @@ def drag(s: Any, level: float) -> float:
 @compiled
 def inertia(s: Any, level: float) -> float:
     usual = s.theta[ACCEL]
-    here = usual + s.bent * within(level, 1.5) * s.theta[s.bent_at + 3]
+    here = usual + s.bent * within(level, 1.5) * s.theta[s.bent_at + 3] + cross.inertia(s)
     return float(max(here, usual / 4, s.least_inertia))
 
 

@@ -7,6 +7,7 @@ from trimtab.reference.stages import (
     Settings,
     clamp,
     compiled,
+    cross,
     floats,
     integers,
     model,
@@ -64,7 +65,8 @@ def refresh(s: Any, reach: float) -> None:
     s.inertia = inertia + in_tick
 
     speed, midway = s.rate - s.aim_rate, (s.level + s.aim) / 2
-    steady = model.effort(s, midway, s.aim_rate, 0.0, s.direction, s.level - s.slow, s.now)
+    cross.calm(s)
+    steady = model.effort(s, midway, s.aim_rate, 0.0, s.direction, s.level - s.slow, s.calm)
     drag = model.drag(s, midway) * abs(speed) / 2
     room = max(drag + BRAKING * (steady - reach if speed > 0 else reach - steady), LEAST_ROOM)
     most = BRAKING * inertia * s.most_accel

@@ -4,20 +4,22 @@ import math
 from typing import Any
 
 from trimtab.loop import AssistLoop, planning, terms
+from trimtab.loop.rows import Row
 from trimtab.loop.scaling import MOTION_FEATURES
 from trimtab.reference.stages import Settings, compiled, floats, integers, model, vectors, within
 
 # The signals that are filtered. The inputs are where the net has them.
 LEVEL, EFFORT, DIRECTION, INPUTS = range(MOTION_FEATURES - 3, MOTION_FEATURES + 1)
 ACTIVE, FEWEST, ENOUGH, SETTLED, MEMORY = 32, 4, 32, 128, 4096  # samples
+PER_MOVE, CAUTION = 64, 7  # samples, and moves
 STIR = 1 / 64
 FIELDS = [
     *floats("filter_part mean_part load_part last_effort seen_slow anchor miss swing mark e"),
     *vectors("ridge by_moves by_inputs prior c raw smooth latched f taken mean"),
     *floats("lags", INPUTS + terms.MOST_INPUTS, 4),
-    *floats("r", 26, 26),
+    *floats("r", 53, 53),
     *integers("refined sample_every effort_at warm_up sample_phase stirred active warm"),
-    *integers("observing pending weighed moving halve seen age next_term"),
+    *integers("observing pending weighed moving halve seen age next_term further gathered"),
 ]
 
 
@@ -29,13 +31,22 @@ def settings(loop: AssistLoop) -> Settings:
         "load_part": rule.load_part,
         "sample_every": rule.every,
         "effort_at": rule.every - loop.delay_ticks,
+        "further": rule.further,
         "warm_up": rule.warm_up,
         "refined": len(first.doubts),
         "prior": first.theta[1:],
         "ridge": [2.0**bits for bits in first.ridge_bits],
         "by_moves": first.by_moves,
-        "by_inputs": [kind == "level" for kind in first.kinds],
+        "by_inputs": [kind in ("level", "axis") for kind in first.kinds],
     }
+
+
+@compiled
+def slopes(s: Any, lags: Row) -> tuple[float, float]:
+    """The rate and the acceleration of a filter's output."""
+    first = s.filter_part * (lags[2] - lags[3])
+    second = s.filter_part**2 * (lags[1] - 2 * lags[2] + lags[3])
+    return (first + second / 2) / s.tick, second / s.tick / s.tick
 
 
 @compiled
@@ -46,12 +57,12 @@ def observe(s: Any, saturated: bool) -> None:
     resting = s.coasting if s.planning and not s.manual else effort
     s.raw[EFFORT] = (effort + s.last_effort) / 2 if s.observing else resting
     for i in range(s.model_inputs):
-        s.raw[INPUTS + i] = s.now[INPUTS + i]
+        s.raw[INPUTS + i] = s.others[INPUTS + i] if s.told[INPUTS + i] else s.now[INPUTS + i]
     for i in range(LEVEL, INPUTS + s.model_inputs):
         x = within(s.raw[i], 3.0)
         for j in range(0 if s.observing else 4):
             lags[i, j] = x
-        lags[i, 0] += (1.0 if i == LEVEL else s.lag_part) * (x - lags[i, 0])
+        lags[i, 0] += (1.0 if i == LEVEL or s.told[i] else s.lag_part) * (x - lags[i, 0])
         for j in range(3):
             lags[i, 3 - j] += k * (lags[i, 2 - j] - lags[i, 3 - j])
         s.smooth[i] = lags[i, 3] + k * (lags[i, 2] - lags[i, 3])
@@ -67,9 +78,12 @@ def observe(s: Any, saturated: bool) -> None:
     s.last_effort, s.observing = effort, 1
     s.sample_phase = (s.sample_phase + 1) % s.sample_every
     if s.sample_phase == 0:
-        first = k * (lags[LEVEL, 2] - lags[LEVEL, 3])
-        second = k * k * (lags[LEVEL, 1] - 2 * lags[LEVEL, 2] + lags[LEVEL, 3])
-        rate, accel = (first + second / 2) / s.tick, second / s.tick / s.tick
+        rate, accel = slopes(s, lags[LEVEL])
+        for i in range(INPUTS, INPUTS + s.model_inputs):
+            if s.told[i]:
+                speed, bend = slopes(s, lags[i])
+                part = s.smooth[i] if s.told[i] == 1 else speed if s.told[i] == 2 else bend
+                s.latched[i] = within(part / s.told_size[i], 1.0)
         model.effort(s, level, rate, accel, s.latched[DIRECTION], level - s.seen_slow, s.latched)
         s.warm, s.pending = s.warm + 1 if abs(s.reading) < 3 else 0, 1
         for i in range(s.terms):
@@ -112,18 +126,19 @@ def take(s: Any, learning: bool) -> None:
         s.taken[i] = within(f[i + 1], 8.0) * (s.by_moves[i] if moved else s.by_inputs[i])
     if halve:
         s.age, s.ease = 0, -math.inf if s.ease == math.inf else s.ease
-    s.e, s.halve, s.moving, s.weighed = error, halve, moved, 1
+    s.gathered += s.gathered < CAUTION * PER_MOVE
+    s.e, s.halve, s.moving, s.weighed = error, halve, moved, 1 + s.further
 
 
 @compiled
 def add(s: Any) -> bool:
-    """Add the sample that was weighed to the sums. True if the setpoint was moving."""
-    f, error, kept, s.weighed = s.taken, s.e, 0.5 if s.halve else 1.0, 0
-    for i in range(s.refined):
+    """Add the weighed sample to a share of the sums. True once it is in, if the setpoint moved."""
+    f, error, kept, s.weighed = s.taken, s.e, 0.5 if s.halve else 1.0, s.weighed - 1
+    for i in range(s.weighed, s.refined, 1 + s.further):
         s.c[i] = kept * s.c[i] + f[i] * error
         for j in range(s.refined):
             s.r[i, j] = kept * s.r[i, j] + f[i] * f[j]
-    return bool(s.moving)
+    return bool(s.moving and not s.weighed)
 
 
 @compiled
@@ -131,7 +146,9 @@ def solve(s: Any) -> float:
     """One step on the next term. Returns the change of its theta."""
     i, s.next_term = s.next_term, (s.next_term + 1) % s.refined
     miss = s.miss + 1 / 2048 + s.swing / (s.seen + 2)
-    ridge = max(s.ridge[i] * miss * miss, 2.0**-22)
+    cautious = s.partners > 0 and (i >= terms.DIRECTION or s.prior[i] != 0)
+    caution = 2.0 ** (CAUTION - s.gathered // PER_MOVE) if cautious else 1.0
+    ridge = max(caution * s.ridge[i] * miss * miss, 2.0**-22)
     change = (s.c[i] - ridge * (s.theta[i + 1] - s.prior[i])) / (s.r[i, i] + ridge)
     s.theta[i + 1] += change
     for j in range(s.refined):
