@@ -67,14 +67,15 @@ static inline int16_t tt_units_angle(double value) {
 /* `given` is laid out by tt_given. What is not a number is flagged, never converted. */
 static inline void tt_units_encode(const tt_units *units, const tt_config *config,
                                    const double *given, tt_input *in) {
-    bool valid = true;
+    bool valid = true, asked = true;
     bool track = !config->policy && given[TT_GIVEN_TRACK] != 0;
     in->setpoint = in->measurement = 0;
     in->rate = in->accel = 0;
     if (!config->policy) {
         double setpoint = tt_units_scaled(units->sensor, given[TT_GIVEN_SETPOINT]);
         double measurement = tt_units_scaled(units->sensor, given[TT_GIVEN_MEASUREMENT]);
-        valid = isfinite(setpoint) && isfinite(measurement);
+        valid = isfinite(measurement);
+        asked = isfinite(setpoint);
         if (config->sense.wraps) {
             setpoint = fmod(setpoint, 2);
             measurement = fmod(measurement, 2);
@@ -83,7 +84,7 @@ static inline void tt_units_encode(const tt_units *units, const tt_config *confi
         in->measurement = tt_units_round(measurement * TT_UNITS_LEVEL, TT_Q24_MAX);
     }
     if (track) {
-        valid = valid && isfinite(given[TT_GIVEN_RATE]) && isfinite(given[TT_GIVEN_ACCEL]);
+        asked = asked && isfinite(given[TT_GIVEN_RATE]) && isfinite(given[TT_GIVEN_ACCEL]);
         in->rate = tt_units_q15(given[TT_GIVEN_RATE] / units->rate);
         in->accel = tt_units_q15(given[TT_GIVEN_ACCEL] / units->accel);
     }
@@ -99,7 +100,8 @@ static inline void tt_units_encode(const tt_units *units, const tt_config *confi
                                           : TT_NO_INPUT);
         }
     }
-    in->flags = (uint8_t)(TT_WIDE | (valid ? 0 : TT_INVALID) | (track ? TT_TRAJECTORY : 0));
+    const int lack = !valid ? TT_INVALID : asked ? 0 : TT_INVALID | TT_NO_SETPOINT;
+    in->flags = (uint8_t)(TT_WIDE | lack | (track ? TT_TRAJECTORY : 0));
 }
 
 /* A command for tt_control_take_over. What is not a number counts as the safe one. */

@@ -54,7 +54,7 @@ static void tick(tt_control *control, const tt_input *in) {
         go_safe(control);
     }
     if (config->supervisor.enabled && verdict == TT_TRIP) {
-        latch(control, TT_FAULT_SENSOR_RANGE);
+        latch(control, in->flags & TT_NO_SETPOINT ? TT_FAULT_SETPOINT : TT_FAULT_SENSOR_RANGE);
     } else if (config->supervisor.enabled && (valid || run->started)) {
         latch(control, config->policy ? tt_policy_supervise(control, in)
                                       : tt_assist_supervise(control, applied));

@@ -10,6 +10,7 @@ enum tt_fault {
     TT_FAULT_SENSOR_FROZEN, /* the reading stood still at full command */
     TT_FAULT_NO_RESPONSE,   /* the measurement did not follow the command */
     TT_FAULT_UNSTABLE,      /* the loop oscillated under the PID alone */
+    TT_FAULT_SETPOINT,      /* the setpoint, or its rate or acceleration, was not a number */
     TT_FAULT_OTHER_AXIS     /* another axis of its group stopped */
 };
 

@@ -66,7 +66,7 @@ TT_INLINE void tt_profile_start(tt_profile *profile, const tt_profile_config *co
 /* Puts this tick's setpoint and rate in `in`. */
 TT_INLINE void tt_profile_give(tt_profile *profile, const tt_profile_config *config, tt_input *in) {
     in->measurement = in->flags & TT_WIDE ? in->measurement : in->measurement >> 4;
-    in->flags |= TT_WIDE | TT_TRAJECTORY;
+    in->flags = (uint8_t)((in->flags & TT_NO_SETPOINT ? 0 : in->flags) | TT_WIDE | TT_TRAJECTORY);
     in->setpoint = profile->level;
     in->rate = in->accel = 0;
     if (profile->state == TT_PROFILE_RUNNING) {

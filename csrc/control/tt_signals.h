@@ -16,7 +16,8 @@ enum { TT_NO_INPUT = -32767 - 1 }; /* a measured extra that is missing; its last
 enum tt_input_flag {
     TT_INVALID = 1,    /* a reading is missing or not a number */
     TT_TRAJECTORY = 2, /* rate and accel are the setpoint's own */
-    TT_WIDE = 4        /* setpoint and measurement are Q24, which reaches far beyond the range */
+    TT_WIDE = 4,       /* setpoint and measurement are Q24, which reaches far beyond the range */
+    TT_NO_SETPOINT = 8 /* with TT_INVALID: the reading is a number, but the setpoint is not */
 };
 
 typedef struct {

@@ -17,7 +17,7 @@ static void get_input(tt_device *device, bool track) {
     for (uint8_t i = 0; i < config->inputs; i++) {
         in->inputs[i] = (int16_t)tt_frame_get(from, 2);
     }
-    in->flags = (uint8_t)((tt_frame_get(from, 1) & TT_INVALID) |
+    in->flags = (uint8_t)((tt_frame_get(from, 1) & (TT_INVALID | TT_NO_SETPOINT)) |
                           (track ? TT_WIDE | TT_TRAJECTORY : TT_WIDE));
 }
 

@@ -69,6 +69,20 @@ def test_pausing_aborting_and_holding(target):
     assert controller.mismatches == 0
 
 
+@pytest.mark.parametrize("target", ["fixed", "float", "virtual"])
+def test_a_setpoint_that_is_no_number_has_its_own_fault_unless_the_profile_leads(target):
+    with tt.connect(target, servo(profile=PROFILE, supervisor={"enabled": True})) as controller:
+        for reading, fault in (0, "setpoint not a number"), (np.nan, "sensor out of range"):
+            assert [controller.step(np.nan, reading) for _ in range(400)][-1] == 0
+            assert controller.fault == fault
+            controller.restart()
+        controller.start()
+        rig = Mass()
+        for _ in range(100):
+            rig.apply(controller.step(np.nan, rig.reading))
+        assert controller.fault is None and rig.reading == pytest.approx(0.5, abs=0.05)
+
+
 def test_a_fault_stops_the_clock_and_a_restart_carries_on():
     controller = tt.Controller(servo(profile=PROFILE, supervisor={"enabled": True}))
     controller.start()

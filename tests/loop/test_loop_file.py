@@ -94,5 +94,5 @@ def test_python_and_c_agree_on_what_they_both_name(path):
         4,
         8,
     ]
-    assert rows.FAULTS[lib.TT_FAULT_UNSTABLE :] == ("unstable", "another axis failed")
+    assert rows.FAULTS[lib.TT_FAULT_SETPOINT :] == ("setpoint not a number", "another axis failed")
     assert scaling.weight_limits(tt.load(path))[0] == 2**lib.TT_HIDDEN_LIMIT_BITS

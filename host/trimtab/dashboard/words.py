@@ -14,6 +14,8 @@ FAULTS = {
     "the sensor is attached, that the actuator has power, and that no switch is stuck on.",
     "unstable": "The PID alone swung the command from limit to limit, so the command went safe. "
     "Lower the gains, and check their sign.",
+    "setpoint not a number": "The setpoint was not a number, so the command went safe. Check the "
+    "program that gives it.",
     "another axis failed": "Another axis has a fault, so this one went safe. Check that axis.",
 }
 STOPS = {

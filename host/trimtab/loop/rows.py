@@ -26,6 +26,7 @@ FAULTS = (
     "sensor frozen",
     "no response",
     "unstable",
+    "setpoint not a number",
     "another axis failed",
 )
 

@@ -40,6 +40,7 @@ from trimtab.reference.stages import (
 )
 
 OUT_OF_RANGE = rows.FAULTS.index("sensor out of range")
+NO_SETPOINT = rows.FAULTS.index("setpoint not a number")
 PLANNING, SETPOINT_HELD, INPUT_MISSING = 1, 2, 8  # the bits of a result's status
 # The stages that have settings of their own in a loop with a setpoint.
 ASSISTING = sense, setpoint, model, plan, pace, refine, replay, guard, learn, assist, relay, profile
@@ -86,7 +87,8 @@ def tick(s: Any, row: Row, result: Row) -> None:
     if ended:
         s.share, s.modelled, s.planning = 0.0, 0.0, 0
     elif verdict == sense.TRIP and s.supervised:
-        s.fault, s.share, s.modelled, s.planning = s.fault or OUT_OF_RANGE, 0.0, 0.0, 0
+        blame = NO_SETPOINT if sense.lacks_setpoint(s, given) else OUT_OF_RANGE
+        s.fault, s.share, s.modelled, s.planning = s.fault or blame, 0.0, 0.0, 0
     elif s.started and not s.policy:
         assist.follow(s)
     for k in range(s.commands):

@@ -173,7 +173,10 @@ class Layout:
 
     def request(self, given: Any) -> tuple[int, bytes]:
         """The kind and body of the request for one `tt_input`."""
-        rest = (*given.inputs[0 : self._inputs], given.flags & lib.TT_INVALID)
+        rest = (
+            *given.inputs[0 : self._inputs],
+            given.flags & (lib.TT_INVALID | lib.TT_NO_SETPOINT),
+        )
         if self._policy:
             return STEP, self._pack_step(*rest)
         if given.flags & lib.TT_TRAJECTORY:

@@ -38,6 +38,14 @@ def angle(level: float) -> float:
 
 
 @compiled
+def lacks_setpoint(s: Any, given: Row) -> bool:
+    """While the reading is a number."""
+    motion = given[RATE] + given[ACCEL] if given[TRACK] else 0.0
+    read = not s.policy and math.isfinite(given[MEASUREMENT])
+    return read and not math.isfinite(given[SETPOINT] + motion)
+
+
+@compiled
 def verdict(s: Any, given: Row) -> int:
     number, reading = True, 0.0
     if s.policy:
@@ -47,8 +55,7 @@ def verdict(s: Any, given: Row) -> int:
     else:
         reading = (given[MEASUREMENT] - s.centre) / s.half
         reading = angle(reading) if s.wraps else reading
-        motion = given[RATE] + given[ACCEL] if given[TRACK] else 0.0
-        number = math.isfinite(reading + given[SETPOINT] + motion)
+        number = math.isfinite(reading) and not lacks_setpoint(s, given)
     beyond = number and not s.lowest <= reading <= s.highest
     jumped = s.started != 0 and (reading - s.reading) * s.jump > s.jump * s.jump
     if number and not beyond and not jumped:
