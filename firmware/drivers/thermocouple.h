@@ -3,15 +3,16 @@
  *     MAX6675,  16 bits:  0, 12 of temperature, open, 0, undriven
  *     MAX31855, 32 bits:  14 of temperature, 0, fault, 12 of its own, 0, to VCC, to ground, open
  *
- * A temperature is in quarters of a degree. */
+ * A temperature is in quarters of a degree. Both take the probe's voltage for a straight line, and
+ * the curve undoes that. */
 #ifndef DRIVERS_THERMOCOUPLE_H
 #define DRIVERS_THERMOCOUPLE_H
 
+#include "curve.h"
 #include "hal.h"
-#include "linear.h"
 
 typedef struct {
-    linear_scale line;
+    curve_scale curve;
     uint16_t first, every; /* ticks to wait for the first conversion, and for each one after it */
     uint8_t cs, sck, so;
     uint8_t bits;
@@ -61,8 +62,7 @@ TT_INLINE bool thermocouple_read(thermocouple_settings settings, thermocouple_st
         state->valid = thermocouple_decode(settings.bits, word, &state->quarters);
         state->wait = settings.every;
     }
-    *signal = linear_signal(settings.line, state->quarters);
-    return state->valid;
+    return curve_signal(settings.curve, state->quarters, signal) && state->valid;
 }
 
 #endif

@@ -95,9 +95,9 @@ def pieces(name, thermistor, **others):
     loop = heater(name, {"analog": PINS[name]["analog"], "thermistor": thermistor}, **others)
     sensor = wiring.plan(loop, boards.find(name)).sensors[0]
     line = sensor.constants()
-    at, levels = np.reshape(line["knots"], (-1, 2)).T + np.array([[32768], [0]])
+    at, levels = np.reshape(line["curve.knots"], (-1, 2)).T + np.array([[32768], [0]])
     counts = np.arange(at[0], at[-1] + 1)
-    signals = line["offset"] + line["gain"] * np.interp(counts, at, levels)
+    signals = line["curve.offset"] + line["curve.gain"] * np.interp(counts, at, levels)
     return counts / sensor.full, scaling.sensor_scale(loop.sensor).value(signals)
 
 
@@ -149,18 +149,40 @@ def test_a_slow_loop_resolves_a_fraction_of_a_count():
 def test_a_thermocouple_is_given_time_and_its_faults_are_seen(name, chip, ticks):
     pins = dict(zip(("cs", "sck", "so"), PINS[name]["plain"], strict=False))
     bench = Bench(name, heater(name, {chip: pins}))
-    assert math.isnan(bench.read(5)) and bench.read() == pytest.approx(50, abs=0.03)
-    for value in 0.25, 217.75, 1000.0, math.nan, 25.0, *[-12.25] * (chip == "max31855"):
+    assert math.isnan(bench.read(5)) and bench.read() == pytest.approx(50, abs=0.25)
+
+    def near(value):
+        """Half a step and the curve's slack, which grows beyond the range."""
+        return 0.25 + abs(value - np.clip(value, *bench.built.loop.sensor.range)) / 50
+
+    for value in 0.5, 217.75, 1000.0, math.nan, 25.0, *[-12.25] * (chip == "max31855"):
         bench.show(value)
-        assert bench.read(ticks) == pytest.approx(value, abs=0.03, nan_ok=True)
+        assert bench.read(ticks) == pytest.approx(value, abs=near(value), nan_ok=True)
 
     # Words as the datasheets give them, then each fault bit, no chip, and one with no power.
     words = {"max6675": 0x0C98, "max31855": 0x064C_6490}
     faults = {"max6675": [4, 2], "max31855": [0x10001, 0x10002, 0x10004, 0x20000]}
     for word in words[chip], *(words[chip] | bits for bits in faults[chip]), 2**32 - 1, 0:
         bench.sensor.word = lambda word=word: word
-        expected = 100.75 if word == words[chip] else math.nan
-        assert bench.read(ticks) == pytest.approx(expected, abs=0.03, nan_ok=True)
+        expected = (
+            {"max6675": 100.24, "max31855": 100.74}[chip] if word == words[chip] else math.nan
+        )
+        assert bench.read(ticks) == pytest.approx(expected, abs=0.12, nan_ok=True)
+
+
+@pytest.mark.parametrize(("chip", "slope"), [("max6675", 0.041), ("max31855", 0.041276)])
+def test_type_k_is_straightened(chip, slope):
+    """The millivolts are from NIST's table, where 25 °C gives 1.000."""
+    table = {-100: -3.554, 100: 4.096, 250: 10.153, 500: 20.644, 700: 29.129, 1200: 48.838}
+    ends = [0, 1000] if chip == "max6675" else [-150, 1300]
+    pins = dict(zip(("cs", "sck", "so"), PINS["uno"]["plain"], strict=False))
+    loop = heater("uno", {chip: pins}, sensor={"range": ends})
+    curve = wiring.plan(loop, boards.find("uno")).sensors[0].constants()
+    at, levels = np.reshape(curve["curve.knots"], (-1, 2)).T
+    for celsius in (one for one in table if ends[0] <= one <= ends[1]):
+        level = np.interp(4 * (25 + (table[celsius] - 1) / slope), at, levels)
+        signal = curve["curve.offset"] + curve["curve.gain"] * level
+        assert scaling.sensor_scale(loop.sensor).value(signal) == pytest.approx(celsius, abs=0.15)
 
 
 def driven(name, outlet, **actuator):

@@ -174,7 +174,7 @@ def _drivers(wired: wiring.Wiring) -> str:
         members = []
         for key, value in sensor.constants().items():
             if isinstance(value, list):
-                numbers, value = ", ".join(map(str, value)), f"{key}_{index}"
+                numbers, value = ", ".join(map(str, value)), f"{key.replace('.', '_')}_{index}"
                 lines.append(f"static const int16_t {value}[] TT_FLASH = {{{numbers}}};")
             members.append(f".{key} = {value}")
         sources.append(f"EACH({index}, {sensor.name}, {', '.join(members)})")

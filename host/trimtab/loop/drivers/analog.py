@@ -30,7 +30,7 @@ class Converted(SensorDriver):
         self.slot = pinout.convert(f"{key}.analog", table.analog)
         analog = pinout.pins.analog
         self._channel, self.samples = analog.channels[table.analog], pinout.samples
-        self.full = analog.counts * self.samples
+        self.full: int = analog.counts * self.samples
 
     @abstractmethod
     def counts(self, value: float) -> float: ...

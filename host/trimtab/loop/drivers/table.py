@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field
 from trimtab.errors import Error
 from trimtab.loop.control import Signal
 from trimtab.loop.drivers.analog import AnalogPin, Converted
-from trimtab.loop.drivers.base import REACH, UNIT, Constants
+from trimtab.loop.drivers.base import REACH, UNIT, Constants, SensorDriver
 from trimtab.loop.section import Number
 
 if TYPE_CHECKING:
@@ -43,10 +43,10 @@ class TableKeys(AnalogPin):
     ) = None  # points of [volts, reading]
 
 
-class Curved(Converted):
-    """Any sensor whose reading is a rising or falling curve of its counts."""
+class Curve(SensorDriver):
+    """Any sensor whose reading is a rising or falling curve of its counts, from 0 to `full`."""
 
-    name = "table"
+    full: int
 
     def follow(self, counts: Values, values: Values, slack: Values | float, cure: str) -> None:
         """Keep as few of these points as come within `slack` of all. `counts` are whole."""
@@ -60,7 +60,7 @@ class Curved(Converted):
         self._gain = math.ceil(np.ptp(scaled) / 65532)
         levels = (scaled - self._offset) / self._gain
         allowed = np.broadcast_to(slack / signal.half * UNIT / self._gain + 0.5, counts.shape)
-        self._knots = [(counts[i], levels[i]) for i in _corners(counts, levels, allowed)]
+        self._knots = [(counts[i], levels[i]) for i in corners(counts, levels, allowed)]
 
     def counts(self, value: float) -> float:
         """Past its ends the sensor goes on, so that the reading is not valid."""
@@ -70,25 +70,35 @@ class Curved(Converted):
 
     def constants(self) -> Constants:
         return {
-            "knots": [n for at, level in self._knots for n in (int(at) - 32768, round(level))],
-            "offset": self._offset,
-            "gain": self._gain,
-            "pieces": len(self._knots) - 1,
-            "slot": self.slot,
+            "curve.knots": [
+                n for at, level in self._knots for n in (int(at) - 32768, round(level))
+            ],
+            "curve.offset": self._offset,
+            "curve.gain": self._gain,
+            "curve.pieces": len(self._knots) - 1,
         }
 
 
-def _corners(x: Values, y: Values, slack: Values) -> list[int]:
+class Curved(Curve, Converted):
+    """One on an analog pin."""
+
+    name = "table"
+
+    def constants(self) -> Constants:
+        return {"slot": self.slot, **super().constants()}
+
+
+def corners(x: Values, y: Values, slack: Values) -> list[int]:
     """Where straight pieces meet, each as long as it can be."""
-    corners = [0]
+    found = [0]
 
     def strays(end: int) -> bool:
-        part, ends = slice(corners[-1], end), [corners[-1], end]
+        part, ends = slice(found[-1], end), [found[-1], end]
         return bool((np.abs(np.interp(x[part], x[ends], y[ends]) - y[part]) > slack[part]).any())
 
-    while corners[-1] < len(x) - 1:
-        corners.append(bisect_left(range(len(x)), True, corners[-1] + 2, key=strays) - 1)
-    return corners
+    while found[-1] < len(x) - 1:
+        found.append(bisect_left(range(len(x)), True, found[-1] + 2, key=strays) - 1)
+    return found
 
 
 class TableSensor(Curved):

@@ -4,8 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from trimtab.loop.control import Signal
-from trimtab.loop.drivers.base import Constants, LinearSensor, degrees
+from trimtab.loop.drivers import type_k
+from trimtab.loop.drivers.base import Constants, degrees
+from trimtab.loop.drivers.table import Curve, Values
 from trimtab.loop.section import Section
 
 if TYPE_CHECKING:
@@ -13,6 +18,8 @@ if TYPE_CHECKING:
     from trimtab.hw.emulators.machine import Machine
 
 MARGIN = 1.05  # on the datasheet's times, for the board's clock and a tick that comes late
+AMBIENT = 25.0  # °C at the chip. From 10 to 85, taking this for it costs under 0.5 K.
+SLACK = 0.1  # kelvin by which straight pieces may miss the curve; past the range, 1 K more in 50
 
 
 @dataclass(frozen=True)
@@ -20,14 +27,30 @@ class Datasheet:
     """Of a chip. Times are the longest, in seconds."""
 
     bits: int
-    reads: tuple[float, float]  # °C, with a type K probe
+    quarters: tuple[int, int]  # the least and the most that are valid
+    slope: float  # the millivolts that it takes for a degree
     first: float  # from power-up to a reading
     conversion: float
 
+    def counts(self, celsius: ArrayLike) -> Values:
+        """The quarters of a degree that it makes of a type K probe."""
+        volts = type_k.millivolts(celsius) - type_k.millivolts(AMBIENT)
+        return 4 * (AMBIENT + volts / self.slope)
+
+    def curve(self, signal: Signal) -> tuple[Values, Values, Values]:
+        """Each valid count, the probe's true °C, and by how much a board may miss that."""
+        heats = np.arange(type_k.SPAN[0], type_k.SPAN[1] + 1)
+        shown, (zero, degree) = self.counts(heats), degrees(signal)
+        least, most = np.clip([math.floor(shown[0]), math.ceil(shown[-1])], *self.quarters)
+        counts = np.arange(least, most + 1.0)
+        heat = np.interp(counts, shown, heats)
+        within = heat.clip(*((end - zero) / degree for end in signal.range))
+        return counts, heat, SLACK + np.abs(heat - within) / 50
+
 
 CHIPS = {
-    "max6675": Datasheet(16, (0.25, 1023.5), 0.22, 0.22),
-    "max31855": Datasheet(32, (-200.0, 1350.0), 0.2, 0.1),
+    "max6675": Datasheet(16, (1, 4094), 0.041, 0.22, 0.22),
+    "max31855": Datasheet(32, (-8192, 8191), 0.041276, 0.2, 0.1),
 }
 
 
@@ -47,8 +70,8 @@ class ThermocoupleKeys(Section):
         return next(((name, pins) for name in CHIPS if (pins := getattr(self, name))), None)
 
 
-class ThermocoupleSensor(LinearSensor):
-    name, keys = "thermocouple", ThermocoupleKeys
+class ThermocoupleSensor(Curve):
+    name, keys, full = "thermocouple", ThermocoupleKeys, 1 << 16
     needs = "max6675 or max31855 = { cs, sck, so }"
 
     @classmethod
@@ -64,10 +87,9 @@ class ThermocoupleSensor(LinearSensor):
             pinout.claim(f"{key}.{name}.{use}", pin, numbers, shared_as=use * (use != "cs"))
         self._pins = {use: numbers[pin] for use, pin in pins}
         zero, degree = degrees(signal)
-        low, high = (zero + degree * end for end in self._chip.reads)
+        counts, heat, slack = self._chip.curve(signal)
         cure = "Use a MAX31855" if name == "max6675" else "Check its unit"
-        self.require_cover(low - degree / 4, high + degree / 2, cure)
-        self.calibrate(zero, degree / 4)
+        self.follow(counts + self.full // 2, zero + degree * heat, degree * slack, cure)
 
     def constants(self) -> Constants:
         times = {"first": self._chip.first, "every": self._chip.conversion}
@@ -82,14 +104,16 @@ class ThermocoupleSensor(LinearSensor):
         machine.set_level(self._pins["so"], True)
 
     def show(self, machine: "Machine", value: float, before: float, seconds: float) -> None:
-        self._celsius = self.counts(value) / 4
+        zero, degree = degrees(self.signal)
+        self._celsius = (value - zero) / degree
 
     def word(self) -> int:
         """What a conversion gives. A temperature that is not a number stands for an open probe."""
-        short, (low, high) = self._chip.bits == 16, self._chip.reads
+        short, (low, high) = self._chip.bits == 16, self._chip.quarters
         if math.isnan(self._celsius):
             return 0b100 if short else 0x7FFD_1901
-        quarters = round(4 * min(max(self._celsius, low - 0.25), high + 0.25))
+        counts = self._chip.counts(min(max(self._celsius, -270), 1400))
+        quarters = round(float(np.clip(counts, low - 1, high + 1)))
         return quarters << 3 if short else quarters % 2**14 << 18 | 25 * 16 << 4
 
     def answer(self, machine: "Machine") -> None:
