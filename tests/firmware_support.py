@@ -1,15 +1,18 @@
 """Loops and tools for the tests of firmware, flashing and export."""
 
+import subprocess
 from pathlib import Path
 
 import tomlkit
 
 from support import need, need_tools
 from trimtab.hw import boards
+from trimtab.hw.build import elf
 from trimtab.hw.device import Device
 from trimtab.hw.emulators import avr
 from trimtab.hw.link.requests import Link
 
+HARDWARE = Path("/usr/share/arduino/hardware")
 ASSIST = {
     "format": 1,
     "period": 0.01,
@@ -49,6 +52,36 @@ def usable(name):
         except avr.SimavrMissing as error:
             need(False, str(error))
     return board
+
+
+def built(source, folder, board="uno"):
+    """A sketch, by the real Arduino tools."""
+    need_tools("arduino-builder")
+    need(HARDWARE.is_dir(), "arduino-core-avr is not installed")
+    (folder / "build").mkdir(parents=True)
+    done = subprocess.run(
+        [
+            *("arduino-builder", "-compile", "-fqbn", f"arduino:avr:{board}", "-warnings", "all"),
+            *(
+                "-hardware",
+                HARDWARE,
+                "-hardware",
+                "/usr/share/arduino-builder",
+                "-tools",
+                "/usr/bin",
+            ),
+            *("-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__"),
+            *("-libraries", folder / "libraries", "-build-path", folder / "build"),
+            source,
+        ],
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert not [
+        line for line in done.stderr.splitlines() if "Trimtab" in line and "warning" in line
+    ]
+    return elf.read(folder / f"build/{source.name}.elf")
 
 
 class MachinePort:

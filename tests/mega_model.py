@@ -1,4 +1,4 @@
-"""An Arduino Mega on simavr, for a whole device, which an Uno has no room for. It drives pin 9."""
+"""An Arduino Mega on simavr, for a whole device that is built from C. It drives pin 9."""
 
 from dataclasses import replace
 from pathlib import Path

@@ -1,24 +1,22 @@
 """The examples, built by the real Arduino tools and run on simavr."""
 
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import mega_model
 import trimtab as tt
-from firmware_support import ASSIST, POLICY, device_on, usable
-from support import need, need_tools
+from firmware_support import ASSIST, POLICY, built, device_on, usable
+from support import need_tools
 from trimtab import export
 from trimtab.export import saved
-from trimtab.hw.build import elf, wiring
+from trimtab.hw.build import wiring
 from trimtab.hw.emulators import machine
 from trimtab.hw.emulators.child import Child
 from trimtab.hw.emulators.server import Server
 from trimtab.loop import from_dict
 
-HARDWARE = Path("/usr/share/arduino/hardware")
 TCCR1A, TCCR1B, ICR1, OCR1A, PORTB = 0x80, 0x81, 0x86, 0x88, 0x25
 
 
@@ -26,35 +24,6 @@ def sketch(loop, name, folder, board="uno"):
     library = folder / "libraries/Trimtab"
     export.write(export.adapt(loop, "arduino"), "arduino", library)
     return built(library / f"examples/{name}/{name}.ino", folder, board)
-
-
-def built(source, folder, board="uno"):
-    need_tools("arduino-builder")
-    need(HARDWARE.is_dir(), "arduino-core-avr is not installed")
-    (folder / "build").mkdir(parents=True)
-    done = subprocess.run(
-        [
-            *("arduino-builder", "-compile", "-fqbn", f"arduino:avr:{board}", "-warnings", "all"),
-            *(
-                "-hardware",
-                HARDWARE,
-                "-hardware",
-                "/usr/share/arduino-builder",
-                "-tools",
-                "/usr/bin",
-            ),
-            *("-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__"),
-            *("-libraries", folder / "libraries", "-build-path", folder / "build"),
-            source,
-        ],
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    assert not [
-        line for line in done.stderr.splitlines() if "Trimtab" in line and "warning" in line
-    ]
-    return elf.read(folder / f"build/{source.name}.elf")
 
 
 def spare_ram(chip):
@@ -159,6 +128,36 @@ def test_the_example_sketch_reads_a_thermocouple_and_drives_relays(chip, tmp_pat
     assert [*shares] == [[0.75, 1], [1, 0.5], [1, 1]]
 
 
+@pytest.mark.slow
+def test_the_example_sketch_follows_a_profile_when_it_is_told_to(tmp_path):
+    loop = heater_and_cooler({"analog": "A1", "scale": [0, 100]}, {"pwm": "D9", "direction": "D8"})
+    loop = loop.replace(profile={"points": [[0, 30], [1, 70]]}, net={"lean": False})
+    chip = machine.start(usable("uno"), sketch(loop, "Loop", tmp_path))
+    chip.set_analog(1, 205)
+
+    def after(key, seconds):
+        chip.queue(key)
+        chip.run(chip.time + seconds)
+        return analog_write(chip)
+
+    steps = (b"", 0.2), (b"s", 0.5), (b"p", 1), (b"s", 0.25), (b"", 0.4), (b"s", 0.1), (b"a", 0.05)
+    duties = [after(*step) for step in steps]
+    assert duties == pytest.approx([0, 0.3, 0.3, 0.4, 0, 0.14, 0], abs=0.015)
+
+
+@pytest.mark.slow
+def test_the_example_sketch_follows_a_knob(tmp_path):
+    loop = heater_and_cooler({"analog": "A1", "scale": [0, 100]}, {"pwm": "D9", "direction": "D8"})
+    chip = machine.start(
+        usable("uno"), sketch(loop.replace(board={"knob": "A3"}), "Loop", tmp_path)
+    )
+    chip.set_analog(1, 205)
+    for counts, duty in (256, 0.15), (768, 0.45):
+        chip.set_analog(3, counts)
+        chip.run(chip.time + 0.3)
+        assert analog_write(chip) == pytest.approx(duty, abs=0.01)
+
+
 AN_ESP32 = """
 #include <cmath>
 #include <cstdint>
@@ -172,6 +171,7 @@ void pinMode(int, int) {}
 int analogRead(int) { return 2048; }
 uint32_t analogReadMilliVolts(int) { return 1650; }
 void analogWrite(int, int) {}
+void analogWriteResolution(int, int bits) { printf("%d ", bits); }
 void analogWriteFrequency(int, uint32_t hertz) { printf("%u ", hertz); }
 void setup();
 double sense(int, double, double);
@@ -186,7 +186,7 @@ def test_the_example_sketch_reads_an_esp32s_converter(tmp_path):
     (tmp_path / "src/Arduino.h").write_text(AN_ESP32)
     sources = ["-xc++", "examples/Loop/Loop.ino", "-xc", *(tmp_path / "src").glob("*.c")]
     subprocess.run(["gcc", "-Isrc", *sources, "-lm", "-o", "sketch"], cwd=tmp_path, check=True)
-    assert subprocess.check_output([tmp_path / "sketch"], text=True) == "20000 50"
+    assert subprocess.check_output([tmp_path / "sketch"], text=True) == "10 20000 50"
 
 
 COPIED_FLASH = """
@@ -330,10 +330,10 @@ def test_the_device_example_runs_a_policy_on_an_uno_and_remembers(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_device_example_controls_by_itself_on_a_mega_and_says_why_not_on_an_uno(tmp_path):
+def test_the_device_example_controls_by_itself_on_a_mega_and_says_what_an_uno_needs(tmp_path):
     wires = {"sensor": {"analog": "A0", "scale": [0, 100]}, "actuator": {"pwm": "D9"}}
     loop = from_dict(ASSIST | {"board": wires | {"setpoint": 62, "arm_at_boot": True}})
-    with pytest.raises(AssertionError, match="too little flash"):
+    with pytest.raises(AssertionError, match="avr-gcc on the PATH"):
         sketch(loop, "Device", tmp_path / "uno")
     program = sketch(loop, "Device", tmp_path, mega_model.FQBN)
     chip, y = machine.start(mega_model.like(usable("uno")), program), 25.0

@@ -8,6 +8,7 @@ from export.test_library import WARNINGS, Exported, compiled
 from law_support import Mass, servo
 from support import need_tools
 from trimtab import export
+from trimtab.loop import rows
 
 START, PAUSE, ABORT = range(3)
 
@@ -17,6 +18,7 @@ def test_it_gives_the_hosts_commands_through_start_pause_and_abort(tmp_path):
         profile={"points": [[0, 0], [1, 0.5], [2, -0.2]]},
         sensor={"ramp": 0.6, "dead_band": 0.002},
         actuator={"slew": 30.0},
+        supervisor={"enabled": True},
     )
     library = compiled(loop, tmp_path)
     library.trimtab_follow.restype = c_double
@@ -33,6 +35,10 @@ def test_it_gives_the_hosts_commands_through_start_pause_and_abort(tmp_path):
         states.append(exported.profile_state())
         rig.apply(command)
     assert [states[tick] for tick in (0, 20, 60, 100, 250, 270, 310)] == [5, 1, 2, 1, 4, 1, 5]
+    exported.restart()
+    for _ in range(400):
+        exported.stepf(float("nan"), 0.0, None)
+    assert rows.FAULTS[exported.fault()] == "setpoint not a number"
 
 
 def test_a_whole_device_with_a_profile_compiles_with_no_warning(tmp_path):

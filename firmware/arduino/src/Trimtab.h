@@ -102,6 +102,9 @@ class Trimtab : public TrimtabTimer {
     int32_t profileTick() const {
         return trimtab_profile_tick(&loop_);
     }
+    float profileSetpoint() const {
+        return trimtab_profile_setpoint(&loop_);
+    }
 #endif
     bool setMode(uint8_t value) {
         return trimtab_set_mode(&loop_, value);

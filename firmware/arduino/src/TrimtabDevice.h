@@ -4,13 +4,14 @@
 #define TT_ARDUINO_DEVICE_H
 
 #include "TrimtabEeprom.h"
+#include "TrimtabUno.h"
 
-#ifdef TRIMTAB_TARGET_ONLY
+#if defined(TRIMTAB_TARGET_ONLY) && !defined(TT_ARDUINO_PACKED)
 #error                                                                                             \
-    "This chip has too little flash for a whole device beside a PID. Start from the Loop example, use `trimtab flash --board uno`, or choose a larger board such as a Mega."
+    "This chip has too little flash for a device that is built from C. Export again with --board uno and with avr-gcc on the PATH, or start from the Loop example."
 #endif
 
-class TrimtabDevice {
+class TrimtabDevice : TrimtabDeviceCore {
   public:
     // In the loop file's units. Give NAN for a reading that failed.
 #if TRIMTAB_POLICY
@@ -30,7 +31,7 @@ class TrimtabDevice {
     template <class Port> void begin(Port &port, const tt_storage *storage = nullptr) {
         port_ = &port;
         board_ = {this, clock, receive<Port>, send<Port>, read, drive, storage, "arduino"};
-        trimtab_device_init(&device_, &board_);
+        trimtab_device_init(core(), &board_);
     }
 
     // This one takes 2 * TRIMTAB_BANK_SIZE bytes of EEPROM from `start` on, and returns false if
@@ -44,51 +45,51 @@ class TrimtabDevice {
 
     // Call it in loop(), as often as you can.
     void run() {
-        trimtab_device_run(&device_);
+        trimtab_device_run(core());
     }
 
     bool arm() {
-        return trimtab_device_arm(&device_);
+        return trimtab_device_arm(core());
     }
     void disarm() {
-        trimtab_device_disarm(&device_);
+        trimtab_device_disarm(core());
     }
     bool armed() const {
-        return trimtab_device_armed(&device_);
+        return trimtab_device_armed(core());
     }
 #if !TRIMTAB_POLICY
     bool setSetpoint(float value) {
-        return trimtab_device_set_setpoint(&device_, value);
+        return trimtab_device_set_setpoint(core(), value);
     }
     float setpoint() const {
-        return trimtab_device_setpoint(&device_);
+        return trimtab_device_setpoint(core());
     }
 #endif
 #ifdef TRIMTAB_PROFILE_TICKS
     bool profile(uint8_t action) {
-        return trimtab_device_profile(&device_, action);
+        return trimtab_device_profile(core(), action);
     }
     uint8_t profileState() const {
-        return trimtab_device_profile_state(&device_);
+        return trimtab_device_profile_state(core());
     }
     int32_t profileTick() const {
-        return trimtab_device_profile_tick(&device_);
+        return trimtab_device_profile_tick(core());
     }
 #endif
     uint8_t fault() const {
-        return trimtab_device_fault(&device_);
+        return trimtab_device_fault(core());
     }
     const char *faultName() const {
         return trimtab_fault_name(fault());
     }
     uint8_t status() const {
-        return trimtab_device_status(&device_);
+        return trimtab_device_status(core());
     }
     void restart() {
-        trimtab_device_restart(&device_);
+        trimtab_device_restart(core());
     }
     bool save() {
-        return trimtab_device_save(&device_);
+        return trimtab_device_save(core());
     }
 
   private:
@@ -135,7 +136,12 @@ class TrimtabDevice {
     void *port_ = nullptr;
     bool reports_room_ = false;
     trimtab_board board_;
-    trimtab_device device_;
 };
+
+#if defined(__AVR__) && defined(RAMSTART)
+// Serial, the core and the storage take about 255 bytes, and the stack up to 320.
+static_assert(sizeof(TrimtabDevice) + 575 <= RAMEND + 1 - RAMSTART,
+              "This chip has too little RAM. Lower net.replay or net.hidden, and export again.");
+#endif
 
 #endif

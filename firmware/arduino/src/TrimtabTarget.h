@@ -2,18 +2,18 @@
 #ifndef TT_ARDUINO_TARGET_H
 #define TT_ARDUINO_TARGET_H
 
-#include "Trimtab.h"
+#include "TrimtabUno.h"
 
-class TrimtabTarget {
+class TrimtabTarget : TrimtabTargetCore {
   public:
     TrimtabTarget() : board_{this, clock, receive, send, nullptr, nullptr, nullptr, "arduino"} {
-        trimtab_device_init(&device_, &board_);
+        trimtab_device_init(core(), &board_);
     }
 
     // Call it as often as you can. It touches no pin.
     void serve(Stream &port) {
         port_ = &port;
-        trimtab_device_run(&device_);
+        trimtab_device_run(core());
     }
 
   private:
@@ -30,7 +30,6 @@ class TrimtabTarget {
 
     Stream *port_ = nullptr;
     trimtab_board board_;
-    trimtab_device device_;
 };
 
 #if defined(__AVR__) && defined(RAMSTART)

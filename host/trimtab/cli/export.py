@@ -47,8 +47,8 @@ def command(
     """Write sources for your own project, with the loop's settings and weights compiled in."""
     from trimtab import export
     from trimtab.errors import Error
-    from trimtab.export import esphome, micropython, naming
-    from trimtab.loop import Group, read_any, scaling
+    from trimtab.export import esphome, micropython, naming, uno
+    from trimtab.loop import Group, gainless, read_any, scaling
     from trimtab.plants.loading import axes_for_board, load_any
 
     if arch and format is not Format.MICROPYTHON:
@@ -56,13 +56,19 @@ def command(
     if device and format in (Format.ESPHOME, Format.MICROPYTHON):
         raise Error("--device is only for --format c or arduino.")
     loop: LoopFile
+    packed: dict[str, uno.Part] = {}
     if not isinstance(read_any(path), Group):
-        loop = export.adapt(board_options.load(path, weights), format.value, board)
+        given = board_options.load(path, weights)
+        if device or format is Format.ARDUINO:
+            given = gainless.runnable(given)  # a device can be recorded from
+        loop = export.adapt(given, format.value, board)
+        if format is Format.ARDUINO and uno.suits(given, board):
+            packed = uno.parts(given, name)
     elif weights:
         raise Error("Each axis has its own weights. Name them under [net] in its file.")
     else:
         loop = export.adapt_axes(axes_for_board(cast(Group, load_any(path))), board)
-    written = export.write(loop, format.value, output, force, name, device, arch)
+    written = export.write(loop, format.value, output, force, name, device, arch, packed)
     count = f"{len(written)} files" if len(written) > 1 else written[0].name
     shape: object
     if isinstance(loop, Group):
@@ -81,6 +87,13 @@ def command(
         next_step = esphome.next_step(cast("Loop", loop), name)
     elif format is Format.MICROPYTHON:
         next_step = micropython.next_step(name, arch)
+    elif packed:
+        next_step += f"\n{uno.about(packed['device'])}"
+    if not isinstance(loop, Group) and gainless.lacks_gains(loop):
+        next_step += (
+            "\nThe loop has no gains, so its device only records. Run `trimtab record`, then "
+            "`trimtab fit` on its log, and export again."
+        )
     emit(
         as_json,
         {"folder": output, "format": format.value, "files": written, "shape": shape},

@@ -66,7 +66,7 @@ def _sizes(fields: Fields) -> dict[str, int]:
         "FEATURES": setting("network", "features"),
         "HIDDEN": setting("network", "hidden"),
         "CELL": 1 + any(setting("network", f"{one}_follow") for one in ("hidden", "output")),
-        "SLOTS": setting("replay", "slots"),
+        "SLOTS": 0 if fields["netless"] else setting("replay", "slots"),
         "TERMS": setting("model", "terms"),
         "REFINED": setting("refine", "count"),
         "PAIRS": math.comb(setting("refine", "count") + 1, 2),

@@ -7,14 +7,12 @@ from typing import Literal
 from trimtab import files
 from trimtab.core.sources import FIRMWARE
 from trimtab.errors import Error
-from trimtab.export import esphome, group, library, micropython, naming, sketch, templates
+from trimtab.export import esphome, group, library, micropython, naming, sketch, templates, uno
 from trimtab.hw import boards
 from trimtab.hw.build import timing
 from trimtab.loop import Group, Loop, LoopFile
 
 Format = Literal["c", "arduino", "esphome", "micropython"]
-
-SMALLEST_ARDUINO = "uno"
 
 # What trimtab 0.1 exported. A build that took these with today's files would fail.
 _FORMER = """assist.h audit.h config.h control.c cpu.h cpu_avr.h cpu_riscv.h cpu_thumb1.h
@@ -25,7 +23,7 @@ pid.h replay.h shaper.h sizes.h storage.h store.c store.h supervisor.h tanh.h un
 
 def adapt(loop: Loop, format: Format, board: str | None = None) -> Loop:
     """The loop as it is exported. Sizes left unset suit `board`, or for Arduino an Uno."""
-    board = board or loop.board.name or (SMALLEST_ARDUINO if format == "arduino" else None)
+    board = board or loop.board.name or (uno.BOARD if format == "arduino" else None)
     return boards.find(board).adapt(loop) if board else loop
 
 
@@ -49,9 +47,14 @@ def controller(loop: Loop, name: str = naming.DEFAULT) -> dict[str, str]:
 
 
 def sources(
-    loop: LoopFile, format: Format, name: str = naming.DEFAULT, device: bool = False
+    loop: LoopFile,
+    format: Format,
+    name: str = naming.DEFAULT,
+    device: bool = False,
+    packed: Mapping[str, uno.Part] = {},
 ) -> dict[str, str]:
-    """The text of each file, by its path within the export. An Arduino library has the `device`."""
+    """The text of each file, by its path within the export. An Arduino library has the `device`,
+    and what `uno.parts` has `packed`."""
     if isinstance(loop, Group):
         if format != "c" or device:
             raise Error(
@@ -67,7 +70,9 @@ def sources(
     texts = made.files(device) | made.bare(alone=format == "c")
     if format == "c":
         return _cmake(texts, name)
-    arduino = templates.render(FIRMWARE / "arduino", made.values | sketch.values(loop))
+    values = made.values | sketch.values(loop) | {"packed": packed}
+    arduino = templates.render(FIRMWARE / "arduino", values)
+    texts |= {f"{name}_uno_{kind}.S": uno.source(part) for kind, part in packed.items()}
     return arduino | {f"src/{file}": text for file, text in texts.items()}
 
 
@@ -79,13 +84,14 @@ def write(
     name: str = naming.DEFAULT,
     device: bool = False,
     arch: str | None = None,
+    packed: Mapping[str, uno.Part] = {},
 ) -> list[Path]:
     """Without `force`, nothing is written if any file there would change."""
     device |= Path(folder, f"{name}_device.c").is_file()  # or it would keep the old settings
     made: Mapping[str, str | bytes] = (
         micropython.sources(loop, name, arch)
         if format == "micropython" and not isinstance(loop, Group)
-        else sources(loop, format, name, device)
+        else sources(loop, format, name, device, packed)
     )
     others = {f"src/{path.name}" for path in Path(folder).glob("src/Trimtab*.h")} - set(made)
     if format == "arduino" and others:

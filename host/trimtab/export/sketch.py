@@ -1,21 +1,26 @@
 """What the example sketch reads and drives: the pins of [board], or else pins in order."""
 
+import math
 import re
 from typing import Any
 
 from trimtab.errors import Error
 from trimtab.hw import boards
+from trimtab.hw.build.pinout import Pinout
 from trimtab.loop import Loop
 from trimtab.loop.board import Outlet, Source
 from trimtab.loop.control import Actuator, Signal
 from trimtab.loop.drivers import thermistor, thermocouple
 from trimtab.loop.drivers.base import degrees
 from trimtab.loop.drivers.relay import NO_TIMES
+from trimtab.loop.drivers.table import corners
 
 ANALOG_PINS = 6
 PWM_PINS = ("D9", "D10", "D5", "D6")
 SWITCHED_UP_TO = 20.0  # Hz; a sketch makes a PWM this slow by itself
 HELPERS = ("thermistor", "by_table", "thermocouple")  # the sketch has those that it calls
+MOST_SAMPLES = 16  # conversions in a reading, for which loop() has to wait
+ESP32_CLOCK = 32e6  # Hz; the slowest that any of them counts its PWM at
 SLOWEST = 0.001  # Hz; a cycle must fit the 32 bits of micros()
 
 
@@ -31,15 +36,27 @@ def values(loop: Loop) -> dict[str, Any]:
     frequency = drives[0].frequency
     if frequency and frequency < SLOWEST:
         raise Error(f"A sketch cannot make PWM below {SLOWEST} Hz. Raise board.actuator.frequency.")
+    board = boards.find(table.name or "uno")
+    analog = sum("thermocouple" not in one for one in readings)
     return {
+        "samples": board.pins
+        and min(Pinout(board, board.pins, loop.period, analog).samples, MOST_SAMPLES),
+        "knob": _pin(table.knob),
+        "arm_at_boot": table.arm_at_boot,
+        "probes": {
+            i: _probe(one.thermocouple[0], signal)
+            for i, (one, signal) in enumerate([*sensor, *sources])
+            if one and one.thermocouple
+        },
         "wired": table.wired,
         "helpers": {name for name in HELPERS if any(name in one for one in readings)},
         "tables": {
             i: one.table for i, (one, _) in enumerate([*sensor, *sources]) if one and one.table
         },
-        "volts": pins.analog.volts if (pins := boards.find(table.name or "uno").pins) else 3.3,
+        "volts": board.pins.analog.volts if board.pins else 3.3,
         "rail": thermistor.RAIL,
         "frequency": frequency,
+        "esp32_bits": frequency and min(int(math.log2(ESP32_CLOCK / frequency)), 13),
         "pwm": frequency and ("sketch" if frequency <= SWITCHED_UP_TO else "timer"),
         "setpoint": sensor[0][1].centre if sensor and table.setpoint is None else table.setpoint,
         "measurement": readings.pop(0) if sensor else None,
@@ -63,10 +80,16 @@ def _reading(source: Source | None, signal: Signal, index: int, wired: bool) -> 
         chip = thermocouple.CHIPS[name]
         wait = round(1000 * thermocouple.MARGIN * chip.conversion)
         numbers = *(_pin(pin) for _, pin in pins), chip.bits, wait
-        return f"{from_celsius}thermocouple<{', '.join(map(str, numbers))}>()"
+        return f"{from_celsius}thermocouple<{', '.join(map(str, numbers))}>(PROBE_{index})"
     if not wired and index < ANALOG_PINS:
         return f"sense(A{index}, {signal.range[0]}, {signal.range[1]})"
     return "NAN /* your reading; until then the command is the safe one */"
+
+
+def _probe(chip: str, signal: Signal) -> list[tuple[int, int]]:
+    """Points of the chip's quarters of a degree, and of the true sixteenths."""
+    counts, heat, slack = thermocouple.CHIPS[chip].curve(signal)
+    return [(int(counts[i]), round(16 * heat[i])) for i in corners(counts, heat, slack)]
 
 
 def _drive(drive: Outlet, actuator: Actuator) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import jinja2
 import numpy as np
 
 from trimtab.export import naming
-from trimtab.loop import Loop
+from trimtab.loop import Loop, gainless
 from trimtab.loop.control import Signal
 
 
@@ -23,6 +23,7 @@ def values(loop: Loop, name: str) -> dict[str, Any]:
         "micros": round(loop.period * 1e6),
         "sensor": loop.sensor,
         "profile": loop.profile,
+        "no_gains": gainless.lacks_gains(loop),
         "measured": loop.measured,
         "commands": loop.commands,
     }
@@ -72,4 +73,4 @@ _JINJA = jinja2.Environment(
     trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
 )
 _JINJA.filters |= {"comment": comment, "span": _span, "single": _single, "arguments": _arguments}
-_JINJA.filters["python"] = _python
+_JINJA.filters |= {"python": _python, "prefixed": naming.prefixed}

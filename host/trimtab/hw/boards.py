@@ -87,8 +87,11 @@ class Board:
     def folder(self) -> Path:
         return FOLDER / self.name
 
-    def adapt(self, loop: "Loop") -> "Loop":
-        """The loop as this board runs it. Build the host's twin from the result."""
+    def adapt(self, loop: "Loop", cramped: bool = False) -> "Loop":
+        """The loop as this board runs it. Build the host's twin from the result.
+
+        If `cramped`, it gets the smaller sizes even with no model.
+        """
         from trimtab.loop import scaling
 
         if not loop.sensor:
@@ -96,7 +99,7 @@ class Board:
         loop = scaling.sized_for_weights(loop)
         extras = scaling.shape(loop)[0] - scaling.MOTION_FEATURES
         choices = {"hidden": self.hidden, "replay": self.replay} | (
-            self.with_model if loop.model else {}
+            self.with_model if loop.model or cramped else {}
         )
         sizes = {key: each[min(extras, len(each) - 1)] for key, each in choices.items()}
         sizes["lean"] = bool(self.lean)

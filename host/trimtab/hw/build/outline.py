@@ -10,7 +10,7 @@ middle. Each level costs the same again. They are then laid out so that few call
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain, count, pairwise
 
@@ -62,10 +62,12 @@ class _Line:
         return found[1] if found and self.function else ""
 
 
-def shrink(assembly: str, root: str, least: int, nested: bool = False) -> bytes:
+def shrink(
+    assembly: str, root: str, least: int, nested: bool = False, entries: Sequence[str] = ("main",)
+) -> bytes:
     """In `root` and all that it calls, where time counts, a run must have `least` bytes or more."""
     lines = _parse(assembly)
-    used = _reached(lines, "main")  # the linker may drop the rest, or it is an interrupt's
+    used = _reached(lines, *entries)  # the linker may drop the rest, or it is an interrupt's
     lines = [line if line.function in used else _Line(line.text) for line in lines]
     timed, labels = _reached(lines, root), (f"{_SHARED}{number}" for number in count())
     lines = _gathered(lines, timed)
@@ -126,14 +128,14 @@ def _parse(assembly: str) -> list[_Line]:
     return lines
 
 
-def _reached(lines: list[_Line], root: str) -> set[str]:
+def _reached(lines: list[_Line], *roots: str) -> set[str]:
     """The compiler adds a suffix to the name of a function that it has specialised."""
     callees = defaultdict(set)
     for line in lines:
         if found := re.search(r"\br?(?:call|jmp) ([a-zA-Z_][\w.]*)", line.text):
             callees[line.function].add(found[1])
     reached: set[str] = set()
-    fresh = {line.function for line in lines if line.function.split(".")[0] == root}
+    fresh = {line.function for line in lines if line.function.split(".")[0] in roots}
     while fresh:
         reached |= fresh
         fresh = {callee for name in fresh for callee in callees[name]} - reached
