@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import re
 import subprocess
 from datetime import datetime, timedelta
 from itertools import groupby
@@ -27,11 +28,12 @@ PUMP = from_dict(
     drive.LOOP
     | {
         "sensor": {"range": [20.0, 80.0], "unit": TEXT},
-        "actuator": {"range": [-1.0, 1.0], "safe": 0.0},
+        "actuator": {"range": [-0.5, 1.0], "safe": 0.0, "slew": 4.0},
         "inputs": [{"name": TEXT, "range": [20.0, 28.0]}],
     }
 )
 KILN = OVEN.replace(actuator={"relay": {"cycle": 20, "min_on": 5, "min_off": 10}})
+KILN = KILN.replace(profile={"points": [[0, 25], [200, 100], [260, 100]]})
 TICK = OVEN.period
 GUIDE = guides.DOCS / "esphome.md"
 
@@ -71,6 +73,7 @@ trimtab_pump:
     output: second_output
     reverse_output: second_back
     full_scale: 1
+    reverse_full_scale: -0.5
     enabled: {name: Second}
     setpoint: {name: Second setpoint}
     status: {name: Second status}
@@ -130,7 +133,7 @@ class Pump:
         self.node.advance(PUMP.period, SILENT, reading, *inputs)
         forward, back = self.node["pump_output"].state, self.node["pump_reverse_output"].state
         assert min(forward, back) == 0
-        return forward - back
+        return forward - back / 2
 
 
 def pumping(controller):
@@ -155,6 +158,7 @@ def test_a_device_with_five_loops(tmp_path):
         it_is_safe_while_the_sensor_is_silent,
         a_fault_shows_and_outlasts_a_reboot,
         a_relay_keeps_its_shortest_times,
+        a_profile_runs_and_a_power_cut_leaves_it_off,
         a_history_becomes_a_thermostat,
     ):
         with contextlib.ExitStack() as stack:
@@ -252,6 +256,46 @@ def a_relay_keeps_its_shortest_times(boot):
     assert rig.truth[0] == pytest.approx(150, abs=4)
 
 
+def a_profile_runs_and_a_power_cut_leaves_it_off(boot):
+    node, rig, host = boot(), Rig(KILN), tt.Controller(KILN)
+
+    def fire(action, seconds):
+        node.command("button", f"Kiln {action}")
+        getattr(host, action)()
+        for _ in range(round(seconds / TICK)):
+            reading = float(np.float32(rig.read()[0]))
+            node.advance(TICK, SILENT, SILENT, SILENT, reading)
+            rig.apply([command := host.follow(reading)])
+            assert node["kiln_output"].state == round(command / 100)
+        assert node["Kiln profile"].state == host.progress.state
+        return node["Kiln profile"].state, node["Kiln"].mode
+
+    node.advance(TICK, SILENT, SILENT, SILENT, 25)
+    assert fire("start", 100) == ("running", ClimateMode.HEAT)
+    assert fire("pause", 20) == ("paused", ClimateMode.HEAT)
+    assert node["Kiln profile setpoint"].state == pytest.approx(62.5, abs=0.01)
+    assert node["Kiln progress"].state == pytest.approx(38.4)
+    assert fire("start", 159) == ("running", ClimateMode.HEAT)
+    assert rig.truth[0] == pytest.approx(100, abs=5)
+    assert fire("start", 5) == ("done", ClimateMode.OFF)
+    assert fire("start", 30) == ("running", ClimateMode.HEAT)
+    assert fire("abort", 5) == ("stopped", ClimateMode.OFF)
+    node.command("climate", "Kiln", target_temperature=200)
+    fire("start", 5)
+    node.close()
+
+    for _ in range(2):
+        node = boot()
+        node.advance(TICK, SILENT, SILENT, SILENT, 25)
+        assert (node["Kiln"].mode, node["Kiln profile"].state) == (ClimateMode.OFF, "idle")
+        node.close()
+    node = boot()
+    node.command("climate", "Kiln", mode=ClimateMode.HEAT)
+    node.advance(TICK)
+    node.close()
+    assert boot()["Kiln"].mode == ClimateMode.HEAT
+
+
 def a_history_becomes_a_thermostat(boot):
     """The test plays Home Assistant, which sends only changes and switches the plug when asked."""
     node, bath, calls, asked = boot(), Bath(), [], []
@@ -320,6 +364,27 @@ def test_users_text_stays_text():
 )
 def test_a_log_at_part_power_does_not_scale_the_output_up(changes, scale):
     assert export.esphome.full_scale(OVEN.replace(**changes)) == scale
+
+
+@pytest.mark.parametrize(
+    ("actuator", "outlet", "scales"),
+    [
+        ({"range": (-40, 100)}, None, (0, 100, -40)),
+        ({"range": (-60, 60)}, None, (0, 100, -100)),
+        ({"range": (-40, 100)}, {"pwm": "D9", "direction": "D8"}, (0, 100, -100)),
+        ({"range": (0, 80), "safe": 30}, {"pwm": "D9", "cooler": "D10"}, (30, 80, 0)),
+        ({"range": (20, 80), "safe": 20, "relay": {"cycle": 10}}, None, (20, 80)),
+        ({"range": (20, 80), "safe": 80, "relay": {"cycle": 10}}, None, (20, 80)),
+        ({"range": (0, 80), "safe": 30, "relay": {"cycle": 10}}, None, (30, 80, 0)),
+    ],
+)
+def test_outputs_are_off_and_fully_on_where_a_boards_are(actuator, outlet, scales):
+    wires = {"sensor": {"analog": "A0", "scale": (0, 500)}, "actuator": outlet} if outlet else {}
+    texts = export.sources(OVEN.replace(actuator=actuator | {"unit": "%"}, board=wires), "esphome")
+    found = re.findall(
+        r"(?:ZERO =|full_scale:) (\S+)", texts["components/trimtab/loop.py"] + texts["trimtab.yaml"]
+    )
+    assert tuple(map(float, found)) == scales
 
 
 @pytest.mark.parametrize(("values", "message"), [(ASSIST, "period under"), (POLICY, "with a PID")])

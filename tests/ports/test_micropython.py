@@ -205,6 +205,33 @@ def test_mistakes_are_refused_and_change_nothing(cli):
     assert (lost, fault, loaded, inputs) == ((0.0, "sensor out of range"), None, False, (name,))
 
 
+FIRING = """
+def fire(loop):
+    heat, commands, seen = 30.0, [], []
+    actions = {5: loop.start, 200: loop.pause, 250: loop.start, 700: loop.start, 750: loop.abort}
+    for tick in range(800):
+        if tick in actions:
+            seen.append(tuple(loop.progress))
+            actions[tick]()
+        commands.append(round(loop.follow(heat, inputs=[24])))
+        heat += (20 + 80 * commands[-1] - heat) / 128
+    return commands, seen
+"""
+
+
+@pytest.mark.slow
+def test_a_relay_follows_a_profile(cli):
+    values = drive.LOOP | {"profile": {"points": [[0, 30], [40, 60], [60, 60]]}}
+    values["actuator"] = values["actuator"] | {"relay": {"cycle": 1}}
+    exported(cli, values, "x64")
+    commands, seen = micropython(f"{FIRING}import oven; print('=', fire(oven.Loop()))")
+    exec(FIRING, names := {})
+    expected, known = names["fire"](tt.Controller(from_dict(values)))
+    assert commands == expected and 100 < sum(commands) < 500
+    assert [state for state, *_ in seen] == ["stopped", "running", "paused", "done", "running"]
+    np.testing.assert_allclose([one[1:] for one in seen], [one[1:] for one in known], rtol=1e-6)
+
+
 @pytest.mark.slow
 def test_a_policy_acts(cli):
     loop, random = from_dict(POLICY), np.random.default_rng(0)

@@ -46,8 +46,18 @@ void Controller::setup() {
     ::trimtab_init(&core_);
     now_ = millis();
     drive(safe_);
-    restore();
     open_store();
+#ifdef TRIMTAB_PROFILE_TICKS
+    bool following = false;
+    kept_following_.load(&following);
+    restore();
+    if (following) { /* a profile is not remembered, and the target is no stand-in for it */
+        set_enabled(false);
+        keep_following(true);
+    }
+#else
+    restore();
+#endif
     const auto take = [this](float value) {
         if (std::isfinite(value)) {
             reading_ = value;
@@ -89,9 +99,10 @@ bool Controller::fresh() const {
 
 void Controller::tick() {
     if (!running_ && enabled_ && !latched_ && fresh()) {
-        ::trimtab_restart(&core_);
+        std::isnan(manual_) ? ::trimtab_restart(&core_) : ::trimtab_restart_from(&core_, manual_);
         running_ = true;
     }
+    manual_ = NAN;
     float command = safe_;
     if (running_) {
         double inputs[TRIMTAB_INPUTS + 1];
@@ -101,9 +112,15 @@ void Controller::tick() {
         if (const uint8_t fault = ::trimtab_fault(&core_); fault > TT_FAULT_DIVERGED) {
             trip(fault);
         }
+#ifdef TRIMTAB_PROFILE_TICKS
+        if (::trimtab_profile_state(&core_) == TT_PROFILE_DONE) {
+            set_enabled(false);
+        }
+#endif
     }
-    /* The loop holds its command for a few ticks more. Cutting in could short-cycle its relay. */
-    drive(fresh() || relay_ ? command : safe_);
+    /* The loop holds its command for a few ticks more. Cutting in could short-cycle its relay, or
+     * jump back to that command faster than its slew. */
+    drive(fresh() || relay_ || slews_ ? command : safe_);
 }
 
 /* A long outage of the sensor trips the loop, which may start again when readings return. But each
@@ -136,7 +153,20 @@ void Controller::clear_fault() {
     }
 }
 
+void Controller::take_over(float command) {
+    manual_ = command;
+    running_ = false;
+    set_enabled(true);
+}
+
 void Controller::ask(bool enabled, float setpoint) {
+#ifdef TRIMTAB_PROFILE_TICKS
+    if (!enabled && leading()) {
+        ::trimtab_profile(&core_, TT_PROFILE_ABORT);
+    } else if (enabled && !enabled_ && !leading()) {
+        keep_following(false);
+    }
+#endif
     setpoint_ = setpoint;
     enabled_ = enabled;
     if (running_ && !enabled) {
@@ -147,14 +177,15 @@ void Controller::ask(bool enabled, float setpoint) {
 
 void Controller::drive(float command) {
     command_ = command;
-    const float share = relay_ && command < 0 ? -1 : std::clamp(command / full_scale_, -1.0F, 1.0F);
-    Outlet &used = share < 0 ? outlets_.back() : outlets_.front();
+    const bool back = command < zero_ && outlets_.size() > 1;
+    const float share = (command - zero_) / ((back ? reverse_scale_ : full_scale_) - zero_);
+    Outlet &used = back ? outlets_.back() : outlets_.front();
     for (Outlet &outlet : outlets_) { /* the two are never on together */
         if (&outlet != &used) {
             outlet.set(0);
         }
     }
-    used.set(std::abs(share));
+    used.set(std::clamp(relay_ ? std::round(share) : share, 0.0F, 1.0F));
 }
 
 void Controller::report() {
@@ -174,7 +205,11 @@ void Controller::report() {
             problem_->publish_state(problem != nullptr);
         }
     }
-    if (news || now_ - shown_at_ >= SECOND) { /* Home Assistant stores all that it is told */
+    const bool due = news || now_ - shown_at_ >= SECOND; /* Home Assistant stores all it is told */
+#ifdef TRIMTAB_PROFILE_TICKS
+    report_progress(due);
+#endif
+    if (due) {
         shown_at_ = now_;
         if (shown_command_ && shown_command_->get_raw_state() != command_) {
             shown_command_->publish_state(command_);
@@ -190,6 +225,9 @@ void Controller::open_store() {
 #endif
     kept_fault_ = global_preferences->make_preference<uint8_t>(key + 1, true);
     kept_fault_.load(&latched_);
+#ifdef TRIMTAB_PROFILE_TICKS
+    kept_following_ = global_preferences->make_preference<bool>(key - 1, true);
+#endif
     std::vector<uint8_t> bytes(TRIMTAB_SAVED_SIZE);
     bool found = true;
     for (size_t at = 0; at < bytes.size(); at += PIECE) {

@@ -44,15 +44,21 @@ class Controller : public Component
         sensor_ = sensor;
         timeout_ = timeout;
     }
-    void set_scale(float full, float safe, bool relay) {
+    /* The commands at which both outputs are off, and at which each is fully on. */
+    void set_scale(float zero, float full, float reverse_full) {
+        zero_ = zero;
         full_scale_ = full;
-        relay_ = relay;
+        reverse_scale_ = reverse_full;
+    }
+    void set_actuator(float safe, bool relay, bool slews) {
         safe_ = safe;
+        relay_ = relay;
+        slews_ = slews;
     }
     void add_input(sensor::Sensor *input) {
         inputs_.push_back(input);
     }
-    /* The first takes commands above zero, and the second those below. */
+    /* The first takes commands above `zero`, and the second those below. */
     void add_output(output::FloatOutput *smooth, output::BinaryOutput *switched, uint32_t cycle) {
         outlets_.push_back({smooth, switched, cycle});
     }
@@ -67,6 +73,17 @@ class Controller : public Component
     }
 
     void clear_fault();
+    /* Switches on, with no bump from a command that something else was giving. */
+    void take_over(float command);
+#ifdef TRIMTAB_PROFILE_TICKS
+    /* A tt_profile_action. Starting also switches on, and the end or an abort switches off. */
+    void profile(uint8_t action);
+    void set_progress(text_sensor::TextSensor *state, sensor::Sensor *done, sensor::Sensor *level) {
+        stage_ = state;
+        done_ = done;
+        level_ = level;
+    }
+#endif
     /* For lambdas, which may pass it to the calls of trimtab_loop.h. */
     ::trimtab_loop *core() {
         return &core_;
@@ -89,6 +106,7 @@ class Controller : public Component
     /* What the climate and the plain controller add: restoring their entities, and showing news. */
     virtual void restore() = 0;
     virtual void show() {}
+    virtual void set_enabled(bool on) = 0;
     void ask(bool enabled, float setpoint);
 
     bool fresh() const;
@@ -99,17 +117,27 @@ class Controller : public Component
     void open_store();
     void save();
 
+#ifdef TRIMTAB_PROFILE_TICKS
+    bool leading() const;
+    void keep_following(bool following);
+    void report_progress(bool due);
+
+    text_sensor::TextSensor *stage_;
+    sensor::Sensor *done_, *level_;
+    ESPPreferenceObject kept_following_; /* whether it was a profile that last switched it on */
+#endif
+
     sensor::Sensor *sensor_, *shown_command_;
     std::vector<sensor::Sensor *> inputs_;
     std::vector<Outlet> outlets_;
     text_sensor::TextSensor *status_;
     binary_sensor::BinarySensor *problem_;
-    float full_scale_, safe_;
-    bool relay_;                       /* the loop makes its own pulses */
+    float zero_, full_scale_, reverse_scale_, safe_;
+    bool relay_, slews_;               /* the loop makes its own pulses, or limits its own pace */
     uint32_t timeout_, save_interval_; /* in milliseconds, as are the times below */
 
     ::trimtab_loop core_;
-    float setpoint_{NAN}, reading_{NAN}, command_{NAN};
+    float setpoint_{NAN}, reading_{NAN}, command_{NAN}, manual_{NAN};
     bool enabled_{false}, running_{false}, unsaved_{false};
     uint8_t latched_{TT_FAULT_NONE}, outages_{0};
     uint32_t now_{0}, read_at_{0}, shown_at_{0}, outage_at_{0};
@@ -124,5 +152,19 @@ class ClearButton : public button::Button, public Parented<Controller> {
         parent_->clear_fault();
     }
 };
+
+#ifdef TRIMTAB_PROFILE_TICKS
+class ProfileButton : public button::Button, public Parented<Controller> {
+  public:
+    explicit ProfileButton(uint8_t action) : action_(action) {}
+
+  private:
+    void press_action() override {
+        parent_->profile(action_);
+    }
+
+    uint8_t action_;
+};
+#endif
 
 } // namespace esphome::trimtab_component

@@ -21,7 +21,7 @@ class Plain : public Controller {
         kept_setpoint_.save(&value);
         number_->publish_state(value);
     }
-    void set_enabled(bool on) {
+    void set_enabled(bool on) override {
         ask(on, setpoint_);
         switch_->publish_state(on);
     }

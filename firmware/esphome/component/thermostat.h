@@ -44,6 +44,10 @@ class Thermostat : public climate::Climate, public Controller {
         publish_state();
     }
 
+    void set_enabled(bool on) override {
+        make_call().set_mode(on ? working_ : climate::CLIMATE_MODE_OFF).perform();
+    }
+
     void show() override {
         const float now = fahrenheit_ ? fahrenheit_to_celsius(reading_) : reading_;
         const bool same = fresh() ? now == current_temperature : std::isnan(current_temperature);
@@ -60,15 +64,15 @@ class Thermostat : public climate::Climate, public Controller {
     }
 
     climate::ClimateAction doing() const {
-        if (command_ == 0) {
+        if (command_ == zero_) {
             return enabled_ ? climate::CLIMATE_ACTION_IDLE : climate::CLIMATE_ACTION_OFF;
         }
-        return (command_ > 0) == heats_ ? climate::CLIMATE_ACTION_HEATING
-                                        : climate::CLIMATE_ACTION_COOLING;
+        return (command_ > zero_) == heats_ ? climate::CLIMATE_ACTION_HEATING
+                                            : climate::CLIMATE_ACTION_COOLING;
     }
 
     climate::ClimateMode working_;
-    bool heats_; /* whether a command above zero does */
+    bool heats_; /* whether a command above `zero_` does */
     bool fahrenheit_{false};
 };
 

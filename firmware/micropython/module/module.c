@@ -12,7 +12,7 @@
 
 /* wrapper.py has the same list. */
 enum { SIZE, INIT, TICK, FAULT, STATUS, RESTART, SAVE, LOAD, MODE };
-enum { TRACK = MODE + 1, TAKE_OVER, GAINS, FILTER, LIMITS };
+enum { TRACK = MODE + 1, TAKE_OVER, GAINS, FILTER, LIMITS, FOLLOW, PROFILE, PROGRESS };
 
 /* A native module has no C library. `volatile` keeps these from being compiled into themselves. */
 void *memcpy(void *to, const void *from, size_t size) {
@@ -58,6 +58,18 @@ static size_t run(int job, trimtab_loop *loop, void *data, size_t size) {
         return trimtab_set_filter(loop, (float)x[0]);
     case LIMITS:
         return trimtab_set_limits(loop, (float)x[0], (float)x[1]);
+#endif
+#ifdef TRIMTAB_PROFILE_TICKS
+    case FOLLOW:
+        x[0] = trimtab_follow(loop, x[1], x + 4);
+        return 0;
+    case PROFILE:
+        return trimtab_profile(loop, (uint8_t)x[0]);
+    case PROGRESS:
+        x[0] = trimtab_profile_tick(loop);
+        x[1] = TRIMTAB_PROFILE_TICKS;
+        x[2] = trimtab_profile_setpoint(loop);
+        return trimtab_profile_state(loop);
 #endif
     case MODE:
         return trimtab_set_mode(loop, (uint8_t)x[0]);

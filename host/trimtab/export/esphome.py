@@ -37,10 +37,12 @@ def sources(any_loop: Loop, name: str) -> dict[str, str]:
     return {f"{name}.yaml": device, **placed}
 
 
-def next_step(loop: Loop, name: str) -> str:
+def next_step(any_loop: Loop, name: str) -> str:
+    loop = any_loop.assisted()
+    back = f", and {reverse_full_scale(loop):g} fully on in reverse" * _both_ways(loop)
     return (
         f"Put your board, sensor and output in {name}.yaml, then `esphome run {name}.yaml`. "
-        f"It takes a command of {full_scale(loop.assisted()):g} to mean fully on: see full_scale."
+        f"It takes a command of {full_scale(loop):g} to mean fully on{back}: see full_scale."
     )
 
 
@@ -50,13 +52,41 @@ def full_scale(loop: AssistLoop) -> float:
 
     actuator = loop.actuator
     most = max(map(abs, actuator.range))
-    if actuator.relay:
+    if _to_its_ends(loop):
         return actuator.range[1]
     if actuator.unit == "%":
         return max(most, 100.0)
-    if not actuator.unit and loop.plant and loop.plant.model.endswith(".json"):
+    if not actuator.unit and _fitted(loop):
         return next((float(scale) for scale in FULL_SCALES if scale >= most), most)
     return most
+
+
+def reverse_full_scale(loop: AssistLoop) -> float:
+    return loop.actuator.range[0] if _to_its_ends(loop) else -full_scale(loop)
+
+
+def _to_its_ends(loop: AssistLoop) -> bool:
+    """Whether each output is fully on at its own end of the range, as a heater and a cooler are."""
+    (low, high), outlet = loop.actuator.range, loop.board.actuator
+    uneven = low < 0 < high and low != -high and not _fitted(loop)
+    return bool(loop.actuator.relay or (outlet.cooler if outlet else uneven))
+
+
+def _fitted(loop: AssistLoop) -> bool:
+    return bool(loop.plant and loop.plant.model.endswith(".json"))
+
+
+def _zero(loop: AssistLoop) -> float:
+    """The command at which every output is off."""
+    actuator, outlet = loop.actuator, loop.board.actuator
+    if not (actuator.relay or (outlet and outlet.cooler)):
+        return 0.0
+    low, high = actuator.range
+    return low if actuator.safe == high and high > 0 else actuator.safe
+
+
+def _both_ways(loop: AssistLoop) -> bool:
+    return loop.actuator.range[0] < _zero(loop)
 
 
 def _numbers(loop: AssistLoop) -> dict[str, Any]:
@@ -69,6 +99,8 @@ def _numbers(loop: AssistLoop) -> dict[str, Any]:
         "step": 10.0 ** math.floor(math.log10(loop.sensor.half / 100)),
         "raises": scaling.pid_of(loop).kp > 0,
         "full_scale": full_scale(loop),
+        "reverse_full_scale": reverse_full_scale(loop),
+        "zero": _zero(loop),
     }
 
 
@@ -78,7 +110,7 @@ def _resting(loop: AssistLoop, low: float, high: float) -> float:
 
 
 def _device(loop: AssistLoop, name: str) -> dict[str, Any]:
-    sensor, both_ways = loop.sensor, loop.actuator.range[0] < 0
+    sensor, both_ways = loop.sensor, _both_ways(loop)
     sensors = {f"{name}_reading": sensor.entity} | {
         f"{name}_input_{number}": signal.name if re.fullmatch(ENTITY, signal.name) else None
         for number, signal in enumerate(loop.inputs, 1)

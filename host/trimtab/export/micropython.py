@@ -6,7 +6,7 @@ import sys
 from trimtab.core.sources import FIRMWARE
 from trimtab.errors import Error
 from trimtab.export import library, mpy, naming, templates
-from trimtab.loop import Loop, rows, scaling
+from trimtab.loop import Loop, rows, scaling, timetable
 from trimtab.net.source import check_name
 
 FOLDER = FIRMWARE / "micropython"
@@ -31,6 +31,8 @@ def sources(loop: Loop, name: str, arch: str | None) -> dict[str, str | bytes]:
         "modes": scaling.MODES,
         "faults": rows.FAULTS,
         "flags": rows.FLAGS,
+        "states": timetable.STATES,
+        "actions": timetable.ACTIONS,
     }
     texts = library.Library(loop, naming.DEFAULT).files(device=False)
     texts |= templates.render(FOLDER / "module", values)
