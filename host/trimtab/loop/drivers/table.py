@@ -43,7 +43,7 @@ class TableKeys(AnalogPin):
     ) = None  # points of [volts, reading]
 
 
-class Curve(SensorDriver):
+class Piecewise(SensorDriver):
     """Any sensor whose reading is a rising or falling curve of its counts, from 0 to `full`."""
 
     full: int
@@ -79,7 +79,7 @@ class Curve(SensorDriver):
         }
 
 
-class Curved(Curve, Converted):
+class Curved(Piecewise, Converted):
     """One on an analog pin."""
 
     name = "table"

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from trimtab.loop.control import Signal
 from trimtab.loop.drivers import type_k
 from trimtab.loop.drivers.base import Constants, degrees
-from trimtab.loop.drivers.table import Curve, Values
+from trimtab.loop.drivers.table import Piecewise, Values
 from trimtab.loop.section import Section
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class ThermocoupleKeys(Section):
         return next(((name, pins) for name in CHIPS if (pins := getattr(self, name))), None)
 
 
-class ThermocoupleSensor(Curve):
+class ThermocoupleSensor(Piecewise):
     name, keys, full = "thermocouple", ThermocoupleKeys, 1 << 16
     needs = "max6675 or max31855 = { cs, sck, so }"
 

@@ -37,4 +37,4 @@ def millivolts(celsius: ArrayLike) -> NDArray[np.float64]:
     """With the other junction at 0 °C."""
     heat = np.asarray(celsius, float)
     bump = 0.1185976 * np.exp(-0.1183432e-3 * (heat - 126.9686) ** 2)
-    return np.where(heat < 0, polyval(heat, _COLD), polyval(heat, _HOT) + bump).astype(np.float64)
+    return np.asarray(np.where(heat < 0, polyval(heat, _COLD), polyval(heat, _HOT) + bump), float)
