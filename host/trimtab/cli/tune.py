@@ -85,9 +85,10 @@ def _model_of(path: Path, pid: "Pid") -> tuple[dict[str, Any] | None, list[str]]
     from trimtab.errors import Error
     from trimtab.fitting.identify import identify
     from trimtab.loop import read
+    from trimtab.plants.loading import with_profile
 
     try:
-        table, description = identify(read(path).assisted().replace(pid=pid))
+        table, description = identify(with_profile(read(path)).assisted().replace(pid=pid))
     except Error:
         return None, ["No physical model describes this plant, so [model] is left as it was."]
     rough = ["That is too rough to plan moves by, so the PID gets the bare setpoint."]
@@ -96,9 +97,10 @@ def _model_of(path: Path, pid: "Pid") -> tuple[dict[str, Any] | None, list[str]]
 
 def _first_weights(path: Path) -> list[str]:
     from trimtab.loop import edit, read
+    from trimtab.plants.loading import with_profile
     from trimtab.tune.priming import primed
 
-    loop, weights = read(path).assisted(), beside(path, FIRST_WEIGHTS)
+    loop, weights = with_profile(read(path)).assisted(), beside(path, FIRST_WEIGHTS)
     if primed(loop, weights) is loop:
         return []
     edit(path, {"net": {"weights": weights.name}})

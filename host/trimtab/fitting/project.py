@@ -21,6 +21,7 @@ from trimtab.loop.simulation import ScenarioSettings
 from trimtab.loop.template import loop_text
 from trimtab.plants.fitted import KNOBS, FittedModel, ModelFile
 from trimtab.plants.linear import linearise, of_models
+from trimtab.plants.loading import with_profile
 from trimtab.tune.pid import Tuning, tune
 from trimtab.tune.priming import primed
 
@@ -217,7 +218,7 @@ def around(
         turn = Sensor(range=experiment.wraps, unit=loop.sensor.unit, wraps=True)
         bare = loop.replace(sensor=turn, model=None, scenario=ScenarioSettings(kind="job"))
         loop = completing.completed(bare, loop)
-    loop = completing.completed(own, loop) if own else loop
+    loop = completing.completed(with_profile(own).assisted(), loop) if own else loop
     Controller(loop)  # refuses gains that a chip cannot hold
     loop = loop.replace(model=planning(loop, [model.physical, *model.rivals], model.usual))
     return Project(experiment, model, file, operating, loop, tuning, span, why, own)

@@ -88,7 +88,7 @@ def is_data(model: str) -> bool:
     return model in BUILT_IN or (model.endswith(".json") and not model.startswith(gym.PREFIX))
 
 
-def _with_profile(loop: Loop) -> Loop:
+def with_profile(loop: Loop) -> Loop:
     """The loop with the points of its profile's file in the file's place."""
     if not (loop.sensor and loop.profile and loop.profile.file):
         return loop
@@ -109,7 +109,7 @@ def _with_profile(loop: Loop) -> Loop:
 
 def complete(loop: Loop, run_code: bool = True) -> Loop:
     """The loop, with its crossover frequency worked out from the plant if it has none."""
-    loop = _with_profile(scaling.sized_for_weights(loop))
+    loop = with_profile(scaling.sized_for_weights(loop))
     if not (loop.plant and loop.pid) or loop.pid.crossover:
         return loop
     if not (run_code or is_data(loop.plant.model)):
