@@ -58,8 +58,9 @@ def without_gains(name, **changes):
         (starter("oven", "uno"), True, 25),
         (without_gains("heater"), True, 60),  # it starts warm, and rests below its range
         (without_gains("cooler"), False, 30),
+        (without_gains("tank"), True, 45),  # half open, its valve gives a seventh of the range
     ],
-    ids=["hot end", "still hot", "a long period", "oven", "heater", "cooler"],
+    ids=["hot end", "still hot", "a long period", "oven", "heater", "cooler", "tank"],
 )
 def test_a_slow_rig_is_taken_through_its_range_and_no_further(loop, rising, minutes):
     experiment = recorded(loop)
@@ -124,7 +125,7 @@ def test_nothing_closes_the_loop_without_gains(cli):
     cli("new", "--board", "uno")
     for words in (
         ("export", "-o", "c"),
-        ("export", "--format", "arduino", "-o", "c"),
+        ("export", "--format", "esphome", "-o", "c"),
         ("record", "--closed-loop", "-p", "virtual", "-o", "log.csv"),
     ):
         outcome = cli(*words, "hotend.toml")
@@ -135,13 +136,15 @@ def test_fit_completes_the_file_and_keeps_the_rest(cli):
     cli("new", "--board", "stm32f4", "-o", "rig.toml")
     path = Path("rig.toml")
     text = path.read_text("utf-8").replace("[board]\n", "[board]  # mine\n")
+    text += '[profile]\nfile = "melt.csv"\n'
+    Path("melt.csv").write_text("time,level\n0,25\n100,200\n")
     path.write_text(text.replace('"hotend"', '"hotend"\nnoise = 0.05'), "utf-8")
     before = read(path)
     advice = cli("record", path, "-p", "virtual", "-o", "log.csv").out.rpartition("trimtab ")[2]
     assert "--safe" in cli(*advice.split(), "--safe", 5, "--model", "linear").err
     assert cli(*advice.split(), "--model", "linear").code == 0
     after = read(path)
-    for key in "period", "sensor", "actuator", "board":
+    for key in "period", "sensor", "actuator", "board", "profile":
         assert getattr(after, key) == getattr(before, key)
     assert after.pid and after.model and "[board]  # mine" in path.read_text("utf-8")
     assert "--force" in cli(*advice.split()).err  # now it has gains to lose

@@ -24,6 +24,9 @@ LONGEST_STILL, LONGEST_STALL, WAIT = 8.0, 1.5, 1.5
 MOVED, GAINED = 0.005, 0.02  # the least that counts as an answer, and as headway
 JUMP, FASTEST = 0.15, 50.0  # a change in one sample that is both this large and this quick
 WARM, LOAN = 0.05, 0.15  # the fall that shows a warm start, and the unearned dose that it is lent
+# A stall is tried at this part of the command. A loose sensor then keeps as much of its reading. If
+# it keeps a part between these, the actuator is weak only low down, as many valves are.
+EASED, BENT = 0.8, (0.3, 0.6)
 SMOOTHING, NOISIEST = 0.03, 0.1  # the reading's filter, and the most that is put down to noise
 
 
@@ -88,7 +91,9 @@ class Watch:
         self._grain = _Grain(self._level)
         self._time, self._usual, self._band = 0.0, rest, MOVED
         self._ceiling = math.inf  # where the reading last went still
-        self._loan = LOAN
+        self._loan, self._trusted = LOAN, UNEARNED
+        self._eased: tuple[float, float] | None = None  # since when, and from what level
+        self._has_eased = False
         self._answered, self._ignored = rest, 0.0  # the command at the reading's last change
         self._pressing = False  # the experiment asks for all that it is allowed
         self._start_still()
@@ -113,9 +118,12 @@ class Watch:
         """The share of the full command that the reading has shown to be safe."""
         floor = min(self._lowest, 0.0) if self._started_warm else self._lowest
         moved = (self._level if self._one_way else self._highest) - floor
-        return min(max(UNEARNED, moved / WEAKEST), 1.0)
+        return min(max(self._trusted, moved / WEAKEST), 1.0)
 
     def allow(self, command: float) -> float:
+        if self._eased:
+            full = self._loop.actuator.bounds[self._way > 0]
+            return self._rest + EASED * UNEARNED * (full - self._rest)
         if self._silent_at is not None or self._stalled_at is not None:
             self._pressing = False
             return self._rest
@@ -149,6 +157,9 @@ class Watch:
         wander = min(12 * grain.noise * math.sqrt(smoothing), NOISIEST)
         self._band = max(MOVED, 1.5 * min(grain.smallest, GAINED), wander)
         resting = scaled < self._lowest + self._band  # a stopped motor reads exactly zero
+        if self._eased:
+            self._judge_bend(*self._eased)
+            return
         self._judge_silence(step, command, resting)
         self._judge_stillness(step, command, resting)
         self._judge_headway(step)
@@ -199,6 +210,20 @@ class Watch:
             self._pressed += step
             if self._pressed > LONGEST_STALL + self._delay:
                 self._stalled_at, self._floor, self._best = self._time, self._lowest, self._level
+                moved = self._level - self._lowest
+                if WEAKEST / 4 < moved < WEAKEST * UNEARNED and not self._has_eased:
+                    self._eased, self._has_eased = (self._time, self._level), True
+
+    def _judge_bend(self, since: float, level: float) -> None:
+        """A bent actuator is lent the command that should earn it more, by the power law seen."""
+        if self._time - since < LONGEST_STALL / 2 + self._delay:
+            return
+        self._eased, self._stalled_at, moved = None, self._time, level - self._lowest
+        self._start_still()
+        kept = (self._level - self._lowest) / moved
+        if BENT[0] < kept < BENT[1]:
+            self._trusted *= (0.75 * WEAKEST / moved) ** (math.log(EASED) / math.log(kept))
+            self._start_stall()
 
     def _silent(self) -> SensorDoubt:
         return SensorDoubt(
