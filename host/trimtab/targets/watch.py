@@ -16,6 +16,7 @@ from trimtab.targets.excitation import Span
 
 UNEARNED = 0.5  # the share of the full command that is given on trust
 WEAKEST = 0.3  # how far the reading must have moved to earn the full command
+NOTCHES = 32  # in that share. If it followed the reading smoothly, a fit would see a controller.
 SHORT = 0.35  # a reading that the most command leaves below this has stalled
 # Full command times time that must move a rig. One that is already high has less room for it, and
 # one that is driven both ways may have to break free of friction.
@@ -118,7 +119,7 @@ class Watch:
         """The share of the full command that the reading has shown to be safe."""
         floor = min(self._lowest, 0.0) if self._started_warm else self._lowest
         moved = (self._level if self._one_way else self._highest) - floor
-        return min(max(self._trusted, moved / WEAKEST), 1.0)
+        return min(max(self._trusted, round(NOTCHES * moved / WEAKEST) / NOTCHES), 1.0)
 
     def allow(self, command: float) -> float:
         if self._eased:
