@@ -35,10 +35,10 @@ extern const tt_storage hal_storage;
 typedef struct {
     /* Each is the sum of BOARD_ANALOG_SAMPLES conversions. One is spare: C has no empty array. */
     uint16_t analog[BOARD_ANALOG_COUNT + 1];
-    uint16_t encoder; /* wraps */
+    uint16_t encoder[BOARD_ENCODER_COUNT + !BOARD_ENCODER_COUNT]; /* each wraps */
 } hal_readings;
 
-/* Sets up the analog pins and the encoder. */
+/* Sets up the analog pins and the encoders. */
 void hal_connect(void);
 
 /* The readings for the tick that has come due. */
@@ -54,14 +54,28 @@ bool hal_get(uint8_t pin);
 void hal_pause(void);
 #endif
 
-#ifdef BOARD_PWM_PIN
+#ifdef BOARD_PWMS
+/* BOARD_PWMS lists BOARD_PWM_COUNT of these. They share one timer. */
+typedef struct {
+    uint8_t pin, channel;
+    bool directed, cooled;
+    uint8_t direction_pin, cooler_pin, cooler_channel;
+} hal_pwm;
+
 typedef struct {
     uint16_t duty; /* 0 to BOARD_PWM_STEPS */
     bool reverse;  /* the direction pin is high, or the cooler has the duty and the other is off */
 } hal_duty;
 
-void hal_start_pwm(hal_duty safe);
-void hal_drive(hal_duty output);
+/* They are started in order. */
+void hal_start_pwm(uint8_t index, hal_duty safe);
+void hal_drive(uint8_t index, hal_duty output);
+
+/* With only one, the compiler knows its pins. */
+static inline const hal_pwm *hal_pwm_at(uint8_t index) {
+    static const hal_pwm pwms[] = {BOARD_PWMS};
+    return &pwms[BOARD_PWM_COUNT > 1 ? index : 0];
+}
 #endif
 
 #endif

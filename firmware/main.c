@@ -9,19 +9,28 @@
 #include "wiring.h"
 #endif
 
+#ifdef TT_FIXED_GROUP
+#include "tt_loops.h"
+#endif
+
 volatile event_counts events;
 
 static tt_device device;
 static tt_outbox outbox;
 
 const tt_device_setup tt_board_setup = {
+#ifdef TT_FIXED_GROUP
+    .axes = tt_loop_axes,
+    .group_id = TT_LOOP_GROUP_ID,
+    .count = TT_DEVICE_AXES,
+#endif
     .storage = &hal_storage,
     .board = BOARD_NAME,
     .image_id = BOARD_IMAGE_ID,
     .period_us = BOARD_BEATS * BOARD_BEAT_MICROS,
 #ifdef BOARD_WIRED
     .wired = true,
-    .setpoint = BOARD_SETPOINT,
+    .setpoints = {BOARD_SETPOINTS},
     .arm_at_boot = BOARD_ARM_AT_BOOT,
 #endif
 };
@@ -53,19 +62,11 @@ static void read_clock(void) {
     }
 }
 
-#ifdef BOARD_WIRED
-static int16_t driven;
-
 static void drive(void) {
-    int16_t command = tt_device_command(&device, 0);
-    if (command != driven) {
-        driven = command;
-        wiring_drive(command);
-    }
-}
-#else
-static void drive(void) {}
+#ifdef BOARD_WIRED
+    wiring_drive(&device);
 #endif
+}
 
 /* A function of its own, with this name, so that the build can time it. */
 __attribute__((noinline, used)) void timer_tick(void) {
@@ -73,9 +74,9 @@ __attribute__((noinline, used)) void timer_tick(void) {
         read_clock(); /* only a real-time test reports when a tick ran */
     }
 #ifdef BOARD_WIRED
-    static tt_input reading;
-    wiring_read(&device, &reading);
-    tt_device_tick(&device, &reading, now);
+    static tt_input readings[TT_DEVICE_AXES];
+    wiring_read(&device, readings);
+    tt_device_tick(&device, readings, now);
     drive();
 #else
     tt_device_tick(&device, NULL, now);
@@ -121,8 +122,7 @@ static bool give_byte(void *unused, uint8_t byte) {
 int main(void) {
     hal_init();
 #ifdef BOARD_WIRED
-    driven = tt_loop_config.safe[0];
-    wiring_connect(driven);
+    wiring_connect();
 #endif
     tt_device_init(&device, &tt_board_setup);
     hal_start();

@@ -2,10 +2,6 @@
 
 enum { SPARE_POLLS = 16 }; /* turns of the main loop after the last byte, for a save to move on */
 
-static const tt_config *config_of(const void *device) {
-    return ((const tt_device *)device)->setup->config;
-}
-
 size_t tt_virtual_size(void) {
     return sizeof(tt_device);
 }
@@ -30,18 +26,29 @@ size_t tt_virtual_exchange(void *device, const uint8_t *received, size_t count, 
     return length;
 }
 
-void tt_virtual_tick(void *device, const tt_units *units, const double *given, uint32_t now) {
-    tt_input reading = {0};
-    if (given != NULL) {
-        tt_units_encode(units, config_of(device), given, &reading);
+void tt_virtual_tick(void *device, const tt_units *units, const double *given, size_t width,
+                     uint32_t now) {
+    const tt_device_setup *setup = ((const tt_device *)device)->setup;
+    tt_input readings[TT_DEVICE_AXES] = {0};
+    for (uint8_t i = 0; given != NULL && i < setup->count; i++) {
+        double own[TT_GIVEN_INPUTS + TT_MAX_INPUTS] = {0};
+        for (size_t column = 0; column < width; column++) {
+            own[column] = given[i * width + column];
+        }
+        tt_units_encode(&units[i], setup->axes[i].config, own, &readings[i]);
     }
-    tt_device_tick(device, given != NULL ? &reading : NULL, now);
+    tt_device_tick(device, given != NULL ? readings : NULL, now);
 }
 
 bool tt_virtual_pins(const void *device, const tt_units *units, double *commands) {
-    const tt_config *config = config_of(device);
-    for (uint8_t k = 0; k < config->commands; k++) {
-        commands[k] = tt_units_command(units, config, k, tt_device_command(device, k));
+    const tt_device_setup *setup = ((const tt_device *)device)->setup;
+    uint8_t index = 0;
+    for (uint8_t i = 0; i < setup->count; i++) {
+        const tt_config *config = setup->axes[i].config;
+        for (uint8_t k = 0; k < config->commands; k++, index++) {
+            commands[index] =
+                tt_units_command(&units[i], config, k, tt_device_command(device, index));
+        }
     }
     return tt_device_driving(device);
 }

@@ -123,7 +123,9 @@ static inline void tt_control_init(tt_control *control, const tt_config *config)
     control->config = config;
     tt_control_reset(control);
 }
+#ifndef tt_control_config
 #define tt_control_config(control) ((control)->config)
+#endif
 #endif
 
 /* How far the profile has got. */

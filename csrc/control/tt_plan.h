@@ -66,6 +66,7 @@ typedef struct {
 
 /* At rest at `level`, and for a long time past. */
 TT_STAGE void tt_plan_start(tt_plan *plan, const tt_plan_config *config, int32_t level) {
+    config = TT_REFOLDED(config, plan);
     TT_NEAR(plan);
     plan->now.level = plan->slow = plan->reference = level;
     plan->now.rate = plan->now.accel = 0;

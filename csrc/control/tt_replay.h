@@ -52,6 +52,7 @@ static inline bool tt_replay_idle(const tt_replay *replay) {
 
 static inline void tt_replay_store(tt_replay *replay, const tt_replay_config *config,
                                    uint8_t width) {
+    config = TT_REFOLDED(config, replay);
     const int16_t *next = replay->next;
     bool moved = false;
     for (uint8_t i = 0; i < width; i++) {

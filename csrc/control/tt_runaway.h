@@ -178,6 +178,7 @@ TT_INLINE bool tt_runaway_believe(tt_runaway *s, const tt_runaway_config *config
  * and `fresh` says that the reading has just changed. */
 TT_STAGE void tt_runaway_judge(tt_runaway *s, const tt_runaway_config *config, tt_ticks *waited,
                                int32_t level, int32_t setpoint, int32_t rate, bool fresh) {
+    config = TT_REFOLDED(config, supervisor_runaway);
     TT_NEAR(s);
     const int8_t side = (int8_t)(config->side ? config->side : setpoint < config->rest ? -1 : 1);
     const bool turned = side != s->side;

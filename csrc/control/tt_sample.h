@@ -67,6 +67,7 @@ TT_INLINE tt_state tt_sample_state(const tt_config *config, const int16_t *x) {
 
 /* From a sample to the net's inputs, in place. */
 TT_STAGE void tt_sample_squash(const tt_config *config, int16_t *x) {
+    config = TT_REFOLDED(config, config);
     if (config->sense.wraps) { /* the level would jump once a turn */
         x[0] = 0;
     }

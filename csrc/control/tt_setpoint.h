@@ -122,6 +122,7 @@ TT_INLINE bool tt_setpoint_ramp(tt_setpoint *s, const tt_setpoint_config *config
 /* `given` is the setpoint, Q24. On the first tick `value` is the reading. */
 TT_STAGE void tt_setpoint_step(tt_setpoint *s, const tt_setpoint_config *config, int32_t given,
                                const tt_input *in, uint8_t unit, bool first, bool planning) {
+    config = TT_REFOLDED(config, setpoint);
     TT_NEAR(s);
     const int32_t value = tt_q24_clamp(given, config->low, config->high);
     s->held = value != given;

@@ -1,5 +1,7 @@
 /* How large the control structs are. A chip build defines TT_FIXED_LOOP and supplies tt_loop.h,
- * which gives one loop's exact sizes; the host takes the largest that it supports. */
+ * which gives one loop's exact sizes; the host takes the largest that it supports. With
+ * TT_FIXED_GROUP, tt_loop.h gives the largest that any axis needs, and each has its own settings.
+ */
 #ifndef TT_SIZES_H
 #define TT_SIZES_H
 
@@ -12,9 +14,13 @@
 #define TT_SPARE_LANES 0
 typedef TT_LOOP_TICKS tt_ticks;
 typedef TT_LOOP_MASK tt_mask;
+#elif defined(TT_FIXED_GROUP)
+#include "tt_loop.h"
+#define TT_SPARE_LANES 0
+typedef TT_LOOP_TICKS tt_ticks;
+typedef TT_LOOP_MASK tt_mask;
 #else
-#define TT_SPARE_LANES 7 /* an output's bias may take a whole vector */
-#define TT_FOLDED(settings, constant) (settings)
+#define TT_SPARE_LANES 7   /* an output's bias may take a whole vector */
 /* cffi: begin */
 typedef uint32_t tt_ticks; /* a stage's count of ticks, as wide as its settings need */
 typedef uint64_t tt_mask;  /* a bit for each term that is refined */
@@ -39,6 +45,16 @@ typedef uint64_t tt_mask;  /* a bit for each term that is refined */
 #define TT_MAX_POINTS 256  /* words of the profile's points, two each */
 #define TT_MAX_LATE 8      /* slots in its dead time */
 /* cffi: end */
+#endif
+
+#ifndef TT_FOLDED
+#define TT_FOLDED(settings, constant) (settings)
+#endif
+
+/* For a stage that is not inlined. On a board, a group's tt_loop.h gives its settings again:
+ * as constants where the axes agree, and otherwise as those of the axis in hand. */
+#ifndef TT_REFOLDED
+#define TT_REFOLDED(settings, member) (settings)
 #endif
 
 #endif

@@ -197,6 +197,8 @@ typedef struct {
 TT_STAGE uint8_t tt_supervisor_step(tt_supervisor *s, const tt_supervisor_config *config,
                                     const tt_model_config *model, const tt_tuning *tuning,
                                     const tt_observed *seen, int16_t *command) {
+    config = TT_REFOLDED(config, supervisor);
+    model = TT_REFOLDED(model, model);
     TT_NEAR(s);
     const int32_t drive = (int32_t)*command - seen->safe;
     const int8_t way = (int8_t)(drive == 0 ? 0 : (drive > 0) != tuning->reverse ? 1 : -1);

@@ -7,28 +7,34 @@ TT_SHARED void zero_bytes(void *memory, size_t size) {
     }
 }
 
-static void rest_output(tt_device *device) {
-    const tt_config *config = tt_device_config(device);
-    zero_bytes(&device->output, sizeof device->output);
-    device->output.fault = device->control.run.fault;
-    for (uint8_t k = 0; k < config->commands; k++) {
-        device->output.command[k] = tt_safe(config, k);
+static void rest_outputs(tt_device *device) {
+    TT_EACH_AXIS(device) {
+        const tt_config *config = tt_device_config(device);
+        tt_device_axis *axis = tt_device_in_hand(device);
+        zero_bytes(&axis->last.output, sizeof axis->last.output);
+        axis->last.output.fault = axis->control.run.fault;
+        for (uint8_t k = 0; k < config->commands; k++) {
+            axis->last.output.command[k] = tt_safe(config, k);
+        }
     }
 }
 
 void tt_device_init(tt_device *device, const tt_device_setup *setup) {
-    zero_bytes(device, offsetof(tt_device, control));
+    zero_bytes(device, offsetof(tt_device, axes) + offsetof(tt_device_axis, control));
 #ifndef TT_FIXED_BOARD
     device->setup = setup;
 #endif
     device->link.timeout = TT_DEFAULT_TIMEOUT;
 #ifdef TT_FIXED_LOOP
-    tt_control_init(&device->control, &tt_loop_config);
+    tt_control_init(tt_device_control(device), &tt_loop_config);
 #else
-    tt_control_init(&device->control, setup->config);
+    TT_EACH_AXIS(device) {
+        zero_bytes(device->axis, offsetof(tt_device_axis, control));
+        tt_control_init(tt_device_control(device), setup->axes[each].config);
+    }
 #endif
     tt_memory_mount(device);
-    rest_output(device);
+    rest_outputs(device);
     if (setup->arm_at_boot) {
         tt_device_arm(device);
 #ifndef TT_WITHOUT_PROFILE
@@ -42,36 +48,55 @@ bool tt_device_driving(const tt_device *device) {
 }
 
 int16_t tt_device_command(const tt_device *device, uint8_t index) {
+#ifndef TT_FIXED_LOOP
+    if (tt_device_count(device) > 1) {
+        index = index < tt_device_count(device) ? index : 0;
+        return tt_device_driving(device) ? device->axes[index].last.output.command[0]
+                                         : tt_device_setup_of(device)->axes[index].safe;
+    }
+#endif
     const tt_config *config = tt_device_config(device);
     uint8_t k = index < config->commands ? index : 0;
-    return tt_device_driving(device) ? device->output.command[k] : tt_safe(config, k);
+    return tt_device_driving(device) ? device->axes[0].last.output.command[k] : tt_safe(config, k);
 }
 
 uint8_t tt_device_take_pins(tt_device *device, uint8_t state) {
-    if (!tt_device_setup_of(device)->wired ||
-        (state == TT_STATE_ARMED && tt_device_config(device)->no_gains)) {
-        return TT_STATUS_UNSUPPORTED;
+    TT_EACH_AXIS(device) {
+        if (!tt_device_setup_of(device)->wired ||
+            (state == TT_STATE_ARMED && tt_device_config(device)->no_gains)) {
+            return TT_STATUS_UNSUPPORTED;
+        }
     }
     if (device->state == state) {
         return TT_STATUS_OK;
     }
     if (device->state == TT_STATE_MANUAL) {
-        tt_control_take_over(&device->control, device->control.run.command[0]);
+        TT_EACH_AXIS(device) {
+            tt_control *control = tt_device_control(device);
+            tt_control_take_over(control, control->run.command[0]);
+        }
+        tt_device_regroup(device);
         device->state = state;
         return TT_STATUS_OK;
     }
     if (device->state != TT_STATE_DISARMED) {
         return TT_STATUS_WRONG_STATE;
     }
-    if (device->control.run.fault != TT_FAULT_NONE) {
+    if (tt_device_faulted(device)) {
         return TT_STATUS_FAULTED;
     }
     if (tt_store_erasing(&device->store)) {
         return TT_STATUS_BUSY;
     }
-    tt_control_restart(&device->control);
-    rest_output(device);
-    device->manual = device->output.command[0];
+    TT_EACH_AXIS(device) {
+        tt_control_restart(tt_device_control(device));
+    }
+    tt_device_regroup(device);
+    rest_outputs(device);
+    TT_EACH_AXIS(device) {
+        tt_device_axis *axis = tt_device_in_hand(device);
+        axis->manual = axis->last.output.command[0];
+    }
     device->state = state;
     return TT_STATUS_OK;
 }
@@ -90,7 +115,7 @@ bool tt_device_profile(tt_device *device, uint8_t action) {
         return true;
     }
     return (action != TT_PROFILE_START || tt_device_arm(device)) &&
-           tt_control_profile(&device->control, action);
+           tt_control_profile(tt_device_control(device), action);
 }
 #endif
 
@@ -102,16 +127,16 @@ void tt_device_stop(tt_device *device, uint8_t why) {
         tt_memory_restore(device);
     }
 #ifndef TT_WITHOUT_PROFILE
-    if (tt_profile_leads(device->control.profile.state)) {
-        tt_control_profile(&device->control, TT_PROFILE_ABORT);
+    if (tt_profile_leads(tt_device_control(device)->profile.state)) {
+        tt_control_profile(tt_device_control(device), TT_PROFILE_ABORT);
     }
 #endif
     device->state = TT_STATE_DISARMED;
     device->leased = false;
-    if (TT_MAY_DRIVE) {
-        device->low = device->high = 0;
+    for (uint8_t i = 0; TT_MAY_DRIVE && i < tt_device_count(device); i++) {
+        device->axes[i].low = device->axes[i].high = 0;
     }
-    rest_output(device);
+    rest_outputs(device);
 }
 
 void tt_device_lose_host(tt_device *device, uint8_t why) {
@@ -122,9 +147,10 @@ void tt_device_lose_host(tt_device *device, uint8_t why) {
     device->link.every = 0;
 }
 
-void tt_device_set_setpoint(tt_device *device, int32_t setpoint) {
-    device->unsaved |= setpoint != device->setpoint;
-    device->setpoint = setpoint;
+void tt_device_set_setpoint(tt_device *device, uint8_t index, int32_t setpoint) {
+    tt_device_axis *axis = &device->axes[index < tt_device_count(device) ? index : 0];
+    device->unsaved |= setpoint != axis->setpoint;
+    axis->setpoint = setpoint;
 }
 
 void tt_device_overrun(tt_device *device, uint32_t lost) {
@@ -148,7 +174,7 @@ bool tt_device_poll(tt_device *device, uint32_t now) {
 static void tick_realtime(tt_device *device, uint32_t now) {
     tt_link *link = &device->link;
     if (link->reply == 0) {
-        tt_control_step(&device->control, &device->input, &device->output);
+        tt_device_step(device);
         link->ran_at = now;
         link->ran_on = device->ticks;
         link->reply = TT_KIND_OUTPUT;
@@ -156,45 +182,60 @@ static void tick_realtime(tt_device *device, uint32_t now) {
     }
 }
 
-static bool out_of_bounds(const tt_device *device) {
-    const tt_input *in = &device->input;
-    return device->low < device->high &&
-           ((in->flags & TT_INVALID) || in->measurement < device->low ||
-            in->measurement > device->high);
+static bool out_of_bounds(const tt_device_axis *axis) {
+    const tt_input *in = &axis->last.input;
+    return axis->low < axis->high && ((in->flags & TT_INVALID) || in->measurement < axis->low ||
+                                      in->measurement > axis->high);
 }
 
 /* The command changes only on a sampled tick, so that the samples are a true log of it. A slew or a
  * relay has its own times to keep. */
 static void drive_by_hand(tt_device *device, bool sampled) {
-    const tt_limit_config *limit = &tt_device_config(device)->limit;
-    tt_control *control = &device->control;
+    const tt_config *config = tt_device_config(device);
+    const tt_limit_config *limit = &config->limit;
+    tt_device_axis *axis = tt_device_in_hand(device);
+    tt_control *control = &axis->control;
     int16_t *command = &control->run.command[0];
-    if (tt_limit_slews(limit) && *command != device->manual) {
-        *command = tt_limit_to(
-            tt_limit_window(limit, &control->tuning, *command, &control->run.owed), device->manual);
-    } else if (sampled || tt_device_config(device)->relay.cycle) {
-        *command = device->manual;
+    if ((tt_limit_slews(limit) || config->relay.cycle) && !tt_device_own_tick(device)) {
+        return;
     }
-    device->output.command[0] = tt_control_output(control, *command);
+    if (tt_limit_slews(limit) && *command != axis->manual) {
+        *command = tt_limit_to(
+            tt_limit_window(limit, &control->tuning, *command, &control->run.owed), axis->manual);
+    } else if (sampled || config->relay.cycle) {
+        *command = axis->manual;
+    }
+    axis->last.output.command[0] = tt_control_output(control, *command);
 }
 
-static void tick_wired(tt_device *device, const tt_input *reading) {
+static void tick_wired(tt_device *device, const tt_input *readings) {
     tt_link *link = &device->link;
-    bool sampled = link->every != 0 && --link->countdown == 0;
-    device->input = *reading;
-    device->input.setpoint = tt_device_setpoint(device);
-    device->input.flags = (uint8_t)((reading->flags & TT_INVALID) | TT_WIDE);
-    if (out_of_bounds(device)) {
+    const bool sampled = link->every != 0 && --link->countdown == 0;
+    bool astray = false;
+    TT_EACH_AXIS(device) {
+        tt_device_axis *axis = tt_device_in_hand(device);
+        const int32_t setpoint = tt_device_setpoint(device);
+        axis->last.input = readings[each];
+        axis->last.input.setpoint = setpoint;
+        axis->last.input.flags = (uint8_t)((readings[each].flags & TT_INVALID) | TT_WIDE);
+        astray |= out_of_bounds(axis);
+    }
+    if (astray) {
         tt_device_stop(device, TT_STOP_BOUNDS);
     } else if (device->state == TT_STATE_ARMED) {
-        device->control.hold = device->held || tt_store_saving(&device->store);
-        tt_control_step(&device->control, &device->input, &device->output);
-        device->unsaved |= !device->control.hold;
-        if (tt_control_progress(&device->control).state == TT_PROFILE_DONE) {
+        const bool hold = device->held || tt_store_saving(&device->store);
+        for (uint8_t i = 0; i < tt_device_count(device); i++) {
+            device->axes[i].control.hold = hold;
+        }
+        device->unsaved |= !hold;
+        tt_device_step(device);
+        if (tt_control_progress(tt_device_control(device)).state == TT_PROFILE_DONE) {
             tt_device_stop(device, TT_STOP_ASKED);
         }
     } else if (device->state == TT_STATE_MANUAL) {
-        drive_by_hand(device, sampled || link->every == 0);
+        TT_EACH_AXIS(device) {
+            drive_by_hand(device, sampled || link->every == 0);
+        }
     }
     if (sampled) {
         link->countdown = link->every;
@@ -202,11 +243,11 @@ static void tick_wired(tt_device *device, const tt_input *reading) {
     }
 }
 
-void tt_device_tick(tt_device *device, const tt_input *reading, uint32_t now) {
+void tt_device_tick(tt_device *device, const tt_input *readings, uint32_t now) {
     device->ticks++;
     if (device->state == TT_STATE_REALTIME) {
         tick_realtime(device, now);
-    } else if (reading != NULL && device->state <= TT_STATE_MANUAL) {
-        tick_wired(device, reading);
+    } else if (readings != NULL && device->state <= TT_STATE_MANUAL) {
+        tick_wired(device, readings);
     }
 }

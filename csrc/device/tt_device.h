@@ -13,6 +13,8 @@
  *         drive(tt_device_driving(&device), tt_device_command(&device, 0));
  *     }
  *
+ * It holds one loop, or the axes of a group. They are armed, stopped, tested and saved together.
+ *
  * Call all of these from one context, never from an interrupt. None waits for anything. While the
  * pins are driven, every call but the tick is short, so neither the link nor a save holds one up.
  * `now` is a free-running count of microseconds, which may start anywhere and wraps at 2^32. */
@@ -26,21 +28,42 @@
 #include "tt_frame.h"
 #include "tt_store.h"
 
+#ifdef TT_FIXED_LOOP
+#define TT_DEVICE_AXES 1
+#else
+#include "tt_axis.h"
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 /* cffi: begin */
+#ifndef TT_DEVICE_AXES
+#define TT_DEVICE_AXES 6
+#endif
+
+#ifndef TT_FIXED_LOOP
+typedef struct {
+    const tt_config *config;
+    const char *name; /* the host sees the first 12 characters */
+    tt_axis_config place;
+    int16_t safe; /* as in `config` */
+} tt_axis_setup;
+#endif
+
 typedef struct {
 #ifndef TT_FIXED_LOOP
-    const tt_config *config;
+    const tt_axis_setup *axes;
+    uint32_t group_id; /* checksum of their places */
+    uint8_t count;
 #endif
     const tt_storage *storage; /* NULL if the board cannot remember */
     const char *board;         /* its name; the host sees the first 12 characters */
     uint32_t image_id;         /* identifies the build, so that a flash can be confirmed */
     uint32_t period_us;        /* of the timer that calls tt_device_tick; 0 if there is none */
-    int32_t setpoint;          /* Q24; holds until a host or a saved state gives another */
-    bool wired;                /* a sensor and an actuator are attached, so it can be armed */
+    int32_t setpoints[TT_DEVICE_AXES]; /* Q24; until a host or a saved state gives others */
+    bool wired; /* a sensor and an actuator are attached, so it can be armed */
     bool arm_at_boot;
 } tt_device_setup;
 /* cffi: end */
@@ -75,29 +98,45 @@ typedef struct {
 } tt_link;
 
 typedef struct {
+#ifdef TT_FIXED_LOOP
+    struct {
+        tt_input input;
+        tt_output output;
+    } last;
+#else
+    tt_axis last; /* the signals of the last tick */
+#endif
+    int32_t setpoint;
+    int32_t low, high; /* a reading outside these releases the pins; equal for no bounds */
+    int16_t manual;    /* the host's command */
+    tt_control control;
+} tt_device_axis;
+
+typedef struct {
     tt_link link;
     tt_store store;
 #ifndef TT_FIXED_BOARD
     const tt_device_setup *setup;
 #endif
-    tt_input input; /* of the last tick */
-    tt_output output;
-    int32_t setpoint;
-    int32_t low, high; /* a reading outside these releases the pins; equal for no bounds */
+#ifndef TT_FIXED_LOOP
+    tt_device_axis *axis; /* the one in hand, */
+    uint8_t chosen;       /* and its index */
+    uint8_t loading;      /* the one whose weights are arriving */
+    tt_group group;
+#endif
     uint32_t now;
     uint32_t ticks; /* of the timer since boot, lost ones included */
     uint32_t overruns;
     uint32_t second_at;     /* when `unsaved_for` last counted */
     uint32_t unsaved_for;   /* seconds */
     uint32_t autosave_wait; /* seconds */
-    int16_t manual;         /* the host's command */
     uint8_t state;          /* tt_activity */
     uint8_t resume;         /* the state that follows an upload */
     uint8_t stop;           /* tt_stop */
     bool leased;            /* the pins are driven only while the host is heard */
     bool held;              /* the host is reading the weights */
     bool unsaved;
-    tt_control control;
+    tt_device_axis axes[TT_DEVICE_AXES];
 } tt_device;
 
 /* Start disarmed unless `arm_at_boot`, from the newest state saved for this loop. `setup` and what
@@ -114,10 +153,10 @@ bool tt_device_transmit(tt_device *device, uint8_t *byte);
  * by one step. Returns false if nothing is left to do until the next byte or tick. */
 bool tt_device_poll(tt_device *device, uint32_t now);
 
-/* The timer's tick: call it every period, armed or not. Of `reading`, only the measurement, the
- * inputs and TT_INVALID are used, and the measurement is Q24. It is NULL on a board that is not
- * wired. */
-void tt_device_tick(tt_device *device, const tt_input *reading, uint32_t now);
+/* The timer's tick: call it every period, armed or not. There is one of `readings` for each axis,
+ * or it is NULL on a board that is not wired. Only the measurement, which is Q24, the axis's own
+ * inputs and TT_INVALID are used. */
+void tt_device_tick(tt_device *device, const tt_input *readings, uint32_t now);
 
 /* Count timer ticks that were lost because an earlier one ran late. */
 void tt_device_overrun(tt_device *device, uint32_t lost);
@@ -125,13 +164,14 @@ void tt_device_overrun(tt_device *device, uint32_t lost);
 /* Whether the loop is armed. If not, the pins must rest in their safe state. */
 bool tt_device_driving(const tt_device *device);
 
-/* The command for the pins, in Q15: the safe one unless the loop is armed. */
+/* The command for the pins, in Q15: the safe one unless the loop is armed. `index` is that of a
+ * group's axis, or of a policy's command. */
 int16_t tt_device_command(const tt_device *device, uint8_t index);
 
 /* For a program that needs no host. Arming returns false if it cannot start now. The setpoint is
  * Q24, and the controller decides how far beyond the sensor's range to follow it. */
 bool tt_device_arm(tt_device *device);
-void tt_device_set_setpoint(tt_device *device, int32_t setpoint);
+void tt_device_set_setpoint(tt_device *device, uint8_t index, int32_t setpoint);
 
 /* For a loop with a profile, a tt_profile_action. Starting also arms, and the end of the profile or
  * an abort disarms. False if it cannot be done now. With `arm_at_boot`, it starts at boot. */

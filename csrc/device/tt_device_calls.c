@@ -60,18 +60,24 @@ static uint8_t take_pins(tt_device *device, uint8_t state) {
         return TT_STATUS_UNSUPPORTED;
     }
     uint16_t timeout_ms = (uint16_t)get(device, 2);
-    int32_t low = (int32_t)get(device, 4);
-    int32_t high = (int32_t)get(device, 4);
-    bool bounded = timeout_ms != 0 && low < high && !tt_device_config(device)->policy;
-    if (state == TT_STATE_MANUAL && !bounded) {
-        return TT_STATUS_BAD_VALUE;
+    int32_t low[TT_DEVICE_AXES] = {0}, high[TT_DEVICE_AXES] = {0};
+    TT_EACH_AXIS(device) {
+        low[each] = (int32_t)get(device, 4);
+        high[each] = (int32_t)get(device, 4);
+        bool bounded =
+            timeout_ms != 0 && low[each] < high[each] && !tt_device_config(device)->policy;
+        if (state == TT_STATE_MANUAL && !bounded) {
+            return TT_STATUS_BAD_VALUE;
+        }
     }
     uint8_t status = tt_device_take_pins(device, state);
     if (status == TT_STATUS_OK) {
         device->leased = timeout_ms != 0;
         device->link.timeout = timeout_ms ? timeout_ms * UINT32_C(1000) : TT_DEFAULT_TIMEOUT;
-        device->low = low;
-        device->high = high;
+        for (uint8_t i = 0; i < tt_device_count(device); i++) {
+            device->axes[i].low = low[i];
+            device->axes[i].high = high[i];
+        }
     }
     return status;
 }
@@ -84,7 +90,8 @@ static uint8_t profile(tt_device *device) {
         return TT_STATUS_UNSUPPORTED;
     }
     if (tt_device_testing(device)) {
-        return tt_control_profile(&device->control, action) ? TT_STATUS_OK : TT_STATUS_WRONG_STATE;
+        return tt_control_profile(tt_device_control(device), action) ? TT_STATUS_OK
+                                                                     : TT_STATUS_WRONG_STATE;
     }
     if (action == TT_PROFILE_START && device->state != TT_STATE_ARMED) {
         const uint8_t status = take_pins(device, TT_STATE_ARMED);
@@ -97,15 +104,20 @@ static uint8_t profile(tt_device *device) {
 #endif
 
 static int16_t limited(const tt_device *device, int16_t command) {
-    const tt_tuning *tuning = &device->control.tuning;
+    const tt_tuning *tuning = &tt_device_control(device)->tuning;
     return (int16_t)tt_clamp(command, tuning->low[0], tuning->high[0]);
 }
 
-static uint8_t drive(tt_device *device) {
+static uint8_t drive(tt_device *device, bool whole) {
     if (!TT_MAY_DRIVE || device->state != TT_STATE_MANUAL) {
         return TT_STATUS_WRONG_STATE;
     }
-    device->manual = limited(device, (int16_t)get(device, 2));
+    const uint8_t addressee = tt_device_chosen(device);
+    TT_EACH_AXIS(device) {
+        if (whole || each == addressee) {
+            tt_device_in_hand(device)->manual = limited(device, (int16_t)get(device, 2));
+        }
+    }
     return TT_STATUS_OK;
 }
 
@@ -133,12 +145,12 @@ static uint8_t tune(tt_device *device) {
     for (uint8_t i = 0; i < (uint8_t)sizeof tuning; i++) {
         ((uint8_t *)&tuning)[i] = (uint8_t)get(device, travels(config, i));
     }
-    if (!tt_control_retune(&device->control, &tuning)) {
+    if (!tt_control_retune(tt_device_control(device), &tuning)) {
         return TT_STATUS_BAD_VALUE;
     }
-    keep_to_limits(device, &device->manual);
+    keep_to_limits(device, &tt_device_in_hand(device)->manual);
     if (!config->relay.cycle) {
-        keep_to_limits(device, &device->output.command[0]);
+        keep_to_limits(device, &tt_device_in_hand(device)->last.output.command[0]);
     }
     device->unsaved = true;
     return TT_STATUS_OK;
@@ -162,6 +174,9 @@ static uint8_t load(tt_device *device) {
         device->resume = device->state;
         device->state = TT_STATE_LOADING;
         device->link.cursor = 0;
+#ifndef TT_FIXED_LOOP
+        device->loading = device->chosen;
+#endif
     }
     return status;
 }
@@ -172,6 +187,11 @@ static uint8_t write_weights(tt_device *device) {
     if (device->state != TT_STATE_LOADING) {
         return TT_STATUS_WRONG_STATE;
     }
+#ifndef TT_FIXED_LOOP
+    if (device->loading != device->chosen) {
+        return TT_STATUS_WRONG_STATE;
+    }
+#endif
     if (get(device, 2) != *cursor) {
         return TT_STATUS_BAD_VALUE;
     }
@@ -212,16 +232,38 @@ static uint8_t teach(tt_device *device) {
     for (uint8_t k = 0; k < config->commands; k++) {
         targets[k] = (int16_t)get(device, 2);
     }
-    device->control.hold = false;
-    tt_control_teach(&device->control, targets);
+    tt_device_control(device)->hold = false;
+    tt_control_teach(tt_device_control(device), targets);
     device->unsaved = true;
     return TT_STATUS_OK;
 }
 
-uint8_t tt_call_run(tt_device *device, uint8_t call) {
+/* Only a test restarts one axis by itself. */
+static void clear_fault(tt_device *device, bool whole) {
+    if (whole || !tt_device_testing(device)) {
+        tt_device_restart(device);
+    } else {
+        tt_control_restart(tt_device_control(device));
+    }
+    if (get(device, 1) && tt_device_testing(device)) {
+        tt_control_take_over(tt_device_control(device), (int16_t)get(device, 2));
+    }
+}
+
+/* Puts a call's axis in hand, or the first, and gives the call alone. A lone loop has no axes, so
+ * to it such a call is one that it does not know. */
+TT_INLINE uint8_t address(tt_device *device, uint8_t addressed) {
+    const uint8_t axis = addressed >> TT_CALL_BITS;
+    const bool known = tt_device_count(device) > 1 && axis > 0 && axis <= tt_device_count(device);
+    tt_device_choose(device, known ? (uint8_t)(axis - 1) : 0);
+    return known ? addressed & ((1U << TT_CALL_BITS) - 1) : addressed;
+}
+
+uint8_t tt_call_run(tt_device *device, uint8_t addressed) {
+    const uint8_t call = address(device, addressed);
     switch (call) {
-    case TT_CALL_HELLO:
-        return hello(device);
+    case TT_CALL_HELLO: /* to an axis, it only asks who that is */
+        return call == addressed ? hello(device) : (uint8_t)TT_STATUS_OK;
     case TT_CALL_BEGIN:
         return begin(device);
     case TT_CALL_ARM:
@@ -229,7 +271,7 @@ uint8_t tt_call_run(tt_device *device, uint8_t call) {
     case TT_CALL_MANUAL:
         return take_pins(device, TT_STATE_MANUAL);
     case TT_CALL_DRIVE:
-        return drive(device);
+        return drive(device, call == addressed);
     case TT_CALL_TUNE:
         return tune(device);
     case TT_CALL_READ:
@@ -252,14 +294,10 @@ uint8_t tt_call_run(tt_device *device, uint8_t call) {
         tt_device_stop(device, TT_STOP_ASKED);
         break;
     case TT_CALL_CLEAR:
-        tt_control_restart(&device->control);
-        if (get(device, 1) && tt_device_testing(device)) {
-            tt_control_take_over(&device->control, (int16_t)get(device, 2));
-        }
-        device->output.fault = TT_FAULT_NONE;
+        clear_fault(device, call == addressed);
         break;
     case TT_CALL_SETPOINT:
-        tt_device_set_setpoint(device, (int32_t)get(device, 4));
+        tt_device_set_setpoint(device, tt_device_chosen(device), (int32_t)get(device, 4));
         break;
     case TT_CALL_WATCH:
         device->link.every = (uint16_t)get(device, 2);
@@ -277,31 +315,45 @@ uint8_t tt_call_run(tt_device *device, uint8_t call) {
     return TT_STATUS_OK;
 }
 
-static void put_identity(tt_device *device) {
+/* A whole group gives that of its first axis, under the board's name, and then its own. */
+static void put_identity(tt_device *device, bool whole) {
     const tt_config *config = tt_device_config(device);
     const tt_device_setup *setup = tt_device_setup_of(device);
     put(device, TT_PROTOCOL, 1);
     put(device, TT_CORE_ID, 4);
     put(device, config->loop_id, 4);
     put(device, config->weights_id, 4);
-    put(device, device->store.key, 4);
+    put(device, tt_device_count(device) > 1 ? config->origin.key : device->store.key, 4);
     put(device, setup->image_id, 4);
     put(device, setup->period_us, 4);
-    put(device, tt_control_weight_count(&device->control), 2);
+    put(device, tt_control_weight_count(tt_device_control(device)), 2);
     put(device, config->replay.slots, 2);
     put(device, config->network.hidden, 1);
     put(device, config->inputs, 1);
     put(device, config->commands, 1);
     put(device, config->policy, 1);
     put(device, setup->wired, 1);
-    for (uint8_t i = 0; i < TT_NAME_SIZE && setup->board[i] != 0; i++) {
+#ifdef TT_FIXED_LOOP
+    for (uint8_t i = 0; whole && i < TT_NAME_SIZE && setup->board[i] != 0; i++) {
         put(device, (uint8_t)setup->board[i], 1);
     }
+#else
+    const char *name = whole ? setup->board : setup->axes[device->chosen].name;
+    for (uint8_t i = 0; i < TT_NAME_SIZE; i++) {
+        put(device, (uint8_t)*name, 1);
+        name += *name != 0;
+    }
+    put(device, tt_device_place(device)->watched, 1);
+    put(device, whole && setup->count > 1 ? setup->count : 0, 1);
+    put(device, setup->group_id, 4);
+#endif
 }
 
+/* With the first axis's fault, setpoint and flags, and the others' at the end. */
 static void put_status(tt_device *device) {
+    tt_device_choose(device, 0);
     put(device, device->state, 1);
-    put(device, device->control.run.fault, 1);
+    put(device, tt_device_control(device)->run.fault, 1);
     put(device, device->stop, 1);
     put(device, device->store.memory, 1);
     put(device, tt_store_busy(&device->store), 1);
@@ -310,19 +362,30 @@ static void put_status(tt_device *device) {
     put(device, (uint32_t)tt_device_setpoint(device), 4);
     put(device, device->store.sequence, 4);
     put(device, device->overruns, 4);
-    put(device, device->output.status, 1);
+    put(device, tt_device_in_hand(device)->last.output.status, 1);
 #ifndef TT_WITHOUT_PROFILE
-    put(device, device->control.profile.state, 1);
-    put(device, (uint32_t)device->control.profile.tick, 4);
+    put(device, tt_device_control(device)->profile.state, 1);
+    put(device, (uint32_t)tt_device_control(device)->profile.tick, 4);
     put(device, (uint32_t)tt_device_config(device)->profile.ticks, 4);
+#else
+    for (uint8_t i = 0; tt_device_count(device) > 1 && i < 9; i++) {
+        put(device, 0, 1);
+    }
 #endif
+    for (uint8_t i = 1; i < tt_device_count(device); i++) {
+        tt_device_choose(device, i);
+        put(device, tt_device_control(device)->run.fault, 1);
+        put(device, (uint32_t)tt_device_setpoint(device), 4);
+        put(device, tt_device_in_hand(device)->last.output.status, 1);
+    }
 }
 
-void tt_call_answer(tt_device *device, uint8_t call) {
+void tt_call_answer(tt_device *device, uint8_t addressed) {
+    const uint8_t call = address(device, addressed);
     const tt_config *config = tt_device_config(device);
-    const tt_control *control = &device->control;
+    const tt_control *control = tt_device_control(device);
     if (call == TT_CALL_HELLO) {
-        put_identity(device);
+        put_identity(device, call == addressed);
     } else if (call == TT_CALL_STATUS) {
         put_status(device);
     } else if (call == TT_CALL_TUNING) {

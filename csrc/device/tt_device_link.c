@@ -7,36 +7,39 @@
 static void get_input(tt_device *device, bool track) {
     const tt_config *config = tt_device_config(device);
     tt_receiver *from = &device->link.receiver;
-    tt_input *in = &device->input;
+    tt_input *in = &tt_device_in_hand(device)->last.input;
     uint8_t signal_size = config->policy ? 0 : 4;
     uint8_t motion_size = track ? 2 : 0;
     in->setpoint = (int32_t)tt_frame_get(from, signal_size);
     in->measurement = (int32_t)tt_frame_get(from, signal_size);
     in->rate = (int16_t)tt_frame_get(from, motion_size);
     in->accel = (int16_t)tt_frame_get(from, motion_size);
-    for (uint8_t i = 0; i < config->inputs; i++) {
+    for (uint8_t i = 0; i < tt_device_measures(device); i++) {
         in->inputs[i] = (int16_t)tt_frame_get(from, 2);
     }
-    in->flags = (uint8_t)((tt_frame_get(from, 1) & (TT_INVALID | TT_NO_SETPOINT)) |
+    const uint8_t flags = (uint8_t)tt_frame_get(from, 1);
+    track &= tt_device_count(device) == 1 || (flags & TT_TRAJECTORY); /* some axes may, some not */
+    in->flags = (uint8_t)((flags & (TT_INVALID | TT_NO_SETPOINT)) |
                           (track ? TT_WIDE | TT_TRAJECTORY : TT_WIDE));
 }
 
 static void put_input(tt_device *device) {
     const tt_config *config = tt_device_config(device);
+    const tt_input *in = &tt_device_in_hand(device)->last.input;
     tt_sender *to = &device->link.sender;
     if (!config->policy) {
-        tt_frame_put(to, (uint32_t)device->input.setpoint, 4);
-        tt_frame_put(to, (uint32_t)device->input.measurement, 4);
+        tt_frame_put(to, (uint32_t)in->setpoint, 4);
+        tt_frame_put(to, (uint32_t)in->measurement, 4);
     }
-    for (uint8_t i = 0; i < config->inputs; i++) {
-        tt_frame_put(to, (uint16_t)device->input.inputs[i], 2);
+    for (uint8_t i = 0; i < tt_device_measures(device); i++) {
+        tt_frame_put(to, (uint16_t)in->inputs[i], 2);
     }
-    tt_frame_put(to, device->input.flags & TT_INVALID, 1);
+    tt_frame_put(to, in->flags & TT_INVALID, 1);
 }
 
 static void put_output(tt_device *device) {
     tt_sender *to = &device->link.sender;
-    const tt_output *out = &device->output;
+    const tt_output *out = &tt_device_in_hand(device)->last.output;
     for (uint8_t k = 0; k < tt_device_config(device)->commands; k++) {
         tt_frame_put(to, (uint16_t)out->command[k], 2);
     }
@@ -57,8 +60,10 @@ static void put_sample(tt_device *device) {
     open_message(link, TT_KIND_SAMPLE, false);
     tt_frame_put(&link->sender, device->ticks, 4);
     tt_frame_put(&link->sender, device->state, 1);
-    put_input(device);
-    put_output(device);
+    TT_EACH_AXIS(device) {
+        put_input(device);
+        put_output(device);
+    }
 }
 
 static void put_reply(tt_device *device) {
@@ -73,7 +78,9 @@ static void put_reply(tt_device *device) {
         }
         return;
     }
-    put_output(device);
+    TT_EACH_AXIS(device) {
+        put_output(device);
+    }
     if (!whole) {
         tt_frame_digest(&link->sender);
     }
@@ -90,12 +97,14 @@ static void run_step(tt_device *device, bool track) {
         link->status = TT_STATUS_WRONG_STATE;
         return;
     }
-    get_input(device, track);
+    TT_EACH_AXIS(device) {
+        get_input(device, track);
+    }
     if (device->state == TT_STATE_REALTIME) {
         link->arrived_at = device->now;
         link->reply = 0;
     } else {
-        tt_control_step(&device->control, &device->input, &device->output);
+        tt_device_step(device);
         link->reply = TT_KIND_OUTPUT;
     }
 }

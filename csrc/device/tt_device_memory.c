@@ -1,7 +1,7 @@
 /* What the device remembers, and when it saves. */
 #include "tt_device_parts.h"
 
-/* A record's content is these words, then what was learned. Format 1 has no model. */
+/* A record has for each axis these words, and then what was learned. Format 1 has no model. */
 enum { SETTINGS_ID_WORD, SETPOINT_WORD, TUNING_WORD, WEIGHTS_WORD = 16 };
 
 typedef char tuning_fits_a_record[sizeof(tt_tuning) <= 4 * (WEIGHTS_WORD - TUNING_WORD) ? 1 : -1];
@@ -17,16 +17,16 @@ typedef char tuning_fits_a_record[sizeof(tt_tuning) <= 4 * (WEIGHTS_WORD - TUNIN
 static uint32_t settings_id(const tt_device *device, bool format_1) {
     const tt_origin *origin = &tt_device_config(device)->origin;
     const tt_device_setup *setup = tt_device_setup_of(device);
-    return (format_1 ? origin->format_1_id : origin->settings_id + (uint32_t)setup->setpoint) +
-           setup->arm_at_boot;
+    const uint32_t setpoint = (uint32_t)setup->setpoints[tt_device_chosen(device)];
+    return (format_1 ? origin->format_1_id : origin->settings_id + setpoint) + setup->arm_at_boot;
 }
 
 int32_t tt_memory_word(const tt_device *device, uint16_t index) {
-    return tt_words_get(&device->control, index);
+    return tt_words_get(tt_device_control(device), index);
 }
 
 void tt_memory_set_word(tt_device *device, uint16_t index, int32_t word) {
-    tt_words_set(&device->control, index, word);
+    tt_words_set(tt_device_control(device), index, word);
 }
 
 /* Where the setup is a constant with no storage, this lets the compiler drop the store. */
@@ -42,18 +42,33 @@ static void make_room(tt_device *device) {
     }
 }
 
+/* The words of a record that are one axis's. */
+TT_INLINE uint16_t share(const tt_device *device) {
+    return (uint16_t)(WEIGHTS_WORD + tt_device_learned(device));
+}
+
+/* No group was ever saved in format 1. */
+TT_INLINE uint32_t format_1_key(const tt_device *device) {
+    return tt_device_count(device) > 1 ? 0 : tt_device_config(device)->origin.format_1_key;
+}
+
 void tt_memory_mount(tt_device *device) {
-    const tt_origin *origin = &tt_device_config(device)->origin;
+    uint32_t key = 0;
+    uint16_t words = 0;
+    TT_EACH_AXIS(device) {
+        key = 31 * key + tt_device_config(device)->origin.key;
+        words = (uint16_t)(words + share(device));
+    }
     if (!remembers(device)) {
-        device->store.key = origin->key;
+        device->store.key = key;
         tt_memory_forget(device);
         return;
     }
-    tt_store_mount(&device->store, tt_device_setup_of(device)->storage, origin->key,
-                   (uint16_t)(WEIGHTS_WORD + tt_device_learned(device)));
-    if (origin->format_1_key != 0) {
-        tt_store_fall_back(&device->store, origin->format_1_key,
-                           (uint16_t)(WEIGHTS_WORD + tt_control_weight_count(&device->control)));
+    tt_store_mount(&device->store, tt_device_setup_of(device)->storage, key, words);
+    if (format_1_key(device) != 0) {
+        tt_store_fall_back(
+            &device->store, format_1_key(device),
+            (uint16_t)(WEIGHTS_WORD + tt_control_weight_count(tt_device_control(device))));
     }
     device->autosave_wait = FIRST_AUTOSAVE;
     tt_memory_restore(device);
@@ -64,42 +79,55 @@ void tt_memory_mount(tt_device *device) {
 }
 
 void tt_memory_forget(tt_device *device) {
-    tt_control_reset(&device->control);
-    device->control.hold = false;
-    device->setpoint = tt_device_setup_of(device)->setpoint;
+    TT_EACH_AXIS(device) {
+        tt_device_axis *axis = tt_device_in_hand(device);
+        tt_control_reset(&axis->control);
+        axis->control.hold = false;
+        axis->setpoint = tt_device_setup_of(device)->setpoints[each];
+    }
+    tt_device_regroup(device);
     device->unsaved = false;
 }
 
-static void restore_settings(tt_device *device, bool format_1) {
+/* `first` is where the axis's words start in the record. */
+static void restore_settings(tt_device *device, uint16_t first, bool format_1) {
+    const tt_store *store = &device->store;
     tt_tuning tuning;
     for (uint8_t i = 0; i < (uint8_t)sizeof tuning; i++) {
-        uint32_t word = tt_store_read(&device->store, TUNING_WORD + i / 4);
+        uint32_t word = tt_store_read(store, (uint16_t)(first + TUNING_WORD + i / 4));
         ((uint8_t *)&tuning)[i] = (uint8_t)(word >> 8 * (i % 4));
     }
-    tt_control_retune(&device->control, &tuning);
-    const int32_t setpoint = (int32_t)tt_store_read(&device->store, SETPOINT_WORD);
-    device->setpoint = format_1 ? setpoint >> (TT_SIGNAL_BITS - TT_WIDE_BITS) : setpoint;
+    tt_control_retune(tt_device_control(device), &tuning);
+    const int32_t setpoint = (int32_t)tt_store_read(store, (uint16_t)(first + SETPOINT_WORD));
+    tt_device_in_hand(device)->setpoint =
+        format_1 ? setpoint >> (TT_SIGNAL_BITS - TT_WIDE_BITS) : setpoint;
 }
 
 void tt_memory_restore(tt_device *device) {
+    const tt_store *store = &device->store;
     tt_memory_forget(device);
-    if (!remembers(device) || !device->store.found) {
+    if (!remembers(device) || !store->found) {
         return;
     }
-    const bool format_1 = tt_device_config(device)->origin.format_1_key != 0 && device->store.older;
-    if (tt_store_read(&device->store, SETTINGS_ID_WORD) == settings_id(device, format_1)) {
-        restore_settings(device, format_1);
-    }
-    const uint16_t count =
-        format_1 ? tt_control_weight_count(&device->control) : tt_device_learned(device);
-    for (uint16_t i = 0; i < count; i++) {
-        uint32_t word = tt_store_read(&device->store, (uint16_t)(WEIGHTS_WORD + i));
-        tt_memory_set_word(device, i, (int32_t)word);
+    const bool format_1 = format_1_key(device) != 0 && store->older;
+    uint16_t first = 0;
+    TT_EACH_AXIS(device) {
+        const uint32_t id = tt_store_read(store, (uint16_t)(first + SETTINGS_ID_WORD));
+        if (id == settings_id(device, format_1)) {
+            restore_settings(device, first, format_1);
+        }
+        const uint16_t count = format_1 ? tt_control_weight_count(tt_device_control(device))
+                                        : tt_device_learned(device);
+        for (uint16_t i = 0; i < count; i++) {
+            uint32_t word = tt_store_read(store, (uint16_t)(first + WEIGHTS_WORD + i));
+            tt_memory_set_word(device, i, (int32_t)word);
+        }
+        first = (uint16_t)(first + share(device));
     }
 }
 
 static uint32_t tuning_word(const tt_device *device, uint8_t first) {
-    const uint8_t *bytes = (const uint8_t *)&device->control.tuning;
+    const uint8_t *bytes = (const uint8_t *)&tt_device_control(device)->tuning;
     uint32_t word = 0;
     for (uint8_t i = (uint8_t)(first + 4); i-- > first;) {
         word = word << 8 | (i < sizeof(tt_tuning) ? bytes[i] : 0U);
@@ -107,14 +135,20 @@ static uint32_t tuning_word(const tt_device *device, uint8_t first) {
     return word;
 }
 
-static uint32_t content_word(const tt_device *device, uint16_t index) {
+static uint32_t content_word(tt_device *device, uint16_t index) {
+    tt_device_choose(device, 0);
+    for (uint8_t next = 1; next < tt_device_count(device) && index >= share(device); next++) {
+        index = (uint16_t)(index - share(device));
+        tt_device_choose(device, next);
+    }
     if (index >= WEIGHTS_WORD) {
         return (uint32_t)tt_memory_word(device, (uint16_t)(index - WEIGHTS_WORD));
     }
     if (index >= TUNING_WORD) {
         return tuning_word(device, (uint8_t)(4 * (index - TUNING_WORD)));
     }
-    return index == SETPOINT_WORD ? (uint32_t)device->setpoint : settings_id(device, false);
+    return index == SETPOINT_WORD ? (uint32_t)tt_device_in_hand(device)->setpoint
+                                  : settings_id(device, false);
 }
 
 /* There is no RAM for a snapshot: the weights and the tuning stand still until the save ends. */
@@ -135,7 +169,7 @@ uint8_t tt_memory_save(tt_device *device, bool wipe) {
 
 /* What was learned on the way to a fault is not kept unless the user asks. */
 static void autosave(tt_device *device) {
-    if (!device->unsaved || device->control.run.fault != TT_FAULT_NONE ||
+    if (!device->unsaved || tt_device_faulted(device) ||
         ++device->unsaved_for < device->autosave_wait ||
         tt_memory_save(device, false) != TT_STATUS_OK) {
         return;

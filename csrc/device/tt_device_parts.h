@@ -4,14 +4,10 @@
 
 #include <stddef.h>
 
-#include "tt_device.h"
+#include "tt_device_axes.h"
 #include "tt_words.h"
 
 #define TT_DEFAULT_TIMEOUT UINT32_C(2000000) /* microseconds */
-
-TT_INLINE const tt_config *tt_device_config(const tt_device *device) {
-    return tt_control_config(&device->control);
-}
 
 /* False where the compiler can know that there are no pins, so that it drops all that serves them.
  */
@@ -26,13 +22,48 @@ TT_INLINE bool tt_device_testing(const tt_device *device) {
 }
 
 TT_INLINE uint16_t tt_device_learned(const tt_device *device) {
-    return tt_words_learned(&device->control);
+    return tt_words_learned(tt_device_control(device));
 }
 
 /* The one that is in force. */
 TT_INLINE int32_t tt_device_setpoint(const tt_device *device) {
-    const tt_profile profile = tt_control_progress(&device->control);
-    return tt_profile_leads(profile.state) ? profile.level : device->setpoint;
+    const tt_device_axis *axis = tt_device_in_hand(device);
+    const tt_profile profile = tt_control_progress(&axis->control);
+    return tt_device_is_led(device)          ? axis->last.input.setpoint
+           : tt_profile_leads(profile.state) ? profile.level
+                                             : axis->setpoint;
+}
+
+/* tt_device_group.c: a tick of every axis; a fresh start for what they tell each other; and, while
+ * the host drives, whether this tick of the group is one of the axis's own. */
+#ifdef TT_FIXED_LOOP
+#define tt_device_step(device)                                                                     \
+    tt_control_step(tt_device_control(device), &(device)->axes[0].last.input,                      \
+                    &(device)->axes[0].last.output)
+#define tt_device_regroup(device) ((void)(device))
+#define tt_device_own_tick(device) true
+#else
+void tt_device_step(tt_device *device);
+void tt_device_regroup(tt_device *device);
+bool tt_device_own_tick(tt_device *device);
+#endif
+
+/* A fault of any axis's. */
+TT_INLINE bool tt_device_faulted(tt_device *device) {
+    bool faulted = false;
+    TT_EACH_AXIS(device) {
+        faulted |= tt_device_control(device)->run.fault != TT_FAULT_NONE;
+    }
+    return faulted;
+}
+
+/* Clears every axis's fault, PID and plan. */
+TT_INLINE void tt_device_restart(tt_device *device) {
+    TT_EACH_AXIS(device) {
+        tt_control_restart(tt_device_control(device));
+        tt_device_in_hand(device)->last.output.fault = TT_FAULT_NONE;
+    }
+    tt_device_regroup(device);
 }
 
 /* tt_device.c. Those that can refuse return a tt_status. */
@@ -53,8 +84,8 @@ bool tt_memory_work(tt_device *device);
 void tt_link_serve(tt_device *device);
 bool tt_link_waiting(const tt_link *link);
 
-/* tt_device_calls.c */
-uint8_t tt_call_run(tt_device *device, uint8_t call);
-void tt_call_answer(tt_device *device, uint8_t call);
+/* tt_device_calls.c. `addressed` is a call with its axis. */
+uint8_t tt_call_run(tt_device *device, uint8_t addressed);
+void tt_call_answer(tt_device *device, uint8_t addressed);
 
 #endif

@@ -13,7 +13,15 @@
 #define TT_FRAME_ESCAPE 0x7D
 #define TT_FRAME_FLIP 0x20 /* an escaped byte has this bit inverted */
 #define TT_CRC_SIZE 4
-#define TT_MESSAGE_SIZE (48 + 2 * (TT_MAX_INPUTS + TT_MAX_COMMANDS)) /* holds every message */
+
+/* It holds every message. A group's longest is a sample, with each axis's own inputs. */
+#if defined(TT_FIXED_LOOP)
+#define TT_MESSAGE_SIZE (48 + 2 * (TT_MAX_INPUTS + TT_MAX_COMMANDS))
+#elif defined(TT_FIXED_GROUP)
+#define TT_MESSAGE_SIZE (12 + 22 * TT_DEVICE_AXES + 2 * TT_LOOP_MEASURED)
+#else
+#define TT_MESSAGE_SIZE 240 /* six axes with eight each */
+#endif
 
 enum tt_arrival { TT_ARRIVED_NOTHING, TT_ARRIVED_MESSAGE, TT_ARRIVED_DAMAGED };
 

@@ -8,6 +8,7 @@
 #define TT_SEQUENCE_BITS 5 /* a header is the kind, then this many bits of sequence number */
 #define TT_CHUNK_WEIGHTS 4 /* fully stuffed, such a frame still fits a 63-byte receive buffer */
 #define TT_NAME_SIZE 12
+#define TT_CALL_BITS 5   /* above a call's number is its axis, from 1; or 0 for the whole device */
 #define TT_FAULT_SHIFT 4 /* an output's state flags and its fault share a byte */
 
 enum tt_kind {

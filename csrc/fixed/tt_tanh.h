@@ -59,7 +59,8 @@ TT_INLINE int16_t tt_interpolate(const int16_t *table, int32_t z) {
 #endif
 
 /* Q18 in, any value; Q15 out, and never -32768. */
-#if defined(__AVR__) && defined(TT_FIXED_LOOP) /* a whole controller has room for one copy */
+/* A whole controller has room for one copy. */
+#if defined(__AVR__) && (defined(TT_FIXED_LOOP) || defined(TT_FIXED_GROUP))
 static TT_NOINLINE __attribute__((unused))
 #else
 TT_INLINE

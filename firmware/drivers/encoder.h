@@ -1,4 +1,4 @@
-/* The board's quadrature encoder. It may serve several signals. */
+/* A quadrature encoder. It may serve several signals. */
 #ifndef DRIVERS_ENCODER_H
 #define DRIVERS_ENCODER_H
 
@@ -8,6 +8,7 @@
 enum encoder_measure { ENCODER_POSITION, ENCODER_SPEED, ENCODER_ANGLE };
 
 typedef struct {
+    uint8_t slot;     /* which of the encoders' readings */
     uint8_t measures; /* encoder_measure */
     linear_scale line;
 } encoder_settings;
@@ -16,7 +17,7 @@ typedef int32_t encoder_state; /* the running count */
 
 TT_INLINE bool encoder_read(encoder_settings settings, encoder_state *position,
                             const hal_readings *readings, int32_t *signal) {
-    int16_t moved = (int16_t)readings->encoder;
+    int16_t moved = (int16_t)readings->encoder[settings.slot];
     int32_t counts = moved;
     if (settings.measures == ENCODER_POSITION) {
         counts = *position = tt_add_sat(*position, moved);

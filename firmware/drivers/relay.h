@@ -3,20 +3,26 @@
 #define DRIVERS_RELAY_H
 
 #include "hal.h"
+#include "tt_device.h"
+
+typedef struct {
+    uint8_t relay_pin, cooler_pin;
+    bool cooled, active_low;
+} relay_settings;
 
 /* A pause lies between any two pulses, so the two pins are never on together. */
-static inline void relay_drive(int16_t command) {
-    hal_set(BOARD_RELAY_PIN, (command == INT16_MAX) != BOARD_ACTIVE_LOW);
-#ifdef BOARD_COOLER_PIN
-    hal_set(BOARD_COOLER_PIN, (command == -INT16_MAX) != BOARD_ACTIVE_LOW);
-#endif
+TT_INLINE void relay_drive(relay_settings settings, int16_t command) {
+    hal_set(settings.relay_pin, (command == INT16_MAX) != settings.active_low);
+    if (settings.cooled) {
+        hal_set(settings.cooler_pin, (command == -INT16_MAX) != settings.active_low);
+    }
 }
 
-static inline void relay_connect(int16_t safe) {
-    hal_output_pin(BOARD_RELAY_PIN, (safe == INT16_MAX) != BOARD_ACTIVE_LOW);
-#ifdef BOARD_COOLER_PIN
-    hal_output_pin(BOARD_COOLER_PIN, BOARD_ACTIVE_LOW);
-#endif
+TT_INLINE void relay_connect(relay_settings settings, int16_t safe) {
+    hal_output_pin(settings.relay_pin, (safe == INT16_MAX) != settings.active_low);
+    if (settings.cooled) {
+        hal_output_pin(settings.cooler_pin, settings.active_low);
+    }
 }
 
 #endif

@@ -175,8 +175,8 @@ def test_typed_lines_change_a_running_loop():
         live.follow(0.1)
     assert motor.speed == pytest.approx(1.2, abs=0.02)
     again = Live(Device(Link(VirtualPort(PLAIN, motor, port.memory.storage))), PLAIN, span=2)
-    assert again.gains == pytest.approx({"kp": 2, "ki": 15, "kd": 0.01}, rel=1e-4)
-    assert (again.mode, again.setpoint) == ("frozen", pytest.approx(1.2))
+    assert again.axes[0].gains == pytest.approx({"kp": 2, "ki": 15, "kd": 0.01}, rel=1e-4)
+    assert (again.axes[0].mode, again.axes[0].setpoint) == ("frozen", pytest.approx(1.2))
     for line in ("9", "kp -1", "kp 1e30", "kp x", "what now then"):
         with pytest.raises(tt.Error):
             obey(live, line)

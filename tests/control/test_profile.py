@@ -9,7 +9,7 @@ from law_support import PERIOD, Mass, servo
 from trimtab.cli.prompt import obey
 from trimtab.cli.screen import status_line
 from trimtab.hw import boards
-from trimtab.hw.device import loop_as_built
+from trimtab.hw.matching import loop_as_built
 from trimtab.loop import from_dict
 from trimtab.loop.template import loop_text
 from trimtab.plants.examples import example

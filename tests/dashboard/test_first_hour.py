@@ -52,7 +52,9 @@ def test_record_fit_accept_flash_and_keep_gains(fresh, until):
     with pytest.raises(Error, match="flash first"):
         work.keep_gains()
     work.flash()
-    assert until(lambda: station.view).gains["kp"] == pytest.approx(read(work.path).pid.kp, 1e-3)
-    station.ask(lambda live: (live.arm(), live.retune(kp=47.5))).result()
+    assert until(lambda: station.view).axes[0].gains["kp"] == pytest.approx(
+        read(work.path).pid.kp, 1e-3
+    )
+    station.ask(lambda live: (live.arm(), live.axes[0].retune(kp=47.5))).result()
     work.keep_gains()
     assert read(work.path).pid.kp == 47.5 and b"# seconds a tick" in work.path.read_bytes()

@@ -51,7 +51,9 @@ def bench(monkeypatch, until):
         yield station, cable
 
 
-@pytest.mark.parametrize("job", [Live.arm, lambda live: live.drive(30.0)], ids=["armed", "manual"])
+@pytest.mark.parametrize(
+    "job", [Live.arm, lambda live: live.axes[0].drive(30.0)], ids=["armed", "manual"]
+)
 def test_with_no_page_it_disarms_what_it_armed(bench, job, monkeypatch, until):
     station, cable = bench
     station.ask(job).result()
@@ -116,16 +118,16 @@ def test_a_manual_command_is_in_range_and_ends_at_the_top_of_the_sensors():
     live.follow(0.25)
     for wrong in (float("nan"), 2 * loop.actuator.range[1]):
         with pytest.raises(Error, match="out of range"):
-            live.drive(wrong)
+            live.axes[0].drive(wrong)
     assert not cable.pins()[0]
     while not live.window:
         live.follow(0.25)
-    live.drive(loop.actuator.range[1])
+    live.axes[0].drive(loop.actuator.range[1])
     for _ in range(4000):
         live.follow(0.25)
         if live.status.state == "disarmed":
             break
-    assert words.warnings(live.status) == [words.STOPS["bounds"]]
+    assert words.warnings({"": live.status}) == [words.STOPS["bounds"]]
     assert live.window.measurement[-1] == pytest.approx(loop.sensor.range[1], abs=3)
 
 
@@ -144,9 +146,3 @@ def test_the_history_keeps_only_the_newest_and_a_thinned_one_keeps_spikes():
 
 def test_every_fault_and_mode_has_its_words():
     assert set(words.FAULTS) == set(rows.FAULTS[1:]) and set(words.MODES) == set(scaling.MODES)
-
-
-def test_a_group_is_refused(cli, tmp_path):
-    (tmp_path / "two.toml").write_text('format = 1\naxes = ["a.toml", "b.toml"]\n')
-    outcome = cli("dashboard", "two.toml", "--port", "virtual", "--no-browser")
-    assert (outcome.code, outcome.out) == (1, "") and "give one axis's loop file" in outcome.err

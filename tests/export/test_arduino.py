@@ -94,7 +94,7 @@ def shares_high(loop, folder, readings, pins):
     """For each reading that the board's own model of the sensor shows."""
     uno = usable("uno")
     chip = machine.start(uno, sketch(loop, "Loop", folder))
-    sensor = wiring.plan(loop, uno).sensors[0]
+    sensor = wiring.plan(loop, uno)[0].sensors[0]
     sensor.attach(chip)
     chip.outputs_changed = lambda: sensor.answer(chip)
     for reading in readings:

@@ -35,7 +35,7 @@ def test_the_default_net_leaves_an_uno_150_bytes(extras):
 @pytest.mark.parametrize("plant", ["arm", "heater", "emps", "cooler"])
 def test_the_timed_ticks_include_learning(plant):
     with tt.connect("fixed", example(plant)) as target:
-        cost._follow_a_knob(target, target.loop)
+        cost._follow_knobs(target)
         assert target.fault is None and abs(target.weights[1]).max() > 0
 
 

@@ -41,7 +41,7 @@ class Bench:
     def __init__(self, name, loop):
         self.built = image.build(loop, usable(name))
         self.chip = machine.start(self.built.board, self.built.program)
-        self.sensor, self.period = self.built.wiring.sensors[0], loop.period
+        self.sensor, self.period = self.built.wiring[0].sensors[0], loop.period
         self.sensor.attach(self.chip)
         self.chip.outputs_changed = lambda: self.sensor.answer(self.chip)
         self.show(50.0)
@@ -93,7 +93,7 @@ def test_a_thermistor_follows_its_curve_and_shows_a_break_or_a_short(name):
 def pieces(name, thermistor, **others):
     """The chip's curve at every count that it can be given, and each one's share of the scale."""
     loop = heater(name, {"analog": PINS[name]["analog"], "thermistor": thermistor}, **others)
-    sensor = wiring.plan(loop, boards.find(name)).sensors[0]
+    sensor = wiring.plan(loop, boards.find(name))[0].sensors[0]
     line = sensor.constants()
     at, levels = np.reshape(line["curve.knots"], (-1, 2)).T + np.array([[32768], [0]])
     counts = np.arange(at[0], at[-1] + 1)

@@ -128,7 +128,7 @@ def test_a_knob_sets_the_setpoint_and_its_noise_does_not(name):
     analog, device = built.board.pins.analog, device_on(chip)
 
     def turned_to(counts):
-        chip.set_analog(analog.channels[built.wiring.knob], counts)
+        chip.set_analog(analog.channels[built.wiring[0].knob], counts)
         chip.run(chip.time + 0.03)
         return device.status().setpoint / 2**24
 
@@ -161,7 +161,7 @@ def slow_pwm(name, ends, **keys):
         device.drive(command)
         chip.run(chip.time + 0.02)
         assert chip.time < 0.7
-        return pytest.approx(built.wiring.output.command(chip), abs=1e-3)
+        return pytest.approx(built.wiring[0].output.command(chip), abs=1e-3)
 
     drive(32767)
     chip.run(0.51)

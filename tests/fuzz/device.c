@@ -28,7 +28,8 @@ static void turn(void) {
     }
     for (uint8_t k = 0; k < TT_MAX_COMMANDS; k++) {
         bool safe = tt_device_command(&device, k) == tt_loop_config.safe[k];
-        REQUIRE(safe || (tt_device_driving(&device) && device.output.fault <= TT_FAULT_DIVERGED));
+        REQUIRE(safe || (tt_device_driving(&device) &&
+                         device.axes[0].last.output.fault <= TT_FAULT_DIVERGED));
     }
 }
 
@@ -51,7 +52,7 @@ static void put_plausible(tt_sender *sender, uint8_t call) {
         tt_frame_put(sender, (uint32_t)-TT_ONE * 3, 4);
         tt_frame_put(sender, TT_ONE * 3, 4);
     } else if (call == TT_CALL_TUNE) {
-        tt_tuning tuning = device.control.tuning;
+        tt_tuning tuning = device.axes[0].control.tuning;
         uint8_t changes = next();
         if (changes >= 128) {
             tuning.low[0] = (int16_t)((int8_t)next() * 256);
@@ -83,9 +84,9 @@ static void request(uint8_t kind, uint8_t call) {
     }
     send(sender);
     if (choice % 8 == 7 && kind != TT_KIND_CALL) {
-        memcpy(&before, &device.control, sizeof before);
+        memcpy(&before, &device.axes[0].control, sizeof before);
         send(sender);
-        REQUIRE(memcmp(&before, &device.control, sizeof before) == 0);
+        REQUIRE(memcmp(&before, &device.axes[0].control, sizeof before) == 0);
     }
 }
 
@@ -103,8 +104,8 @@ static void ticks(uint8_t count) {
         for (uint8_t k = 0; k < TT_MAX_COMMANDS; k++) {
             int16_t command = tt_device_command(&device, k);
             REQUIRE(command == tt_loop_config.safe[k] ||
-                    (command >= device.control.tuning.low[k] &&
-                     command <= device.control.tuning.high[k]));
+                    (command >= device.axes[0].control.tuning.low[k] &&
+                     command <= device.axes[0].control.tuning.high[k]));
         }
     }
 }

@@ -154,9 +154,6 @@ def test_the_manuals_example_compiles_and_so_do_integers_alone(arm, cli):
         ("export -o c --format micropython --arch x64", "only as C"),
         ("export -o c --device", "no device"),
         ("export -o c --weights elbow.toml", "Each axis has its own weights"),
-        ("run --target virtual", "fixed or float"),
-        ("build --board uno", "lists several axes"),
-        ("flash --board uno", "lists several axes"),
     ],
 )
 def test_what_takes_one_loop_says_so(arm, cli, words, message):

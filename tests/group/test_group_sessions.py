@@ -92,14 +92,13 @@ def test_the_plugin_and_the_assertions_take_a_group(hil, tmp_path):
 
 
 def test_what_needs_the_whole_group_or_one_axis_says_so(tmp_path):
-    arm = tt.connect("fixed", group := group_example("two_link"))
+    arm = tt.connect("fixed", group_example("two_link"))
     arm.step([0, 0], [0, 0])
     for mistake, message in [
         (lambda: arm["elbow"].step(0, 0, inputs=[0] * 3), "the group's step"),
         (lambda: arm["elbow"].record().save(tmp_path / "elbow.npz"), "whole group's record"),
         (lambda: arm.record().command, "Each axis has its own"),
         (lambda: testing.assert_within(arm, "elbow"), r"elbow\.measurement"),
-        (lambda: tt.connect("virtual", group), "fixed or float"),
     ]:
         with pytest.raises(tt.Error, match=message):
             mistake()

@@ -24,8 +24,8 @@ def test_flashing_the_same_file_replaces_saved_settings_and_keeps_the_weights(cl
         with open_device(uno.url) as device:
             live = Live(device, loop, span=1)
             live.disarm()
-            live.retune(mode="off", kp=0.5)
-            live.set_setpoint(58)
+            live.axes[0].retune(mode="off", kp=0.5)
+            live.axes[0].set_setpoint(58)
             weights = device.pull()
             device.push(weights.model_copy(update={"values": [4096] * len(weights.values)}))
         outcome = cli("flash", loop_file(ARMING), "--port", uno.url)
@@ -34,8 +34,8 @@ def test_flashing_the_same_file_replaces_saved_settings_and_keeps_the_weights(cl
         uno.power_cycle()
         with open_device(uno.url) as device:
             live = Live(device, loop, span=1)
-            assert (live.mode, live.setpoint) == ("learn", pytest.approx(40))
-            assert live.gains["kp"] == pytest.approx(0.02, rel=1e-3)
+            assert (live.axes[0].mode, live.axes[0].setpoint) == ("learn", pytest.approx(40))
+            assert live.axes[0].gains["kp"] == pytest.approx(0.02, rel=1e-3)
             kept = device.pull().values
             assert kept.count(4096) > len(kept) / 2
 

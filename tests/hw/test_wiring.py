@@ -82,7 +82,7 @@ def test_thermocouples_may_share_all_but_their_select_pins():
     def plan(second):
         wires = {"sensor": {"max6675": SERIAL}, "inputs": {"wall": {"max31855": second}}}
         others = {"inputs": [{"name": "wall", "range": [0, 90]}], "board": WIRED | wires}
-        return wiring.plan(from_dict(ASSIST | others), boards.find("uno"))
+        return wiring.plan(from_dict(ASSIST | others), boards.find("uno"))[0]
 
     assert len(plan(SERIAL | {"cs": "D7"}).sensors) == 2
     with pytest.raises(tt.Error, match="both use D4"):

@@ -32,9 +32,9 @@ def test_a_board_starts_far_below_its_range_and_follows_a_setpoint_there():
     live = Live(device, heater, span=1)
     live.arm()
     for setpoint in (2.0, 1.0):
-        live.set_setpoint(setpoint)
+        live.axes[0].set_setpoint(setpoint)
         for _ in range(20):
             live.follow(0.2)
-        assert (motor.speed, live.setpoint) == pytest.approx((setpoint, setpoint), abs=0.03)
+        assert (motor.speed, live.axes[0].setpoint) == pytest.approx((setpoint, setpoint), abs=0.03)
     with pytest.raises(tt.Error, match=r"2\.1 or less"):
-        live.set_setpoint(3.0)
+        live.axes[0].set_setpoint(3.0)

@@ -6,8 +6,6 @@
 #include "registers.h"
 
 #define BAUD 115200U
-#define STORE 0x08008000U /* sectors 2 and 3 */
-#define STORE_SECTOR 2U
 
 enum { PA2 = 2, PA3 = 3, PA9 = 9, PA10 = 10 };
 enum pin_mode { OUTPUT = 1, ALTERNATE = 2, ANALOG = 3 };
@@ -165,17 +163,17 @@ static bool store_busy(void *context) {
 }
 
 static uint32_t store_read(void *context, uint32_t address) {
-    return REGISTER(STORE + address);
+    return REGISTER(BOARD_STORE_ORIGIN + address);
 }
 
 static void store_write(void *context, uint32_t address, uint32_t value) {
     begin_flash(FLASH_CR_PG);
-    REGISTER(STORE + address) = value;
+    REGISTER(BOARD_STORE_ORIGIN + address) = value;
     __asm__ volatile("dsb" ::: "memory");
 }
 
 static void store_erase(void *context, uint8_t bank) {
-    begin_flash(FLASH_CR_SER | (STORE_SECTOR + bank) << FLASH_CR_SNB_Pos);
+    begin_flash(FLASH_CR_SER | (BOARD_STORE_SECTOR + bank) << FLASH_CR_SNB_Pos);
     FLASH_CR |= FLASH_CR_STRT;
     __asm__ volatile("dsb" ::: "memory");
 }
@@ -193,6 +191,13 @@ const tt_storage hal_storage = {
 #ifdef BOARD_WIRED
 static const uint8_t analog_pins[] = {BOARD_ANALOG_PINS 0};
 static const uint8_t analog_channels[] = {BOARD_ANALOG_CHANNELS 0};
+static const uint8_t encoder_pins[] = {BOARD_ENCODER_PINS 0}; /* two of each */
+
+/* In the order of board.toml. */
+static inline uint32_t encoder_timer(int index) {
+    static const uint8_t units[] = {BOARD_ENCODER_UNITS 0};
+    return units[index] == 0 ? TIM3_BASE : TIM5_BASE;
+}
 
 void hal_set(uint8_t pin, bool high) {
     GPIO_BSRR(pin) = 1U << (pin % 16 + (high ? 0 : 16));
@@ -224,21 +229,25 @@ void hal_connect(void) {
     }
     ADC_CCR = ADC_CCR_ADCPRE_0; /* 21 MHz */
     ADC_CR2 = ADC_CR2_ADON;
-#ifdef BOARD_ENCODER_A
-    set_function(BOARD_ENCODER_A, TIMERS_3_TO_5, PULL_UP);
-    set_function(BOARD_ENCODER_B, TIMERS_3_TO_5, PULL_UP);
-    const uint32_t filtered = TIM_CCMR1_CC1S_0 | 3U << TIM_CCMR1_IC1F_Pos; /* 8 samples agree */
-    TIM_CCMR(TIM3_BASE, 0) = filtered | filtered << 8;
-    TIM_SMCR(TIM3_BASE) = 3; /* count every edge of both inputs */
-    TIM_ARR(TIM3_BASE) = 0xFFFF;
-    TIM_CR1(TIM3_BASE) = TIM_CR1_CEN;
-#endif
+    for (int i = 0; i < BOARD_ENCODER_COUNT; i++) {
+        const uint32_t timer = encoder_timer(i);
+        if (timer == TIM5_BASE) {
+            RCC_APB1ENR |= RCC_APB1ENR_TIM5EN;
+        }
+        set_function(encoder_pins[2 * i], TIMERS_3_TO_5, PULL_UP);
+        set_function(encoder_pins[2 * i + 1], TIMERS_3_TO_5, PULL_UP);
+        const uint32_t filtered = TIM_CCMR1_CC1S_0 | 3U << TIM_CCMR1_IC1F_Pos; /* 8 samples agree */
+        TIM_CCMR(timer, 0) = filtered | filtered << 8;
+        TIM_SMCR(timer) = 3; /* count every edge of both inputs */
+        TIM_ARR(timer) = 0xFFFF;
+        TIM_CR1(timer) = TIM_CR1_CEN;
+    }
 }
 
 void hal_read(hal_readings *readings) {
-#ifdef BOARD_ENCODER_A
-    readings->encoder = (uint16_t)TIM_CNT(TIM3_BASE);
-#endif
+    for (int i = 0; i < BOARD_ENCODER_COUNT; i++) {
+        readings->encoder[i] = (uint16_t)TIM_CNT(encoder_timer(i));
+    }
     for (int i = 0; i < BOARD_ANALOG_COUNT; i++) {
         uint32_t sum = 0;
         ADC_SQR3 = analog_channels[i];
@@ -253,38 +262,41 @@ void hal_read(hal_readings *readings) {
 }
 #endif
 
-#ifdef BOARD_PWM_PIN
+#ifdef BOARD_PWMS
 /* With no preload: a new duty must not wait for the end of a cycle, which may take seconds. */
 #define PWM_MODE(channel) (6U << TIM_CCMR1_OC1M_Pos << ((channel) % 2 * 8))
 
-void hal_start_pwm(hal_duty safe) {
-    TIM_PSC(TIM4_BASE) = BOARD_PWM_PRESCALER - 1;
-    TIM_ARR(TIM4_BASE) = BOARD_PWM_STEPS - 1;
-    TIM_CCMR(TIM4_BASE, BOARD_PWM_CHANNEL) = PWM_MODE(BOARD_PWM_CHANNEL);
-    hal_drive(safe);
-    TIM_EGR(TIM4_BASE) = TIM_EGR_UG; /* load the prescaler now */
-    TIM_CCER(TIM4_BASE) = TIM_CCER_CC1E << (4 * BOARD_PWM_CHANNEL);
-    TIM_CR1(TIM4_BASE) = TIM_CR1_CEN;
-#ifdef BOARD_DIRECTION_PIN
-    set_mode(BOARD_DIRECTION_PIN, OUTPUT);
-#endif
-#ifdef BOARD_COOLER_PIN
-    TIM_CCMR(TIM4_BASE, BOARD_COOLER_CHANNEL) |= PWM_MODE(BOARD_COOLER_CHANNEL);
-    TIM_CCER(TIM4_BASE) |= TIM_CCER_CC1E << (4 * BOARD_COOLER_CHANNEL);
-    set_function(BOARD_COOLER_PIN, TIMERS_3_TO_5, NO_PULL);
-#endif
-    set_function(BOARD_PWM_PIN, TIMERS_3_TO_5, NO_PULL);
+static inline void start_channel(unsigned pin, unsigned channel) {
+    TIM_CCMR(TIM4_BASE, channel) |= PWM_MODE(channel);
+    TIM_CCER(TIM4_BASE) |= TIM_CCER_CC1E << (4 * channel);
+    set_function(pin, TIMERS_3_TO_5, NO_PULL);
 }
 
-void hal_drive(hal_duty output) {
-#ifdef BOARD_DIRECTION_PIN
-    hal_set(BOARD_DIRECTION_PIN, output.reverse);
-#endif
-#ifdef BOARD_COOLER_PIN /* one goes off before the other comes on */
-    TIM_CCR(TIM4_BASE, output.reverse ? BOARD_PWM_CHANNEL : BOARD_COOLER_CHANNEL) = 0;
-    TIM_CCR(TIM4_BASE, output.reverse ? BOARD_COOLER_CHANNEL : BOARD_PWM_CHANNEL) = output.duty;
-#else
-    TIM_CCR(TIM4_BASE, BOARD_PWM_CHANNEL) = output.duty;
-#endif
+void hal_start_pwm(uint8_t index, hal_duty safe) {
+    const hal_pwm *pwm = hal_pwm_at(index);
+    TIM_PSC(TIM4_BASE) = BOARD_PWM_PRESCALER - 1;
+    TIM_ARR(TIM4_BASE) = BOARD_PWM_STEPS - 1;
+    hal_drive(index, safe);
+    TIM_EGR(TIM4_BASE) = TIM_EGR_UG; /* load the prescaler now */
+    TIM_CR1(TIM4_BASE) = TIM_CR1_CEN;
+    if (pwm->directed) {
+        set_mode(pwm->direction_pin, OUTPUT);
+    }
+    if (pwm->cooled) {
+        start_channel(pwm->cooler_pin, pwm->cooler_channel);
+    }
+    start_channel(pwm->pin, pwm->channel);
+}
+
+void hal_drive(uint8_t index, hal_duty output) {
+    const hal_pwm *pwm = hal_pwm_at(index);
+    const bool cooling = pwm->cooled && output.reverse;
+    if (pwm->directed) {
+        hal_set(pwm->direction_pin, output.reverse);
+    }
+    if (pwm->cooled) { /* one goes off before the other comes on */
+        TIM_CCR(TIM4_BASE, cooling ? pwm->channel : pwm->cooler_channel) = 0;
+    }
+    TIM_CCR(TIM4_BASE, cooling ? pwm->cooler_channel : pwm->channel) = output.duty;
 }
 #endif

@@ -11,7 +11,7 @@ from trimtab.hw.emulators.cortex import CortexMachine
 from trimtab.hw.emulators.machine import NOISE
 
 RCC, FLASH, GPIOA, GPIOB = 0x40023800, 0x40023C00, 0x40020000, 0x40020400
-USART1, USART2, TIM3, TIM4 = 0x40011000, 0x40004400, 0x40000400, 0x40000800
+USART1, USART2, TIM3, TIM4, TIM5 = 0x40011000, 0x40004400, 0x40000400, 0x40000800, 0x40000C00
 ADC, IWDG, SYSTICK = 0x40012000, 0x40003000, 0xE000E010
 RCC_CR, PLLCFGR, CFGR = RCC, RCC + 0x04, RCC + 0x08
 AHB1ENR, APB1ENR, APB2ENR = RCC + 0x30, RCC + 0x40, RCC + 0x44
@@ -20,9 +20,12 @@ MODER, IDR, ODR, BSRR, AFR = 0x00, 0x10, 0x14, 0x18, 0x20
 SR, DR, BRR, CR1 = 0x00, 0x04, 0x08, 0x0C
 SMCR, EGR, CCMR, CCER, CNT, PSC, ARR, CCR = 0x08, 0x14, 0x18, 0x20, 0x24, 0x28, 0x2C, 0x34
 
-STORE, STORE_SECTOR, LOCK = 0x08008000, 2, 1 << 31
-ERASE_TIME, WRITE_TIME = 0.25, 16e-6  # seconds, typical
-PA2, PA3, PA6, PA7, PB6 = 2, 3, 6, 7, 22
+LOCK = 1 << 31
+SECTORS = [0x08000000 + 1024 * start for start in (0, 16, 32, 48, 64, 128, 256)]
+ERASE_TIMES = {16 << 10: 0.25, 64 << 10: 0.55, 128 << 10: 1.0}  # seconds by size, typical
+WRITE_TIME = 16e-6
+PA0, PA2, PA3, PA6, PB6 = 0, 2, 3, 6, 22
+ENCODERS = ((TIM3, 1, PA6), (TIM5, 3, PA0))  # a timer, its bit of APB1ENR, and its first pin
 
 
 class Model(CortexMachine):
@@ -30,13 +33,13 @@ class Model(CortexMachine):
     uart_irq = 38
 
     def add_peripherals(self) -> None:
-        for base in (RCC, FLASH, GPIOA, GPIOB, USART1, USART2, TIM3, TIM4, ADC, IWDG):
+        for base in (RCC, FLASH, GPIOA, GPIOB, USART1, USART2, TIM3, TIM4, TIM5, ADC, IWDG):
             self.map_registers(base)
-        self.map_store(STORE, self._start_write)
+        self.map_store(self.board.store["origin"], self._start_write)
         self._analog: dict[int, tuple[float, float]] = {}  # counts, and their noise
         self._noise = random.Random(0)
         self._inputs = 0  # a bit for each pin that is held high
-        self._shaft = 0
+        self._shafts = [0] * len(ENCODERS)
         incoming = self.incoming
         self.readers |= {
             RCC_CR: lambda: self._get(RCC_CR) & ~(1 << 25) | self._field(RCC_CR, 24, 1) << 25,
@@ -49,7 +52,8 @@ class Model(CortexMachine):
             ),
             GPIOA + IDR: lambda: self._inputs & 0xFFFF,
             GPIOB + IDR: lambda: self._inputs >> 16,
-            TIM3 + CNT: self._count,
+            TIM3 + CNT: partial(self._count, 0),
+            TIM5 + CNT: partial(self._count, 1),
             ADC + 0x00: lambda: 2 * (self._get(ADC + 0x08) == 0x40000001),
             ADC + 0x4C: self._convert,
             IWDG + 0x0C: self._watchdog_status,
@@ -75,7 +79,7 @@ class Model(CortexMachine):
 
     def reset_peripherals(self) -> None:
         self.registers |= {PLLCFGR: 0x24003010, FLASH_CR: LOCK, IWDG + 8: 0xFFF}
-        self._shaft_at_reset = self._shaft
+        self._shafts_at_reset = self._shafts.copy()
         self._listening = False
         self._compares, self._pwm_prescaler = [0] * 4, 1  # those in force
         self._watchdog_pending: dict[int, int] = {}
@@ -171,8 +175,11 @@ class Model(CortexMachine):
         if not self._get(FLASH_CR) & LOCK:
             self.registers[FLASH_CR] = value & ~(1 << 16)
             if value & 0x10007 == 0x10002:  # start a sector erase
-                self.erase((self._field(FLASH_CR, 3, 4) - STORE_SECTOR) * 0x4000, 0x4000)
-                self.flash_ready_at = self.time + ERASE_TIME
+                start, end = SECTORS[self._field(FLASH_CR, 3, 4) :][:2]
+                self.require(start >= self.board.flash.addresses.stop, "erased its own image")
+                first, last = (at - self.board.store["origin"] for at in (start, end))
+                self.erase(max(first, 0), min(last, len(self.store)) - max(first, 0))
+                self.flash_ready_at = self.time + ERASE_TIMES[end - start]
 
     def _start_write(self) -> bool:
         self.flash_ready_at = self.time + WRITE_TIME
@@ -187,14 +194,16 @@ class Model(CortexMachine):
         counts = round(self._noise.gauss(*self._analog.get(channel, (0, 0))))
         return min(max(counts, 0), 4095) if ready else 0
 
-    def _count(self) -> int:
+    def _count(self, unit: int) -> int:
+        timer, clock, pin = ENCODERS[unit]
         counting = (
-            self._field(APB1ENR, 1, 1)
-            and (self._get(TIM3) & 1, self._get(TIM3 + SMCR)) == (1, 3)
-            and self._get(TIM3 + CCMR) & 0x303 == 0x101
-            and self._function(PA6) == self._function(PA7) == 2
+            self._field(APB1ENR, clock, 1)
+            and (self._get(timer) & 1, self._get(timer + SMCR)) == (1, 3)
+            and self._get(timer + CCMR) & 0x303 == 0x101
+            and self._function(pin) == self._function(pin + 1) == 2
         )
-        return (self._shaft - self._shaft_at_reset) % (self._get(TIM3 + ARR) + 1) if counting else 0
+        turned = self._shafts[unit] - self._shafts_at_reset[unit]
+        return turned % (self._get(timer + ARR) + 1) if counting else 0
 
     def _set_outputs(self, port: int, bits: int) -> None:
         self.registers[port + ODR] = self._get(port + ODR) & ~(bits >> 16) | bits & 0xFFFF
@@ -225,8 +234,8 @@ class Model(CortexMachine):
     def set_level(self, pin: int, high: bool) -> None:
         self._inputs = self._inputs & ~(1 << pin) | high << pin
 
-    def turn_encoder(self, count: int, seconds: float) -> None:
-        self._shaft = count
+    def turn_encoder(self, count: int, seconds: float, unit: int = 0) -> None:
+        self._shafts[unit] = count
 
     def level(self, pin: int) -> float | None:
         if self._mode(pin) == 1:

@@ -110,7 +110,7 @@ static const uint8_t analog_channels[] = {BOARD_ANALOG_CHANNELS 0};
 static volatile hal_readings latest;
 static uint8_t converting;
 
-#ifdef BOARD_ENCODER_A
+#if BOARD_ENCODER_COUNT
 static uint16_t position;
 static uint8_t phase;
 
@@ -153,8 +153,8 @@ static inline __attribute__((always_inline)) void convert(uint8_t index) {
 
 ISR(TIMER2_COMPA_vect) {
     if (events_beat()) {
-#ifdef BOARD_ENCODER_A
-        latest.encoder = position;
+#if BOARD_ENCODER_COUNT
+        latest.encoder[0] = position;
 #endif
         convert(0);
     }
@@ -179,7 +179,7 @@ ISR(ADC_vect) {
 }
 
 void hal_connect(void) {
-#ifdef BOARD_ENCODER_A
+#if BOARD_ENCODER_COUNT
     PORTD |= _BV(PD2) | _BV(PD3);    /* pulled up */
     EICRA = _BV(ISC00) | _BV(ISC10); /* any change */
     EIMSK = _BV(INT0) | _BV(INT1);
@@ -223,60 +223,66 @@ FOLDED void hal_pause(void) {
 }
 #endif
 
-#ifdef BOARD_PWM_PIN
-#ifdef BOARD_COOLER_PIN
-#define ON_A(output) (((output).reverse ? BOARD_COOLER_CHANNEL : BOARD_PWM_CHANNEL) == 0)
-#else
-#define ON_A(output) (BOARD_PWM_CHANNEL == 0)
-#endif
-#define PWM_COMPARE(output) (*(ON_A(output) ? &OCR1A : &OCR1B))
-#define PWM_CLEARS(output) (ON_A(output) ? _BV(COM1A1) : _BV(COM1B1)) /* the pin, at a match */
-#define PWM_SETS(output) (PWM_CLEARS(output) | PWM_CLEARS(output) >> 1)
+#ifdef BOARD_PWMS
+#define ON_A(pwm, output)                                                                          \
+    (((pwm)->cooled && (output).reverse ? (pwm)->cooler_channel : (pwm)->channel) == 0)
+#define PWM_COMPARE(on_a) (*((on_a) ? &OCR1A : &OCR1B))
+#define PWM_CLEARS(on_a) ((on_a) ? _BV(COM1A1) : _BV(COM1B1)) /* the pin, at a match */
+#define PWM_SETS(on_a) (PWM_CLEARS(on_a) | PWM_CLEARS(on_a) >> 1)
+#define PWM_OTHERS(on_a)                                                                           \
+    (BOARD_PWM_COUNT > 1 ? TCCR1A & PWM_SETS(!(on_a)) : 0) /* its mode stays                       \
+                                                            */
 #define PWM_STOPPED (_BV(WGM13) | _BV(WGM12))
 
 /* Under 10 kHz. A faster one's next cycle is within 0.1 ms, and is worth waiting for. */
 #define PWM_IS_SLOW ((uint32_t)BOARD_PWM_STEPS * BOARD_PWM_PRESCALER > BOARD_CLOCK / 10000)
 
 /* A pulse lasts one count more than the compare value, so 0% means taking the timer off the pin.
- * The timer is never on more than one pin. */
-static inline void drive_from_next_cycle(hal_duty output) {
-#ifdef BOARD_DIRECTION_PIN
-    hal_set(BOARD_DIRECTION_PIN, output.reverse);
-#endif
-    TCCR1A = output.duty ? _BV(WGM11) | PWM_CLEARS(output) : _BV(WGM11); /* fast PWM up to ICR1 */
-    PWM_COMPARE(output) = output.duty ? output.duty - 1 : 0;
+ * The timer is never on both a heater's pin and its cooler's. */
+static inline void drive_from_next_cycle(const hal_pwm *pwm, hal_duty output) {
+    const bool on_a = ON_A(pwm, output);
+    if (pwm->directed) {
+        hal_set(pwm->direction_pin, output.reverse);
+    }
+    TCCR1A = PWM_OTHERS(on_a) |
+             (output.duty ? _BV(WGM11) | PWM_CLEARS(on_a) : _BV(WGM11)); /* fast PWM up to ICR1 */
+    PWM_COMPARE(on_a) = output.duty ? output.duty - 1 : 0;
 }
 
 /* Starts the timer, which stands at `count`, as if it had had this duty all through its cycle. Only
  * outside the PWM modes can the pin be forced, and the compare value be written with no wait. */
-static inline void drive_at_once(hal_duty output, uint16_t count) {
-    TCCR1A = count < output.duty ? PWM_SETS(output) : PWM_CLEARS(output);
-    TCCR1C = ON_A(output) ? _BV(FOC1A) : _BV(FOC1B);
-    PWM_COMPARE(output) = output.duty ? output.duty - 1 : 0;
-    drive_from_next_cycle(output);
+static inline void drive_at_once(const hal_pwm *pwm, hal_duty output, uint16_t count) {
+    const bool on_a = ON_A(pwm, output);
+    TCCR1A = PWM_OTHERS(on_a) | (count < output.duty ? PWM_SETS(on_a) : PWM_CLEARS(on_a));
+    TCCR1C = on_a ? _BV(FOC1A) : _BV(FOC1B);
+    PWM_COMPARE(on_a) = output.duty ? output.duty - 1 : 0;
+    drive_from_next_cycle(pwm, output);
     TCCR1B = PWM_STOPPED | (BOARD_PWM_PRESCALER_INDEX + 1);
 }
 
-void hal_start_pwm(hal_duty safe) {
+void hal_start_pwm(uint8_t index, hal_duty safe) {
+    const hal_pwm *pwm = hal_pwm_at(index);
     TCCR1B = PWM_STOPPED;
-    ICR1 = BOARD_PWM_STEPS - 1;
+    if (index == 0) {
+        ICR1 = BOARD_PWM_STEPS - 1;
+    }
     TCNT1 = 0;
-    drive_at_once(safe, 0);
-#ifdef BOARD_DIRECTION_PIN
-    DDR_OF(BOARD_DIRECTION_PIN) |= BIT_OF(BOARD_DIRECTION_PIN);
-#endif
-#ifdef BOARD_COOLER_PIN
-    DDR_OF(BOARD_COOLER_PIN) |= BIT_OF(BOARD_COOLER_PIN);
-#endif
-    DDR_OF(BOARD_PWM_PIN) |= BIT_OF(BOARD_PWM_PIN);
+    drive_at_once(pwm, safe, 0);
+    if (pwm->directed) {
+        DDR_OF(pwm->direction_pin) |= BIT_OF(pwm->direction_pin);
+    }
+    if (pwm->cooled) {
+        DDR_OF(pwm->cooler_pin) |= BIT_OF(pwm->cooler_pin);
+    }
+    DDR_OF(pwm->pin) |= BIT_OF(pwm->pin);
 }
 
-void hal_drive(hal_duty output) {
+void hal_drive(uint8_t index, hal_duty output) {
     if (PWM_IS_SLOW) {
         TCCR1B = PWM_STOPPED;
-        drive_at_once(output, TCNT1);
+        drive_at_once(hal_pwm_at(index), output, TCNT1);
     } else {
-        drive_from_next_cycle(output);
+        drive_from_next_cycle(hal_pwm_at(index), output);
     }
 }
 #endif

@@ -9,7 +9,7 @@ from trimtab.errors import Error
 
 if TYPE_CHECKING:
     from trimtab.hw.boards import Board
-    from trimtab.loop import Loop
+    from trimtab.loop import LoopFile
 
 BoardOption = Annotated[
     str | None,
@@ -23,16 +23,17 @@ WeightsOption = Annotated[
 ]
 
 
-def load(path: Path, weights: Path | None, simulated: bool = False) -> "Loop":
-    from trimtab.plants.loading import load_for_board
+def load(path: Path, weights: Path | None, simulated: bool = False) -> "LoopFile":
+    from trimtab.plants.loading import load_any_for_board
 
-    return load_for_board(path, weights, simulated=simulated)
+    return load_any_for_board(path, weights, simulated=simulated)
 
 
-def choose(loop: "Loop", name: str | None) -> "Board":
+def choose(loop: "LoopFile", name: str | None) -> "Board":
     from trimtab.hw import boards
+    from trimtab.loop.group import board_name
 
-    name = name or loop.board.name
+    name = name or board_name(loop)
     if name is None:
         raise Error(f"Say which board with --board: {', '.join(boards.names())}.")
     return boards.find(name)

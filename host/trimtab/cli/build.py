@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ from trimtab.errors import Error
 
 if TYPE_CHECKING:
     from trimtab.hw.build.image import Image
+    from trimtab.loop import Loop
     from trimtab.targets.cost import ImageCost
 
 
@@ -40,21 +42,40 @@ def command(
     emit(as_json, result | {"image": output}, f"{text}\nWrote {output}")
 
 
+def _law(loop: "Loop") -> str:
+    from trimtab.loop import scaling
+
+    if scaling.netless(loop):
+        return "the model and the PID, with no net"
+    net, slots = "-".join(map(str, scaling.shape(loop))), scaling.slots(loop)
+    return f"a {net} net" + f" with {slots} replay slots" * bool(slots)
+
+
 def describe(image: "Image", cost: "ImageCost") -> tuple[dict[str, object], str]:
     """The report, for programs and for people."""
-    from trimtab.loop import gainless, scaling
+    from trimtab.loop import Group, gainless, scaling
+    from trimtab.loop.group import run_loops
 
     board, loop = image.board, image.loop
-    shape, slots = scaling.shape(loop), scaling.slots(loop)
+    names = loop.names if isinstance(loop, Group) else [""]
+    loops = dict(zip(names, run_loops(loop), strict=True))
+
+    def each(fact: "Callable[[Loop], object]") -> object:
+        return fact(loops[""]) if "" in loops else {name: fact(loops[name]) for name in names}
+
     period = image.pace.cycles / board.clock
     tick = cost.cycles and cost.cycles / board.clock
-    steps = image.wiring.resolutions() if image.wiring else {}
+    steps = {
+        f"{name}.{signal}" if name else signal: count
+        for name, wired in zip(names, image.wiring, strict=False)
+        for signal, count in wired.resolutions().items()
+    }
     result: dict[str, object] = {
         "board": board.name,
         "image_id": f"{image.id:08x}",
-        "shape": shape,
-        "replay": slots,
-        "mode": loop.net.mode,
+        "shape": each(scaling.shape),
+        "replay": each(scaling.slots),
+        "mode": each(lambda one: one.net.mode),
         "flash": cost.flash,
         "flash_limit": board.flash.size,
         "ram": cost.ram,
@@ -65,7 +86,7 @@ def describe(image: "Image", cost: "ImageCost") -> tuple[dict[str, object], str]
         "worst_tick_is_exact": cost.exact,
         "period": period,
         "remembers": cost.remembers,
-        "standalone": image.wiring is not None,
+        "standalone": bool(image.wiring),
         "resolutions": steps,
     }
     timing = cost.note
@@ -79,9 +100,12 @@ def describe(image: "Image", cost: "ImageCost") -> tuple[dict[str, object], str]
     if image.wiring:
         pins = ", ".join(f"{name} in {count:,} steps" for name, count in steps.items())
         state = "ARMS AT POWER-ON" if loop.board.arm_at_boot else "safe until armed"
-        pins += f"; {'no gains, so it only records' if gainless.lacks_gains(loop) else state}"
-    net = "-".join(map(str, shape)) + (f" net with {slots} replay slots" if slots else " net")
-    law = "the model and the PID, with no net" if scaling.netless(loop) else f"a {net}"
+        untuned = any(map(gainless.lacks_gains, loops.values()))
+        pins += f"; {'no gains, so it only records' if untuned else state}"
+    laws = {name: _law(one) for name, one in loops.items()}
+    law = laws.get("") or "; ".join(f"for {name}, {law}" for name, law in laws.items())
+    if len(laws) > 1 and len({*laws.values()}) == 1:
+        law = f"for each of {' and '.join(names)}, {laws[names[0]]}"
     lines = [
         f"{board.name} image {image.id:08x}: {law}",
         f"  flash  {cost.flash:,} of {board.flash.size:,} bytes",

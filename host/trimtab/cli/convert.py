@@ -3,7 +3,6 @@ from typing import Annotated
 
 import typer
 
-from trimtab.cli import board_options
 from trimtab.cli.common import ForceOption, JsonOption, emit
 from trimtab.errors import Error
 
@@ -26,6 +25,7 @@ def command(
     from trimtab import export, files
     from trimtab.export import saved
     from trimtab.loop import scaling, weights
+    from trimtab.plants.loading import load_for_board
 
     files.refuse_existing(output, force)
     content = files.read_bytes(path, weights.MAX_BYTES)
@@ -42,7 +42,7 @@ def command(
         weights.save(output, learned)
         emit(as_json, {"file": output}, f"Wrote {output}. Start from it with --weights.")
         return
-    loop = export.adapt(board_options.load(loop_path, None), "c", board)
+    loop = export.adapt(load_for_board(loop_path), "c", board)
     content, shape = saved.pack(loop, learned, f"The weights in {path}"), scaling.shape(loop)
     files.write(output, content)
     emit(

@@ -27,10 +27,10 @@ def command(
     from trimtab.dashboard.first_hour import FirstHour
     from trimtab.dashboard.station import Station
     from trimtab.hw.device import timeout_ms
-    from trimtab.plants.loading import load_for_board
+    from trimtab.plants.loading import load_any_for_board
 
     timeout_ms(timeout)
-    loop = load_for_board(path, simulated=is_simulated(port))
+    loop = load_any_for_board(path, simulated=is_simulated(port))
     if not find_spec("nicegui"):
         raise Error("The dashboard needs nicegui. Install it: pip install 'trimtab[dashboard]'")
     from trimtab.dashboard.server import serve

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from trimtab.cli.common import ForceOption, JsonOption, emit
-from trimtab.cli.port_options import PortOption, TimeoutOption, attach
+from trimtab.cli.port_options import PortOption, SetpointOption, TimeoutOption, attach, setpoints_of
 from trimtab.errors import Error
 
 if TYPE_CHECKING:
     from trimtab.hw.device import Device
-    from trimtab.loop import Loop
+    from trimtab.loop import LoopFile
     from trimtab.loop.weights import LoopWeights
 
 command = typer.Typer(no_args_is_help=True, help="Arm a board, and manage what it has learned.")
@@ -27,6 +27,7 @@ LoopOption = Annotated[
 DetachOption = Annotated[
     bool, typer.Option("--detach", help="Leave the board running by itself, with no host.")
 ]
+AxisOption = Annotated[str | None, typer.Option(help="Which axis, on a board that holds a group.")]
 MEMORY = {
     "none": "none that holds this loop",
     "empty": "nothing saved",
@@ -40,31 +41,51 @@ RESTARTED = (
 STOPS = {"silence": " (the host fell silent)", "bounds": " (the reading left its bounds)"}
 
 
-def _load(path: Path | None) -> "Loop | None":
-    from trimtab.plants.loading import load_for_board
+def _load(path: Path | None) -> "LoopFile | None":
+    from trimtab.plants.loading import load_any_for_board
 
-    return load_for_board(path) if path else None
+    return load_any_for_board(path) if path else None
+
+
+def _axis(device: "Device", name: str | None) -> "Device":
+    from trimtab.core.group_header import label
+
+    if not device.identity.axes:
+        if name is not None:
+            raise Error(f"{device.name} holds one loop. Leave out --axis.")
+        return device
+    if name is None or label(name) not in device.labels:
+        raise Error(f"{device.name} holds a group. Give --axis {' or '.join(device.labels)}.")
+    return device.axes[device.labels.index(label(name))]
 
 
 def _contents(weights: "LoopWeights") -> str:
     return f"{len(weights.values):,} weights" + (" and the model" if weights.model else "")
 
 
-def _tell(device: "Device", as_json: bool, done: str, loop: "Loop | None" = None) -> None:
+def _tell(device: "Device", as_json: bool, done: str, loop: "LoopFile | None" = None) -> None:
     """Every subcommand's JSON is the board's identity and status."""
-    from trimtab.hw.device import loop_as_built
+    from trimtab.hw.matching import as_built
+    from trimtab.loop.group import own_loops
     from trimtab.loop.rows import NOTES
     from trimtab.targets.telemetry import sensor_value
 
-    identity, status = device.identity, device.status()
-    setpoint = math.nan
+    identity, each = device.identity, device.statuses()
+    status, setpoints = device.overall(each), [math.nan] * len(each)
     if loop:
-        setpoint = sensor_value(loop_as_built(identity, loop, device.name), status.setpoint)
+        pairs = zip(own_loops(as_built(device, loop)), each, strict=True)
+        setpoints = [sensor_value(own, one.setpoint) for own, one in pairs]
+    axes = {
+        name: {"setpoint": setpoint, "fault": one.fault, "flags": one.flags}
+        for name, setpoint, one in zip(device.labels, setpoints, each, strict=True)
+    }
+    aims = (f"{name} {one['setpoint']:.6g}".strip() for name, one in axes.items())
     why = STOPS.get(status.stop, "") if status.state == "disarmed" else ""
     facts = {
         "board": f"{identity.board}, image {identity.image_id:08x}",
+        "axes": ", ".join(device.labels),
         "state": status.state + why,
-        "setpoint": None if math.isnan(setpoint) else f"{setpoint:.6g}",
+        "setpoint": None if math.isnan(setpoints[0]) else ", ".join(aims),
         "profile": str(device.progress(status)) if status.profile_ticks else None,
         "fault": status.fault or "none",
         "status": ", ".join(status.flags),
@@ -74,7 +95,8 @@ def _tell(device: "Device", as_json: bool, done: str, loop: "Loop | None" = None
     }
     text = done or "\n".join(f"{name:<9}{fact}" for name, fact in facts.items() if fact)
     notes = [NOTES[name] for name in status.flags if name in NOTES]
-    result = asdict(identity) | asdict(status) | {"setpoint": setpoint}
+    result = asdict(identity) | asdict(status) | {"setpoint": setpoints[0], "axes": None}
+    result |= {"setpoint": None, "axes": axes} if identity.axes else {}
     emit(as_json, result, "\n".join([text, *notes]))
 
 
@@ -90,26 +112,24 @@ def status(port: PortOption, loop: LoopOption = None, as_json: JsonOption = Fals
 def arm(
     port: PortOption,
     loop: LoopOption = None,
-    setpoint: Annotated[float | None, typer.Option(help="Needs --loop.")] = None,
+    setpoint: SetpointOption = None,
     detach: DetachOption = False,
     seconds: Annotated[float | None, typer.Option(min=0, help="Disarm after this long.")] = None,
     timeout: TimeoutOption = 1.0,
     as_json: JsonOption = False,
 ) -> None:
     """Close the loop until Ctrl-C, or with --detach until the board is disarmed or reset."""
-    from trimtab.hw.device import loop_as_built
-    from trimtab.targets.telemetry import set_setpoint
+    from trimtab.hw.matching import as_built
+    from trimtab.targets.telemetry import set_setpoints
 
     loaded = _load(loop)
-    if setpoint is not None and loaded is None:
+    if setpoint and loaded is None:
         raise Error("A setpoint is in the loop file's units. Name that file with --loop.")
     if detach and seconds is not None:
         raise Error("A detached board runs until it is disarmed. Leave out --seconds or --detach.")
     with attach(port) as device:
         if loaded:
-            loop_as_built(device.identity, loaded, device.name)
-        if loaded and setpoint is not None:
-            set_setpoint(device, loaded, setpoint)
+            set_setpoints(device, as_built(device, loaded), setpoints_of(loaded, setpoint))
         if detach:
             device.arm(None)
             _tell(device, as_json, "Armed. Stop it with `trimtab device disarm`.", loaded)
@@ -206,6 +226,7 @@ def save(port: PortOption, as_json: JsonOption = False) -> None:
 def pull(
     port: PortOption,
     output: Annotated[Path, typer.Option("--output", "-o", help="The weights file to write.")],
+    axis: AxisOption = None,
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -217,7 +238,7 @@ def pull(
     with attach(port) as device:
         if device.restarted():
             typer.echo(RESTARTED, err=True)
-        pulled = device.pull()
+        pulled = _axis(device, axis).pull()
         weights.save(output, pulled)
         _tell(device, as_json, f"Wrote {_contents(pulled)} to {output}.")
 
@@ -226,6 +247,7 @@ def pull(
 def push(
     path: Annotated[Path, typer.Argument(metavar="WEIGHTS", help="A weights file.")],
     port: PortOption,
+    axis: AxisOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Give a disarmed board the weights in a file, and save them there."""
@@ -233,7 +255,7 @@ def push(
 
     given = weights.load_loop(path)
     with attach(port) as device:
-        saved = device.push(given, f"The weights in {path}")
+        saved = _axis(device, axis).push(given, f"The weights in {path}")
         kept = "and saved them" if saved else "which last until the board is reset"
         _tell(device, as_json, f"Sent {_contents(given)}, {kept}.")
 

@@ -48,26 +48,23 @@ def command(
     from trimtab import export
     from trimtab.errors import Error
     from trimtab.export import esphome, micropython, naming, uno
-    from trimtab.loop import Group, gainless, read_any, scaling
-    from trimtab.plants.loading import axes_for_board, load_any
+    from trimtab.loop import Group, gainless, scaling
 
     if arch and format is not Format.MICROPYTHON:
         raise Error("--arch is only for --format micropython.")
     if device and format in (Format.ESPHOME, Format.MICROPYTHON):
         raise Error("--device is only for --format c or arduino.")
-    loop: LoopFile
     packed: dict[str, uno.Part] = {}
-    if not isinstance(read_any(path), Group):
-        given = board_options.load(path, weights)
-        if device or format is Format.ARDUINO:
-            given = gainless.runnable(given)  # a device can be recorded from
+    given = board_options.load(path, weights)
+    if device or format is Format.ARDUINO:
+        given = gainless.all_runnable(given)  # a device can be recorded from
+    loop: LoopFile
+    if isinstance(given, Group):
+        loop = export.adapt_axes(given, board)
+    else:
         loop = export.adapt(given, format.value, board)
         if format is Format.ARDUINO and uno.suits(given, board):
             packed = uno.parts(given, name)
-    elif weights:
-        raise Error("Each axis has its own weights. Name them under [net] in its file.")
-    else:
-        loop = export.adapt_axes(axes_for_board(cast(Group, load_any(path))), board)
     written = export.write(loop, format.value, output, force, name, device, arch, packed)
     count = f"{len(written)} files" if len(written) > 1 else written[0].name
     shape: object

@@ -12,7 +12,7 @@ from trimtab.cli.common import JsonOption, LoopArgument, emit, printable
 
 if TYPE_CHECKING:
     from trimtab.hw.handover import Handover
-    from trimtab.loop import Loop
+    from trimtab.loop import LoopFile
 
 
 def command(
@@ -36,6 +36,7 @@ def command(
     """Build and check an image, put it on a board, and confirm that the board runs it."""
     from trimtab.hw.build import flashing, image
     from trimtab.hw.handover import Handover
+    from trimtab.loop.group import own_loops
     from trimtab.targets import cost
 
     loop = board_options.load(path, weights)
@@ -52,40 +53,49 @@ def command(
         print(f"Flashing with {way.drive or way.method}...", file=sys.stderr, flush=True)
     flashing.flash(built, way)
     state, notes = _take_effect(built.loop, way.port, handover)
-    if loop.sensor and loop.pid is None:
+    if any(one.sensor and one.pid is None for one in own_loops(loop)):
         notes.append(f"Next: trimtab record {shlex.quote(str(path))} --port {way.port} -o log.csv")
     emit(
         as_json,
         result
         | {"method": way.method, "port": way.port, "confirmed": True, "state": state}
-        | {"carried": handover.carried, "kept_in": handover.copy},
+        | {
+            "carried": handover.carried,
+            "kept_in": handover.copies.get("", handover.copies or None),
+        },
         "\n".join([f"{way.port} confirms that it runs image {built.id:08x}.", *notes]),
     )
 
 
-def _take_effect(loop: "Loop", port: str, handover: "Handover") -> tuple[str, list[str]]:
+def _take_effect(loop: "LoopFile", port: str, handover: "Handover") -> tuple[str, list[str]]:
     """A board cannot tell the same loop flashed again from a reset, so it keeps saved settings."""
     from trimtab.hw.device import open_device
+    from trimtab.loop import Group
+    from trimtab.loop.group import run_loops
     from trimtab.targets.live import gains_of
     from trimtab.targets.telemetry import sensor_value
 
-    notes = []
+    notes, aims, loops = [], [], run_loops(loop)
     with open_device(port) as device:
-        before = {}
-        if loop.sensor:
-            setpoint = sensor_value(loop, device.status().setpoint)
-            before = gains_of(loop.assisted(), device.tuning()) | {"setpoint": setpoint}
-        if device.adopt(loop):
-            old = ", ".join(f"{name} {value:.5g}" for name, value in before.items())
-            notes.append(
-                "The file's settings replace those that the board had saved"
-                + (f" ({old})." if old else ".")
-            )
+        for index, (axis, own) in enumerate(zip(device.axes, loops, strict=True)):
+            led, before = isinstance(loop, Group) and index not in loop.leading, {}
+            whose = f" for {axis.label}" * bool(axis.label)
+            if own.sensor:
+                setpoint = sensor_value(own, axis.status().setpoint)
+                before = gains_of(own.assisted(), axis.tuning()) | {"setpoint": setpoint}
+            if axis.adopt(own, led):
+                old = ", ".join(f"{name} {value:.5g}" for name, value in before.items())
+                notes.append(
+                    f"The file's settings replace those that the board had saved{whose}"
+                    + (f" ({old})." if old else ".")
+                )
+            if own.sensor and not led:
+                aims.append(f"{sensor_value(own, axis.status().setpoint):.5g}{whose}")
         notes += handover.finish(device)
         status = device.status()
     if status.fault:
         notes.append(f"It has the fault {status.fault!r}, and gives the safe command.")
     elif status.state == "armed":
-        aim = f", at a setpoint of {sensor_value(loop, status.setpoint):.5g}" if loop.sensor else ""
+        aim = f", at a setpoint of {' and '.join(aims)}" if aims else ""
         notes.append(f"It is ARMED and driving its output{aim}.")
     return status.state, notes

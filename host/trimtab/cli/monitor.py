@@ -10,17 +10,19 @@ import typer
 from trimtab.cli.common import ForceOption, JsonOption, LoopArgument, emit
 from trimtab.cli.port_options import (
     RigOption,
+    SetpointOption,
     TimeoutOption,
     attach,
     ending_gently,
     is_simulated,
     require_writable,
+    setpoints_of,
 )
 from trimtab.errors import Error
 
 if TYPE_CHECKING:
     from trimtab.cli.screen import Screen
-    from trimtab.targets.live import Live
+    from trimtab.targets.live import Live, LiveAxis
 
 FRAME = 0.1  # seconds
 
@@ -34,7 +36,7 @@ def command(
     start: Annotated[
         bool, typer.Option("--start", help="Run the loop's profile, as long as this command runs.")
     ] = False,
-    setpoint: Annotated[float | None, typer.Option(help="Start with this setpoint.")] = None,
+    setpoint: SetpointOption = None,
     window: Annotated[
         float | None, typer.Option(help="Seconds on the screen. Default: 6 times move_time.")
     ] = None,
@@ -50,11 +52,13 @@ def command(
     from trimtab import files
     from trimtab.cli.screen import Screen, status_line
     from trimtab.loop.rows import NOTES
-    from trimtab.plants.loading import load_for_board
+    from trimtab.plants.loading import load_any_for_board
     from trimtab.targets.live import Live
     from trimtab.targets.logbook import Logbook
+    from trimtab.targets.telemetry import set_setpoints
 
-    loop = load_for_board(path, simulated=is_simulated(port))
+    loop = load_any_for_board(path, simulated=is_simulated(port))
+    setpoints = setpoints_of(loop, setpoint)
     if output:
         files.refuse_existing(output, force)
         require_writable(output, path)
@@ -64,16 +68,15 @@ def command(
     with ending_gently(), attach(port, loop) as device:
         live = Live(device, loop, span, Logbook(output, control=True) if output else None, timeout)
         with Screen(silent=as_json) as screen, closing(live), suppress(KeyboardInterrupt):
-            if setpoint is not None:
-                live.set_setpoint(setpoint)
+            set_setpoints(device, live.loop, setpoints)
             if start:
                 live.start()
             elif arm:
                 live.arm()
             _watch(live, screen, math.inf if seconds is None else seconds)
         flags = live.status.flags  # as it ran, before it was disarmed
-        live.status = status = device.status()
-    last = live.window
+        live.refresh()
+    status, axes = live.status, {axis.name: _figures(axis) for axis in live.axes}
     result = {
         **{
             "state": status.state,
@@ -82,9 +85,8 @@ def command(
             "flags": flags,
             "profile": status.profile,
         },
-        **{"mode": live.mode, **live.gains, "setpoint": live.setpoint, "samples": live.samples},
-        **{"measurement": float(last.measurement[-1]) if last else None},
-        **{"commands": last.commands[-1].tolist() if last else None},
+        "samples": live.samples,
+        **axes.get("", {"axes": axes}),
     }
     lines = [
         status_line(live),
@@ -92,6 +94,15 @@ def command(
         *([f"Log: {output}"] if output else []),
     ]
     emit(as_json, result, "\n".join(lines))
+
+
+def _figures(axis: "LiveAxis") -> dict[str, object]:
+    last = axis.window
+    return {
+        **{"mode": axis.mode, **axis.gains, "setpoint": axis.setpoint},
+        "measurement": float(last.measurement[-1]) if last else None,
+        "commands": last.commands[-1].tolist() if last else None,
+    }
 
 
 def _watch(live: "Live", screen: "Screen", seconds: float) -> None:

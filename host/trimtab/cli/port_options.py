@@ -13,7 +13,7 @@ from trimtab.errors import Error
 
 if TYPE_CHECKING:
     from trimtab.hw.device import Device
-    from trimtab.loop import Loop
+    from trimtab.loop import LoopFile
 
 _PORT = "A serial port, or a URL such as `trimtab emulate` prints."
 PortOption = Annotated[
@@ -30,6 +30,31 @@ RigOption = Annotated[
 TimeoutOption = Annotated[
     float, typer.Option(help="Seconds of silence from this command until the board goes safe.")
 ]
+SetpointOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--setpoint",
+        metavar="VALUE",
+        help="Start with this setpoint. For a group, write AXIS=VALUE, and repeat it.",
+    ),
+]
+
+
+def setpoints_of(loop: "LoopFile", given: list[str] | None) -> dict[int, float]:
+    """The values of --setpoint, by the index of their axis."""
+    from trimtab.loop import Group
+
+    found = {}
+    for text in given or ():
+        name, _, number = text.rpartition("=")
+        if isinstance(loop, Group) and not name:
+            raise Error(f"Say whose setpoint that is, as in --setpoint {loop.names[0]}={text}.")
+        index = loop.index(name) if isinstance(loop, Group) else 0
+        try:
+            found[index] = float(number if isinstance(loop, Group) else text)
+        except ValueError:
+            raise Error(f"--setpoint is {text!r}. Give a number, written like 12.5.") from None
+    return found
 
 
 @contextmanager
@@ -54,7 +79,7 @@ def is_simulated(port: str) -> bool:
 
 
 @contextmanager
-def attach(port: str, loop: "Loop | None" = None, hurry: bool = False) -> Iterator["Device"]:
+def attach(port: str, loop: "LoopFile | None" = None, hurry: bool = False) -> Iterator["Device"]:
     """The device on `port`. Given a loop, that may be a simulated board on the loop's plant.
 
     With `hurry`, an emulator does not keep to the wall clock.

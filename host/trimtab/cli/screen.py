@@ -13,10 +13,11 @@ import plotext
 
 from trimtab.cli.prompt import choices
 from trimtab.loop.rows import NOTES, Row
-from trimtab.targets.live import POINTS, Live
+from trimtab.targets.live import POINTS, Live, LiveAxis
 
 COLOURS = ("blue", "orange", "green", "magenta", "red", "cyan")
-TEXT_ROWS = 5  # status, help, message, prompt, and one for Enter to move into
+LEAST_ROWS = 6  # of a panel
+TEXT_ROWS = 4  # below the status: help, message, prompt, and one for Enter to move into
 Series = dict[str, Row]
 
 
@@ -25,37 +26,55 @@ def _plain(text: str) -> str:
     return "".join(filter(str.isprintable, text))
 
 
+def _figures(axis: LiveAxis) -> list[str]:
+    parts, window = [], axis.window
+    if window and axis.loop.sensor:
+        parts.append(f"at {window.measurement[-1]:.4g}, set to {axis.setpoint:.4g}")
+    return [*parts, " ".join(f"{name} {gain:.4g}" for name, gain in axis.gains.items())]
+
+
 def status_line(live: Live) -> str:
-    status = live.status
+    """The board's, and then one for each axis of a group."""
+    status, lone = live.status, live.axes[0] if len(live.axes) == 1 else None
     fault = [f"FAULT: {status.fault}"] if status.fault else []
     flags = [name.upper() if name in NOTES else name for name in status.flags]
-    parts = [", ".join([status.state, *fault, *flags]), live.mode]
+    parts = [", ".join([status.state, *fault, *flags]), lone.mode if lone else ""]
     if status.profile_ticks:
         parts.append(f"profile {live.device.progress(status)}")
-    if live.window and live.loop.sensor:
-        parts.append(f"at {live.window.measurement[-1]:.4g}, set to {live.setpoint:.4g}")
-    parts.append(" ".join(f"{name} {gain:.4g}" for name, gain in live.gains.items()))
-    return " | ".join(filter(None, [*parts, f"{status.overruns:,} overruns"]))
+    lines = [[*parts, *(_figures(lone) if lone else ()), f"{status.overruns:,} overruns"]]
+    lines += [[_plain(axis.name), axis.mode, *_figures(axis)] for axis in live.axes if not lone]
+    return "\n".join(" | ".join(filter(None, line)) for line in lines)
 
 
-def plots(live: Live, width: int, height: int) -> str:
-    loop = live.loop
-    stride = max(len(live.window) // POINTS, 1)
-    shown = live.window.only(slice((len(live.window) - 1) % stride, None, stride))
+def _series(axis: LiveAxis) -> list[tuple[Series, str]]:
+    """What is measured and what is commanded, each with its unit."""
+    loop, window = axis.loop, axis.window
+    stride = max(len(window) // POINTS, 1)
+    shown = window.only(slice((len(window) - 1) % stride, None, stride))
     signals, commands, units = shown.named_inputs, shown.named_commands, ("", "")
     if loop.sensor:
-        signals = {"setpoint": shown.setpoint, "measurement": shown.measurement}
+        signals = {"setpoint": shown.setpoint, axis.name or "measurement": shown.measurement}
         commands["model's part"] = loop.actuator.centre + shown.modelled
         commands["net's share"] = loop.actuator.centre + shown.share
         units = loop.sensor.unit, loop.actuator.unit
-    times = (-shown.ages).tolist()
-    top = _panel(times, signals, units[0], live.span, width, height - height // 2)
-    return top + "\n" + _panel(times, commands, units[1], live.span, width, height // 2)
+    times = {"": -shown.ages}
+    return [(times | signals, units[0]), (times | commands, units[1])]
 
 
-def _panel(
-    times: list[float], series: Series, unit: str, span: float, width: int, height: int
-) -> str:
+def plots(live: Live, width: int, height: int) -> str:
+    """Each axis's two panels, or only its upper one where there is no room for both."""
+    each = [_series(axis) for axis in live.axes]
+    roomy = height >= 2 * LEAST_ROWS * len(each)
+    panels = [panel for pair in each for panel in pair[: 1 + roomy]][: height // LEAST_ROWS]
+    return "\n".join(
+        _panel(series, unit, live.span, width, (height + len(panels) - 1 - at) // len(panels))
+        for at, (series, unit) in enumerate(panels)
+    )
+
+
+def _panel(series: Series, unit: str, span: float, width: int, height: int) -> str:
+    """The series with no name is the time."""
+    times = series.pop("").tolist()
     plotext.clear_figure()
     plotext.theme("clear")
     plotext.limit_size(False, False)
@@ -125,10 +144,11 @@ class Screen:
 
     def _draw(self, live: Live) -> None:
         size = shutil.get_terminal_size()
-        width, height = size.columns - 1, size.lines - TEXT_ROWS
+        status = status_line(live).splitlines()
+        width, height = size.columns - 1, size.lines - TEXT_ROWS - len(status)
         picture = plots(live, width, height).splitlines() if height >= 12 and width >= 30 else []
         lines = picture + [""] * (height - len(picture))
-        lines += [text[:width] for text in (status_line(live), choices(live), self.message)]
+        lines += [text[:width] for text in (*status, choices(live), self.message)]
         if size != self._size:
             self._size = size
             print(f"\x1b[2J\x1b[{size.lines - 1};1H> ", end="")

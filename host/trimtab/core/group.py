@@ -16,7 +16,7 @@ from trimtab.files import PathLike
 from trimtab.loop import AssistLoop, Group, rows, scaling
 
 if TYPE_CHECKING:
-    from trimtab.targets.records import Record
+    from trimtab.targets.records import Mismatch, Record
 
 AxisTarget = TypeVar("AxisTarget", bound=Target)
 Each = Sequence[float | None]  # a number for each axis
@@ -53,7 +53,8 @@ class GroupTarget(ABC, Generic[AxisTarget]):
 
     name = "custom"
     native: tuple[int, int] | None = None  # as a `Target` has these
-    linked, mismatches, first_mismatch = False, 0, None
+    linked, mismatches = False, 0
+    first_mismatch: "Mismatch | None" = None
 
     def __init__(self, group: Group, make: Callable[[AssistLoop], AxisTarget]) -> None:
         self.loop = group

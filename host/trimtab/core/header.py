@@ -12,7 +12,7 @@ from trimtab.core.numbers import Fields
 from trimtab.core.version import core_id
 from trimtab.loop import Loop
 
-_APART = (
+APART = (
     "network",
     "tuning",
     "model",
@@ -31,21 +31,29 @@ def loop_header(loop: Loop, weights: Sequence[ArrayLike] | None = None) -> str:
         [
             "/* One loop's sizes and settings. trimtab wrote this from the loop file. */",
             "#ifndef TT_LOOP_H\n#define TT_LOOP_H\n",
-            *(f"#define TT_MAX_{name} {size}" for name, size in _sizes(fields).items()),
-            *["#define TT_WITHOUT_RELAY"] * ("relay" not in fields),
-            *["#define TT_WITHOUT_PROFILE"] * ("profile" not in fields),
-            *["#define TT_WITHOUT_CROSS"] * ("cross" not in fields.get("model", ())),
-            f"#define TT_LOOP_MASK uint{64 if _sizes(fields)['REFINED'] > 32 else 32}_t",
-            f"#define TT_LOOP_TICKS {_counter(fields)}",
-            f"#define TT_CORE_ID {core_id()}UL",
-            *(f"#define TT_LOOP_{name.upper()} {config[name]}" for name in _APART),
-            *(f"#define TT_LOOP_{name} {text}" for name, text in _arrays(fields).items()),
+            *shape_macros([fields]),
+            *(f"#define TT_LOOP_{name.upper()} {config[name]}" for name in APART),
+            *(f"#define TT_LOOP_{name} {text}" for name, text in arrays(fields).items()),
             _macro("TT_LOOP_WEIGHTS", rows),
             _macro("TT_LOOP_CONFIG", (f"{text} /* {name} */" for name, text in config.items())),
             _macro("TT_LOOP_UNITS", (f"{text} /* {name} */" for name, text in units.items())),
             "\n#endif\n",
         ]
     )
+
+
+def shape_macros(loops: Sequence[Fields]) -> list[str]:
+    """The sizes and the stages of structs that can hold any of these loops."""
+    sizes = [_sizes(fields) for fields in loops]
+    return [
+        *(f"#define TT_MAX_{name} {max(each[name] for each in sizes)}" for name in sizes[0]),
+        *["#define TT_WITHOUT_RELAY"] * all("relay" not in fields for fields in loops),
+        *["#define TT_WITHOUT_PROFILE"] * all("profile" not in fields for fields in loops),
+        *["#define TT_WITHOUT_CROSS"] * all("cross" not in one.get("model", ()) for one in loops),
+        f"#define TT_LOOP_MASK uint{64 if max(each['REFINED'] for each in sizes) > 32 else 32}_t",
+        f"#define TT_LOOP_TICKS {max(map(_counter, loops))}",
+        f"#define TT_CORE_ID {core_id()}UL",
+    ]
 
 
 def initialiser(struct: str, fields: Fields) -> str:
@@ -99,7 +107,7 @@ def _counter(fields: Fields) -> str:
     )
 
 
-def _arrays(fields: Fields) -> dict[str, str]:
+def arrays(fields: Fields) -> dict[str, str]:
     """Arrays that the core indexes. Inside the configuration, they would keep all of it in RAM."""
     arrays = {
         "RIDGE_BITS": fields.get("refine", {}).get("ridge_bits"),

@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING
 from trimtab import files
 from trimtab.dashboard.station import Station
 from trimtab.errors import Error
-from trimtab.loop import SIZE_LIMIT, edit, gainless, read
-from trimtab.plants.loading import load_for_board
+from trimtab.loop import SIZE_LIMIT, Group, edit, gainless, read
+from trimtab.loop.group import own_loops
+from trimtab.plants.loading import load_any_for_board
 from trimtab.targets.experiment import Experiment
 from trimtab.targets.logbook import Logbook
 
@@ -85,7 +86,9 @@ class FirstHour:
 
     def record(self, seconds: float | None = None, closed: bool = False) -> str:
         self._need_rest()
-        experiment = Experiment(self._station.loop, seconds=seconds, closed=closed)
+        if isinstance(loop := self._station.loop, Group):
+            raise Error("Record a group with `trimtab record`.")
+        experiment = Experiment(loop, seconds=seconds, closed=closed)
         log = Logbook(path := self._beside(".csv"), control=closed)
         try:
             self._station.record(experiment, self._progress, log).result()
@@ -143,12 +146,13 @@ class FirstHour:
 
     def flash(self, board: str | None = None) -> str:
         self._need_rest()
-        loop = load_for_board(self.path, simulated=not self.port)
+        loop = load_any_for_board(self.path, simulated=not self.port)
         with self._station.detached():
             said = self._run_flash(self.port, board) if self.port else "Started it afresh."
             self._station.adopt(loop)
         self._unflashed = False
-        step = "record a log" if gainless.lacks_gains(loop) else "give a setpoint, and press Arm"
+        untuned = any(map(gainless.lacks_gains, own_loops(loop)))
+        step = "record a log" if untuned else "give a setpoint, and press Arm"
         return f"{said}\nNow {step}."
 
     def _run_flash(self, port: str, board: str | None) -> str:
@@ -171,13 +175,17 @@ class FirstHour:
         raise Error("Cancelled. The board may hold half an image, so flash it again.")
 
     def keep_gains(self) -> str:
-        if self._unflashed or gainless.lacks_gains(self._station.loop):
+        loops = own_loops(self._station.loop)
+        if self._unflashed or any(map(gainless.lacks_gains, loops)):
             raise Error(
                 "The board's gains are not from this loop file. Fit, accept and flash first."
             )
-        gains = self._station.ask(lambda live: live.gains).result()
-        edit(self.path, {"pid": {name: float(f"{gain:.4g}") for name, gain in gains.items()}})
+        each = self._station.ask(lambda live: [axis.gains for axis in live.axes]).result()
+        paths = [self.path] if len(loops) == 1 else [loop.path or self.path for loop in loops]
+        for path, gains in zip(paths, each, strict=True):
+            edit(path, {"pid": {name: float(f"{gain:.4g}") for name, gain in gains.items()}})
+        written = " and ".join(map(str, paths))
         return (
-            f"Wrote the board's gains to {self.path}. If they changed, flash it before you "
+            f"Wrote the board's gains to {written}. If they changed, flash it before you "
             "leave, since a board connects only with the loop file that it was built from."
         )

@@ -9,14 +9,36 @@ from trimtab.dashboard.controls import NumberBox, card
 from trimtab.dashboard.first_hour import FIT, PREDICTION, FirstHour
 from trimtab.errors import Error
 from trimtab.hw import boards
-from trimtab.loop import Loop, gainless
+from trimtab.loop import Group, Loop, LoopFile, gainless
+from trimtab.loop.group import board_name
 
 
 class FirstHourPanel:
-    def __init__(self, work: FirstHour, loop: Loop) -> None:
+    def __init__(self, work: FirstHour, loop: LoopFile) -> None:
         self._work = work
+        self._accept: ui.button | None = None
         self._buttons: list[ui.button] = []
         self._log_shown: Path | None = None
+        if isinstance(loop, Group):
+            with card("1 and 2. Record a log, and fit it"):
+                _hint(
+                    "For a group, end the dashboard and run `trimtab record` and `trimtab fit` on "
+                    "its file."
+                )
+        else:
+            self._lay_out_fitting(work, loop)
+        with card("3. Flash"), ui.row().classes("items-center gap-2"):
+            board = ui.select(list(boards.names()), label="Board").classes("w-40")
+            board.props("dense outlined behavior=menu")
+            board.set_visibility(bool(work.port and not board_name(loop)))
+            self._button("Flash", "Building and flashing", lambda: work.flash(board.value))
+            if not work.port:
+                _hint("This board is simulated, so it starts afresh on the loop file's plant.")
+        with card("4. Try it, and keep your gains"):
+            _hint("Give a setpoint, press Arm, and change the gains if you wish.")
+            self._button("Keep the gains in the loop file", "Writing the gains", work.keep_gains)
+
+    def _lay_out_fitting(self, work: FirstHour, loop: Loop) -> None:
         with card("1. Record a log"):
             _hint(
                 "This drives the rig with steps that keep within sensor.range. Stay with it, and "
@@ -36,16 +58,6 @@ class FirstHourPanel:
             _hint("Nothing is written until you accept. The old loop file is kept beside the new.")
             self._which = ui.toggle([FIT, PREDICTION], value=FIT).props("no-caps unelevated")
             self._report, self._report_shown = ui.element().classes("w-full"), ""
-        with card("3. Flash"), ui.row().classes("items-center gap-2"):
-            board = ui.select(list(boards.names()), label="Board").classes("w-40")
-            board.props("dense outlined behavior=menu")
-            board.set_visibility(bool(work.port and not loop.board.name))
-            self._button("Flash", "Building and flashing", lambda: work.flash(board.value))
-            if not work.port:
-                _hint("This board is simulated, so it starts afresh on the loop file's plant.")
-        with card("4. Try it, and keep your gains"):
-            _hint("Give a setpoint, press Arm, and change the gains if you wish.")
-            self._button("Keep the gains in the loop file", "Writing the gains", work.keep_gains)
 
     def _button(self, text: str, doing: str, work: Callable[[], str]) -> ui.button:
         made = ui.button(text, on_click=lambda: self._work.begin(doing, work))
@@ -65,6 +77,8 @@ class FirstHourPanel:
         work = self._work
         for one in self._buttons:
             one.set_enabled(not work.doing and (one is not self._accept or bool(work.project)))
+        if not self._accept:  # there is no fit to show
+            return
         if work.log != self._log_shown:
             self._log_shown, self._log.value = work.log, str(work.log)
         report = work.reports.get(self._which.value or FIT, "")

@@ -2,12 +2,14 @@
 
 import math
 import threading
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.loop import Loop, rows
+from trimtab.loop import Group, Loop, LoopFile, rows
 from trimtab.loop.control import Actuator, Input
+from trimtab.loop.group import own_loops
 from trimtab.loop.rows import Row
 from trimtab.targets.records import csv_text
 from trimtab.targets.telemetry import Samples
@@ -19,6 +21,7 @@ class Curve(NamedTuple):
     name: str
     unit: str
     panel: int  # curves with the same number share a plot
+    axis: str = ""  # its name, in a group
 
     @property
     def label(self) -> str:
@@ -52,9 +55,14 @@ def _columns(fresh: Samples, acting: bool) -> list[Row]:
 class History:
     """One thread adds, and others read. Time goes on through a lost link, with a gap."""
 
-    def __init__(self, loop: Loop, kept: int = KEPT) -> None:
-        self.curves = curves_of(loop)
-        self.acting = True  # whether the mode lets the model and the net act
+    def __init__(self, loop: LoopFile, kept: int = KEPT) -> None:
+        self.axes = loop.names if isinstance(loop, Group) else [""]
+        self.curves = [
+            curve._replace(axis=name)
+            for name, own in zip(self.axes, own_loops(loop), strict=True)
+            for curve in curves_of(own)
+        ]
+        self.acting = [True] * len(self.axes)  # whether its mode lets the model and the net act
         self._kept, self._count = kept, 0
         self._table = np.empty((2 * kept, 1 + len(self.curves)))
         self._lock = threading.Lock()
@@ -67,7 +75,8 @@ class History:
             ticks = np.cumsum(np.diff(fresh.ticks, prepend=before) % 2**32)
             self._tick = int(fresh.ticks[-1])
             times = (self.now + ticks * fresh.loop.period).round(9)
-            self._append(np.column_stack([times, *_columns(fresh, self.acting)]))
+            columns = chain(*map(_columns, fresh.axes, self.acting))
+            self._append(np.column_stack([times, *columns]))
 
     def skip(self, seconds: float) -> None:
         """Leave a gap, after which the board may count its ticks from anywhere."""
@@ -91,9 +100,15 @@ class History:
             kept = self._table[max(self._count - self._kept, 0) : self._count]
             return newest(kept, seconds).copy()
 
+    def of_axis(self, table: Row, index: int) -> Row:
+        """The time and one axis's curves, from rows that `last` gave."""
+        own = (at for at, curve in enumerate(self.curves, 1) if curve.axis == self.axes[index])
+        return table[:, [0, *own]]
+
     def csv(self, table: Row) -> str:
         columns = {"time (s)": table[:, 0]}
         for curve, values in zip(self.curves, table.T[1:], strict=True):
+            curve = curve._replace(name=f"{curve.axis}.{curve.name}") if curve.axis else curve
             while curve.label in columns:
                 curve = curve._replace(name=curve.name + "_")
             columns[curve.label] = values

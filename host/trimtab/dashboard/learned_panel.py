@@ -36,8 +36,9 @@ def _fill(table: ui.table, rows: list[tuple[str, ...]]) -> None:
 
 
 class LearnedPanel:
-    def __init__(self, station: Station, loop: AssistLoop) -> None:
-        self._station, self._loop = station, loop
+    def __init__(self, station: Station, index: int, loop: AssistLoop) -> None:
+        """For one axis. `loop` has what it watches among its inputs."""
+        self._station, self._index, self._loop = station, index, loop
         self._read: tuple[AssistLoop, LoopWeights, float] | None = None
         unit = f" ({loop.sensor.unit})" if loop.sensor.unit else ""
         with card("Steps, newest first"):
@@ -58,7 +59,8 @@ class LearnedPanel:
             self._net = ui.column().classes("w-full")
 
     async def refresh(self) -> None:
-        table = self._station.history.last()
+        history = self._station.history
+        table = history.of_axis(history.last(), self._index)
         steps = await asyncio.to_thread(learned.steps_in, table, self._loop)
         rows: list[tuple[str, ...]] = [
             (
@@ -74,7 +76,8 @@ class LearnedPanel:
 
     async def read(self) -> None:
         def pull(live: Live) -> None:
-            self._read = live.loop.assisted(), live.device.pull(), live.setpoint
+            axis = live.axes[self._index]
+            self._read = axis.loop.assisted(), axis.device.pull(), axis.setpoint
 
         await outcome(self._station.ask(pull))
         if not self._read:

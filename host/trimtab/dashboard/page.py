@@ -5,13 +5,14 @@ import math
 from nicegui import ui
 
 from trimtab.dashboard import words
-from trimtab.dashboard.controls import Controls, button, outcome
+from trimtab.dashboard.controls import Controls, axis_parts, button, outcome
 from trimtab.dashboard.first_hour import FirstHour
 from trimtab.dashboard.first_hour_panel import FirstHourPanel, WorkBar
 from trimtab.dashboard.learned_panel import LearnedPanel
 from trimtab.dashboard.plots import LivePlots
 from trimtab.dashboard.station import Station, View
-from trimtab.loop import Loop, gainless
+from trimtab.loop import LoopFile, gainless
+from trimtab.loop.group import own_loops, run_loops
 from trimtab.targets.live import Live
 
 REFRESH = 0.2  # seconds
@@ -38,7 +39,7 @@ class BrowserTab:
             with ui.row().classes("items-center gap-x-3 gap-y-0 grow min-w-0"):
                 ui.label(name).classes("text-lg font-medium truncate max-w-40")
                 self._state = ui.badge().props("role=status").classes("text-sm")
-                self._reading = ui.label().classes("truncate tabular-nums")
+                self._reading = ui.label().classes("line-clamp-2 tabular-nums")
             with ui.row().classes("gap-2 no-wrap max-sm:w-full"):
                 self._arm = button(station, "Arm", Live.arm)
                 self._disarm = ui.button("Disarm", on_click=lambda: outcome(station.stop()))
@@ -57,12 +58,13 @@ class BrowserTab:
         self._timer = ui.timer(REFRESH, self._refresh)
         self._refresh()
 
-    def _lay_out_tabs(self, loop: Loop, name: str) -> None:
+    def _lay_out_tabs(self, loop: LoopFile, name: str) -> None:
         """Every part stays in the page while it is hidden, so that it keeps what was typed."""
         with ui.tabs().props("no-caps dense align=left") as self._tabs:
             for title in (LIVE, LEARNED, SET_UP):
                 ui.tab(title)
-        self._tabs.set_visibility(bool(loop.sensor))
+        loops = run_loops(loop)
+        self._tabs.set_visibility(bool(loops[0].sensor))
 
         def part(title: str) -> ui.column:
             column = ui.column().classes("w-full gap-3")
@@ -71,14 +73,22 @@ class BrowserTab:
         with part(LIVE):
             self._plots = LivePlots(self._station.history, 6 * loop.move_time, name)
         self._set_up = None
-        if loop.sensor:
+        if loops[0].sensor:
+            learned: list[LearnedPanel] = []
             with part(LEARNED):
-                learned = LearnedPanel(self._station, loop)
+                axis, columns = axis_parts(self._station.history.axes, lambda: shown().read())
+            for index, column in enumerate(columns):
+                with column:
+                    learned.append(LearnedPanel(self._station, index, loops[index].assisted()))
+
+            def shown() -> LearnedPanel:
+                return learned[int(axis.value or 0)]
+
             with part(SET_UP):
                 self._set_up = FirstHourPanel(self._work, loop)
-            ui.timer(1.0, lambda: learned.refresh() if self._tabs.value == LEARNED else None)
-            self._tabs.on_value_change(lambda to: learned.read() if to.value == LEARNED else None)
-        self._tabs.value = SET_UP if gainless.lacks_gains(loop) else LIVE
+            ui.timer(1.0, lambda: shown().refresh() if self._tabs.value == LEARNED else None)
+            self._tabs.on_value_change(lambda to: shown().read() if to.value == LEARNED else None)
+        self._tabs.value = SET_UP if any(map(gainless.lacks_gains, loops)) else LIVE
 
     def _refresh(self) -> None:
         station, view = self._station, self._station.view
@@ -95,7 +105,8 @@ class BrowserTab:
             self._set_up.refresh()
         if view:
             self._controls.show(view)
-            state, said = view.status.state, words.warnings(view.status)
+            state = view.status.state
+            said = words.warnings({axis.name: axis.status for axis in view.axes})
             colour = "grey-8" if state == "disarmed" else "deep-orange-9"
             if view.status.fault:
                 state, colour = f"{state}, fault", "negative"
@@ -113,12 +124,14 @@ class BrowserTab:
         self._disarm.set_enabled(bool(view and view.status.state != "disarmed"))
 
     def _figures(self, view: View) -> str:
-        loop, newest, parts = self._station.loop, self._station.history.last(0), []
-        if loop.sensor and len(newest):
-            reading = newest[-1, 1]
-            valid = f"{reading:.4g} {loop.sensor.unit}".strip()
-            parts.append("no valid reading" if math.isnan(reading) else valid)
-            parts.append(f"set to {view.setpoint:.5g}")
+        history, parts = self._station.history, []
+        newest = history.last(0)
+        for index, loop in enumerate(own_loops(self._station.loop)):
+            if loop.sensor and len(newest):
+                axis, reading = view.axes[index], history.of_axis(newest, index)[-1, 1]
+                valid = f"{reading:.4g} {loop.sensor.unit}".strip()
+                said = "no valid reading" if math.isnan(reading) else valid
+                parts.append(f"{axis.name} {said}, set to {axis.setpoint:.5g}".strip())
         if view.status.overruns:
             parts.append(f"{view.status.overruns:,} ticks lost")
-        return ", ".join(parts)
+        return " · ".join(parts)

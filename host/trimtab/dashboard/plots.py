@@ -46,12 +46,22 @@ class LivePlots:
             self._span.props("dense outlined behavior=menu").classes("w-28")
             self._pause = ui.switch("Pause plots", on_change=self._hold)
             ui.button("Download", on_click=self._download).props("flat dense no-caps")
-        self._plots = []
-        for _, group in groupby(enumerate(history.curves, 1), lambda each: each[1].panel):
-            columns, curves = zip(*group, strict=True)
+        self._plots: list[tuple[ui.uplot, list[int]]] = []
+        across = "md:grid-cols-2" if len(history.axes) > 1 else ""
+        with ui.element().classes(f"w-full grid gap-x-4 gap-y-6 grid-cols-1 {across}"):
+            for axis in history.axes:
+                with ui.column().classes("min-w-0 gap-3"):
+                    self._lay_out(axis)
+        ui.label("Drag across a plot to zoom in, and double-click to zoom out.").classes("hint")
+
+    def _lay_out(self, axis: str) -> None:
+        if axis:
+            ui.label(axis).classes("font-medium")
+        own = (each for each in enumerate(self._history.curves, 1) if each[1].axis == axis)
+        for _, panel in groupby(own, lambda each: each[1].panel):
+            columns, curves = zip(*panel, strict=True)
             plot = chart("time (s)", curves[0].label, [one.name for one in curves], "live")
             self._plots.append((plot, [0, *columns]))
-        ui.label("Drag across a plot to zoom in, and double-click to zoom out.").classes("hint")
 
     def refresh(self) -> None:
         span, held = self._span.value, self._held

@@ -16,7 +16,7 @@ from trimtab.errors import Error
 from trimtab.hw.device import TIMEOUT, Device
 from trimtab.hw.link.protocol import Status
 from trimtab.hw.link.requests import PATIENCE, LinkError
-from trimtab.loop import Loop
+from trimtab.loop import LoopFile
 from trimtab.targets.experiment import Experiment
 from trimtab.targets.live import Live, SampleSink
 from trimtab.targets.telemetry import Samples
@@ -30,19 +30,29 @@ _log = logging.getLogger("trimtab")
 
 
 @dataclass(frozen=True)
-class View:
-    """The board at one instant."""
-
+class AxisView:
+    name: str  # empty for a lone loop
     status: Status
     mode: str
     gains: dict[str, float]
     setpoint: float
+
+
+@dataclass(frozen=True)
+class View:
+    """The board at one instant."""
+
+    status: Status
+    axes: list[AxisView]
     progress: str
 
     @classmethod
     def of(cls, live: Live) -> Self:
         progress = str(live.device.progress(live.status))
-        return cls(live.status, live.mode, live.gains, live.setpoint, progress)
+        axes = [
+            AxisView(one.name, one.status, one.mode, one.gains, one.setpoint) for one in live.axes
+        ]
+        return cls(live.status, axes, progress)
 
 
 class Station:
@@ -50,8 +60,8 @@ class Station:
 
     def __init__(
         self,
-        loop: Loop,
-        connect: Callable[[Loop], AbstractContextManager[Device]],
+        loop: LoopFile,
+        connect: Callable[[LoopFile], AbstractContextManager[Device]],
         timeout: float = TIMEOUT,
     ) -> None:
         self.loop, self._connect, self._timeout = loop, connect, timeout
@@ -120,7 +130,7 @@ class Station:
             def see(fresh: Samples) -> None:
                 log.add(fresh)
                 self.history.add(fresh)
-                live.status = live.device.status()
+                live.refresh()
                 self.view = View.of(live)
 
             self._recording = True
@@ -144,7 +154,7 @@ class Station:
         finally:
             self._detaching.clear()
 
-    def adopt(self, loop: Loop) -> None:
+    def adopt(self, loop: LoopFile) -> None:
         """The board now has this loop. Call it while `detached`."""
         self.history, self.loop = History(loop), loop
 
@@ -184,7 +194,7 @@ class Station:
         link = live.device.link
         while not (self._ending.is_set() or self._detaching.is_set()):
             began, on_board = time.monotonic(), link.port.clock()
-            self.history.acting = live.mode not in ("off", "shadow")
+            self.history.acting = [axis.mode not in ("off", "shadow") for axis in live.axes]
             live.follow(FRAME)
             self._heard_at = time.monotonic()
             self.view, self.trouble = View.of(live), ""
@@ -205,7 +215,7 @@ class Station:
     def _do(self, live: Live, job: Callable[[Live], Any], future: Future[Any]) -> None:
         try:
             result = job(live)
-            live.status = live.device.status()
+            live.refresh()
         except Exception as error:
             future.set_exception(error)
             if isinstance(error, LinkError) or not isinstance(error, Error):

@@ -1,8 +1,11 @@
 """A board's state in plain words."""
 
+from collections.abc import Mapping
+
 from trimtab.hw.link.protocol import Status
 from trimtab.loop.rows import NOTES
 
+OTHER_AXIS = "another axis failed"
 FAULTS = {
     "diverged": "The command swung from limit to limit, so the model and the net were switched "
     "off and the PID carries on alone. Check that the model and the delay still suit the rig.",
@@ -16,7 +19,7 @@ FAULTS = {
     "Lower the gains, and check their sign.",
     "setpoint not a number": "The setpoint was not a number, so the command went safe. Check the "
     "program that gives it.",
-    "another axis failed": "Another axis has a fault, so this one went safe. Check that axis.",
+    OTHER_AXIS: "It went safe along with that one.",
 }
 STOPS = {
     "silence": "The board stopped hearing this computer, and disarmed itself. Check the cable.",
@@ -36,10 +39,16 @@ LOST = (
 )
 
 
-def warnings(status: Status) -> list[str]:
-    said = [NOTES[name] for name in status.flags if name in NOTES]
-    if status.fault:
-        said.insert(0, f"Fault: {status.fault}. {FAULTS.get(status.fault, '')}")
+def warnings(axes: Mapping[str, Status]) -> list[str]:
+    """From the status of each axis, by its name. A lone loop has none."""
+    said, notes = [], []
+    # An axis that only stopped with another comes after the one to look at.
+    for name, status in sorted(axes.items(), key=lambda each: each[1].fault == OTHER_AXIS):
+        if status.fault:
+            where = f" on {name}" * bool(name)
+            said.append(f"Fault{where}: {status.fault}. {FAULTS.get(status.fault, '')}")
+        notes += [f"{name}: " * bool(name) + NOTES[flag] for flag in status.flags if flag in NOTES]
+    said += notes
     if status.state == "disarmed" and status.stop in STOPS:
         said.append(STOPS[status.stop])
     return said

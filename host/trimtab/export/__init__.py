@@ -11,6 +11,7 @@ from trimtab.export import esphome, group, library, micropython, naming, sketch,
 from trimtab.hw import boards
 from trimtab.hw.build import timing
 from trimtab.loop import Group, Loop, LoopFile
+from trimtab.loop.group import board_name
 
 Format = Literal["c", "arduino", "esphome", "micropython"]
 
@@ -28,12 +29,11 @@ def adapt(loop: Loop, format: Format, board: str | None = None) -> Loop:
 
 
 def adapt_axes(whole: Group, board: str | None = None) -> Group:
-    """The same for a group. An axis's sizes allow for what it sees of the others."""
-    loops = whole.for_each(lambda loop: adapt(loop, "c", board or whole.board.name), whole.loops)
-    pairs = zip(loops, whole.axes, strict=True)
-    return whole.with_loops(
-        [one.replace(inputs=axis.loop.inputs).assisted() for one, axis in pairs]
-    )
+    """The same for a group."""
+    board = board or board_name(whole)
+    if board:
+        return boards.find(board).adapt_axes(whole)
+    return whole.running(whole.for_each(lambda loop: adapt(loop, "c"), whole.loops))
 
 
 def _cmake(texts: dict[str, str], name: str) -> dict[str, str]:

@@ -27,6 +27,7 @@ class Library:
         paths = (*CORE_FILES.values(), PYBIND / "tt_units.h")
         core = {path.name: path.read_text(encoding="utf-8") for path in paths}
         core["tt_loop.h"] = loop_header(loop)
+        core |= {} if axis else {"tt_axis.h": ""}  # a device includes it only for a group
         own = [path.read_text("utf-8") for path in sorted(FOLDER.rglob("*")) if path.is_file()]
         export_id = zlib.crc32(repr((sorted(core.items()), own, axis)).encode())
         self.values = templates.values(loop, name) | {
@@ -81,11 +82,9 @@ def _numbers(loop: Loop) -> dict[str, Any]:
         "factors": {},
         "bank": 4 * (RECORD_WORDS + len(learning.first_words(loop).row)),
         "arm_at_boot": loop.board.arm_at_boot,
-        "first_setpoint": 0,
+        "first_setpoint": scaling.first_setpoint(loop),
         "profile_ticks": timetable.of(loop).ticks[-1] if loop.profile else 0,
     }
-    if loop.sensor and loop.board.setpoint is not None:
-        numbers["first_setpoint"] = scaling.sensor_scale(loop.sensor).counts(loop.board.setpoint)
     if loop.sensor:
         factors = scaling.gain_factors(loop) | {"filter": 1 / loop.period}
         parts = {setting: math.frexp(factor) for setting, factor in factors.items()}

@@ -1,16 +1,16 @@
 """The boards that trimtab knows: one folder each under firmware/boards, with a board.toml."""
 
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from trimtab.core.sources import FIRMWARE
 from trimtab.errors import Error
 
 if TYPE_CHECKING:  # an emulator's process reads boards, and starts faster without pydantic
-    from trimtab.loop import Loop
+    from trimtab.loop import Group, Loop, LoopFile
 
 FOLDER = FIRMWARE / "boards"
 
@@ -82,6 +82,19 @@ class Board:
     outline: bool = False  # whether an image that is too large goes through outline.py
     smaller: list[str] = field(default_factory=list)  # more flags for an image that is too large
     lean: bool | None = None  # for a loop file that leaves it unset
+    store: dict[str, int] = field(default_factory=dict)  # where it is, if hal.c asks
+    netless: bool = False  # whether a loop that leaves its mode unset goes without the net
+    group: dict[str, Any] = field(default_factory=dict)  # the keys that differ for a group
+
+    def holding(self, loop: "LoopFile") -> Self:
+        """The board as it is set up for a loop, or for a group."""
+        from trimtab.loop import Group
+
+        return replace(self, **self.group) if isinstance(loop, Group) else self
+
+    def adapt_axes(self, group: "Group") -> "Group":
+        """`adapt` for a group. An axis's sizes allow for what it sees of the others."""
+        return group.running(group.for_each(self.holding(group).adapt, group.loops))
 
     @property
     def folder(self) -> Path:
@@ -106,7 +119,7 @@ class Board:
         unset = {
             key: size for key, size in sizes.items() if size and getattr(loop.net, key) is None
         }
-        crowded = loop.profile or (loop.model and loop.actuator.slew)
+        crowded = self.netless or loop.profile or (loop.model and loop.actuator.slew)
         if self.lean and crowded and "mode" not in loop.net.model_fields_set:
             return loop.replace(net={**unset, "mode": "model"})  # the net's code makes way
         return loop.replace(net=unset) if unset else loop
@@ -121,7 +134,8 @@ def find(name: str) -> Board:
     if name not in names():
         raise Error(f"There is no board called {name!r}. Choose from {', '.join(names())}.")
     table = tomllib.loads((FOLDER / name / "board.toml").read_text(encoding="utf-8"))
-    table |= {key: Memory(**table[key]) for key in ("flash", "ram")}
+    for keys in table, table.get("group", {}):
+        keys |= {key: Memory(**keys[key]) for key in ("flash", "ram") if key in keys}
     table["timer"] = Timer(**table["timer"])
     if pins := table.get("pins"):
         table["pins"] = Pins(

@@ -4,6 +4,7 @@ import math
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,14 +12,16 @@ from trimtab._native import ffi
 from trimtab.core import origin, settings
 from trimtab.errors import Error
 from trimtab.hw.link import protocol
-from trimtab.hw.link.protocol import CHUNK, Call, Identity, Layout, Sample, Status
+from trimtab.hw.link.protocol import CHUNK, Call, Layout, Sample, Status
 from trimtab.hw.link.requests import BUSY_PATIENCE, Link, Refused, open_link
-from trimtab.loop import Loop, gainless, learning, scaling, timetable
+from trimtab.loop import Loop, gainless, learning, rows, scaling, timetable
 from trimtab.loop.timetable import Progress
 from trimtab.loop.weights import LoopWeights
 
 TIMEOUT = 1.0  # seconds of silence after which a board that a host armed goes safe
 TIMEOUTS = (0.05, 60.0)
+
+Counts = int | Sequence[int]  # in the core's integers; a group takes one for each axis
 
 
 def timeout_ms(timeout: float) -> int:
@@ -28,52 +31,57 @@ def timeout_ms(timeout: float) -> int:
     return round(timeout * 1000)
 
 
-def loop_as_built(identity: Identity, loop: Loop, name: str) -> Loop:
-    """`loop` with the sizes that it leaves to the board, provided that the board runs that loop."""
-    loop = gainless.runnable(loop)
-    sizes = {"hidden": identity.hidden, "replay": identity.slots}
-    unset = {key: size for key, size in sizes.items() if size and getattr(loop.net, key) is None}
-    loop = loop.replace(net=unset) if unset else loop
-    lean = [loop.replace(net={"lean": True})] if loop.net.lean is None else []
-    if loop.sensor and "mode" not in loop.net.model_fields_set:
-        lean.append((loop, *lean)[-1].replace(net={"mode": "model"}))
-    for built in (loop, *lean):
-        if identity.loop_id == settings.config(built)["loop_id"]:
-            return built
-    features = {
-        "policy mode": (identity.policy, not loop.sensor),
-        "inputs": (identity.inputs, len(loop.measured)),
-        "commands": (identity.commands, len(loop.commands)),
-        "net.hidden": (identity.hidden, scaling.shape(loop)[1]),
-        "net.replay": (identity.slots, scaling.slots(loop)),
-    }
-    differences = [
-        f"{key} is {theirs} there and {ours} here"
-        for key, (theirs, ours) in features.items()
-        if theirs != ours
-    ]
-    if identity.weights_id == scaling.weights_id(loop):
-        otherwise = "its gains, limits or other settings differ"
-    else:
-        otherwise = "its ranges, period or move_time differ"
-    raise Error(
-        f"The {identity.board} on {name} was built for another loop: "
-        f"{', '.join(differences) or otherwise}. "
-        "Flash this loop with `trimtab flash`, or give the loop file that it was built from."
-    )
+def _each(counts: Counts) -> list[int]:
+    return [*counts] if isinstance(counts, Sequence) else [counts]
 
 
 class Device:
-    def __init__(self, link: Link) -> None:
-        self.link = link
-        self.name = link.port.name
-        self.identity = identity = link.identity
-        self.layout = Layout(identity.inputs, identity.commands, identity.policy)
+    """A board. Each of `axes` is a Device too, with its own setpoint, settings and weights.
+
+    A board that holds one loop is its own only axis. Whichever of them is asked, the whole board
+    is armed, stopped or saved.
+    """
+
+    def __init__(self, link: Link, axis: int | None = None) -> None:
+        self.link, self._axis = link, axis
+        self.name, self.label, identity = link.port.name, "", link.identity
+        if axis is not None:
+            own = protocol.Identity.parse(link.call(Call.HELLO, axis=axis))
+            self.label, identity = own.board, replace(own, board=identity.board)
+        self.identity: protocol.Identity = identity
+        self.layout = Layout(identity.inputs - identity.watched, identity.commands, identity.policy)
         self._describes = identity.protocol > 1  # protocol 1 has a net and no more
+        self.axes: list[Device] = [Device(link, index) for index in range(identity.axes)] or [self]
+
+    @property
+    def labels(self) -> list[str]:
+        """The names of the axes, as the board holds them."""
+        return [axis.label for axis in self.axes]
+
+    def _own(self, call: Call, arguments: bytes = b"") -> bytes:
+        """A call about one loop."""
+        if self.identity.axes:
+            raise Error(f"{self.name} holds the axes {', '.join(self.labels)}. Choose one of them.")
+        return self.link.call(call, arguments, self._axis)
+
+    def statuses(self) -> list[Status]:
+        """Of each of the board's axes, at one instant."""
+        return protocol.statuses(self.link.call(Call.STATUS), self.link.identity.axes or 1)
 
     def status(self) -> Status:
         """Any call, this one too, tells the board that the host is still there."""
-        return Status.parse(self.link.call(Call.STATUS))
+        each = self.statuses()
+        return each[self._axis] if self._axis is not None else self.overall(each)
+
+    def overall(self, each: Sequence[Status]) -> Status:
+        """A group has the flags of all its axes, and a fault such as "elbow: no response"."""
+        faults = {name: one.fault for name, one in zip(self.labels, each, strict=True) if one.fault}
+        flags = tuple(name for name in rows.FLAGS if any(name in one.flags for one in each))
+        return replace(
+            each[0],
+            fault=rows.first_fault(faults) if self.identity.axes else each[0].fault,
+            flags=flags,
+        )
 
     def restarted(self) -> bool:
         """Whether it has run for less time than its port has been open, as after a reset by DTR."""
@@ -85,7 +93,7 @@ class Device:
             bool(self.identity.period_us) and uptime < self.link.port.clock() - self.link.opened_at
         )
 
-    def arm(self, timeout: float | None = TIMEOUT, low: int = 0, high: int = 0) -> None:
+    def arm(self, timeout: float | None = TIMEOUT, low: Counts = (), high: Counts = ()) -> None:
         """Close the loop until the host is silent for `timeout` seconds; with None, for good.
 
         If `low` is below `high`, a reading outside them also disarms it. After `take_over`, the
@@ -93,7 +101,12 @@ class Device:
         """
         self._need_pins()
         milliseconds = 0 if timeout is None else timeout_ms(timeout)
-        self._close_loop(Call.ARM, struct.pack("<Hii", milliseconds, low, high))
+        self._close_loop(Call.ARM, self._lease(milliseconds, low, high))
+
+    @staticmethod
+    def _lease(milliseconds: int, low: Counts, high: Counts) -> bytes:
+        bounds = [end for ends in zip(_each(low), _each(high), strict=True) for end in ends]
+        return struct.pack(f"<H{len(bounds)}i", milliseconds, *bounds)
 
     def _close_loop(self, call: Call, arguments: bytes) -> None:
         try:
@@ -148,28 +161,32 @@ class Device:
 
     def clear(self, command: int | None = None) -> None:
         """Clear a fault. An armed loop takes up control again, and a test does from `command`."""
-        self.link.call(Call.CLEAR, struct.pack("<?h", command is not None, command or 0))
+        arguments = struct.pack("<?h", command is not None, command or 0)
+        self.link.call(Call.CLEAR, arguments, self._axis)
 
     def set_setpoint(self, setpoint: int) -> None:
-        self.link.call(Call.SETPOINT, struct.pack("<i", setpoint))
+        self._own(Call.SETPOINT, struct.pack("<i", setpoint))
 
     def tuning(self) -> Any:
         """The `tt_tuning` in force."""
-        return self.layout.unpack_tuning(self.link.call(Call.TUNING))
+        return self.layout.unpack_tuning(self._own(Call.TUNING))
 
     def tune(self, tuning: Any) -> None:
-        self.link.call(Call.TUNE, self.layout.pack_tuning(tuning))
+        self._own(Call.TUNE, self.layout.pack_tuning(tuning))
 
     def teach(self, targets: Sequence[int]) -> None:
-        self.link.call(Call.TEACH, struct.pack(f"<{len(targets)}h", *targets))
+        self._own(Call.TEACH, struct.pack(f"<{len(targets)}h", *targets))
 
-    def take_over(self, low: int, high: int, timeout: float = TIMEOUT) -> None:
+    def take_over(self, low: Counts, high: Counts, timeout: float = TIMEOUT) -> None:
         """Let `drive` set the pins, while the reading stays in bounds and the host is heard."""
         self._need_pins()
-        self.link.call(Call.MANUAL, struct.pack("<Hii", timeout_ms(timeout), low, high))
+        self.link.call(Call.MANUAL, self._lease(timeout_ms(timeout), low, high))
 
-    def drive(self, command: int) -> None:
-        self.link.call(Call.DRIVE, struct.pack("<h", command))
+    def drive(self, command: Counts) -> None:
+        """A group's commands change on one tick. That of a cascade's outer axis does nothing."""
+        if len(commands := _each(command)) != len(self.axes):
+            raise Error(f"{self.name} takes {len(self.axes)} commands, one for each axis.")
+        self.link.call(Call.DRIVE, struct.pack(f"<{len(commands)}h", *commands), self._axis)
 
     def watch(self, every: int) -> None:
         """Ask for a sample every so many ticks; 0 for none."""
@@ -177,9 +194,10 @@ class Device:
         self.link.call(Call.WATCH, struct.pack("<H", every))
 
     def samples(self) -> list[Sample]:
-        """Those that have come since the last call."""
-        bodies = self.link.samples
-        return [self.layout.sample(bodies.popleft()) for _ in range(len(bodies))]
+        """Those that have come since the last call. For a group, each tick has one an axis."""
+        bodies, layouts = self.link.samples, [axis.layout for axis in self.axes]
+        ticks = (protocol.samples(layouts, bodies.popleft()) for _ in range(len(bodies)))
+        return [sample for tick in ticks for sample in tick]
 
     @contextmanager
     def _held(self) -> Iterator[None]:
@@ -189,7 +207,7 @@ class Device:
         self.link.call(Call.HOLD, b"\0")
 
     def _read(self, first: int) -> list[int]:
-        return [*protocol.unpack(f"{CHUNK}i", self.link.call(Call.READ, struct.pack("<H", first)))]
+        return [*protocol.unpack(f"{CHUNK}i", self._own(Call.READ, struct.pack("<H", first)))]
 
     @cached_property
     def _described(self) -> origin.Described:
@@ -219,10 +237,10 @@ class Device:
 
     def set_words(self, words: learning.Words) -> None:
         """Replace them in RAM. Nothing can use them until the last has arrived."""
-        self.link.call(Call.LOAD, struct.pack("<I", self.identity.weights_id))
+        self._own(Call.LOAD, struct.pack("<I", self.identity.weights_id))
         for first in range(0, len(words.row), CHUNK):
             chunk = words.row[first : first + CHUNK]
-            self.link.call(Call.WRITE, struct.pack(f"<H{len(chunk)}i", first, *chunk))
+            self._own(Call.WRITE, struct.pack(f"<H{len(chunk)}i", first, *chunk))
 
     def pull(self) -> LoopWeights:
         if not self._describes:
@@ -265,8 +283,8 @@ class Device:
 
     def keep_unsaved(self) -> None:
         """Save what an autosave would have, before the controller's state is replaced."""
-        status = self.status()
-        if status.unsaved and not status.fault and status.memory not in ("none", "failed"):
+        status, faulted = self.status(), any(one.fault for one in self.statuses())
+        if status.unsaved and not faulted and status.memory not in ("none", "failed"):
             self.save()
 
     def set_aside(self) -> Callable[[], None]:
@@ -275,27 +293,26 @@ class Device:
         status = self.status()
         if not status.unsaved or status.fault:
             return lambda: None
-        words, tuning = self.words(), self.tuning()  # the board cannot remember, so the host does
+        # The board cannot remember, so the host does.
+        kept = [(axis, axis.words(), axis.tuning(), axis.status()) for axis in self.axes]
 
         def put_back() -> None:
-            self.set_words(words)
-            self.tune(tuning)
-            self.set_setpoint(status.setpoint)
+            for axis, words, tuning, before in kept:
+                axis.set_words(words)
+                axis.tune(tuning)
+                axis.set_setpoint(before.setpoint)
 
         return put_back
 
-    def adopt(self, loop: Loop) -> bool:
+    def adopt(self, loop: Loop, led: bool = False) -> bool:
         """Put the loop's own gains, mode and setpoint in place of saved ones, and keep the weights.
 
-        Returns whether any differed.
+        Returns whether any differed. An axis is `led` if another's command is its setpoint.
         """
         tuning, setpoint = ffi.new("tt_tuning *", settings.tuning(loop)), self.status().setpoint
-        wanted = setpoint if loop.board.knob else 0
-        if loop.sensor and self.identity.wired and not loop.board.knob:
-            given = loop.board.setpoint
-            wanted = 0 if given is None else scaling.sensor_scale(loop.sensor).counts(given)
+        wanted = setpoint if loop.board.knob else scaling.first_setpoint(loop) * self.identity.wired
         pack = self.layout.pack_tuning
-        if self.status().profile in timetable.LEADING:  # it hides the board's own setpoint
+        if led or self.status().profile in timetable.LEADING:  # these hide the board's own setpoint
             setpoint = wanted
         if (pack(self.tuning()), setpoint) == (pack(tuning), wanted):
             return False

@@ -1,10 +1,12 @@
 """Carries what a board has learned from the image that it runs to the one that replaces it."""
 
+import re
 import zlib
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from trimtab.core import origin
+from trimtab.core import group_header, origin
 from trimtab.errors import Error
 from trimtab.hw.build.flashing import Route
 from trimtab.hw.build.loaders import LOADERS
@@ -12,73 +14,91 @@ from trimtab.hw.device import Device
 from trimtab.hw.link.ports import LinkError, SerialPort
 from trimtab.hw.link.protocol import Call
 from trimtab.hw.link.requests import Link
-from trimtab.loop import Loop, learning, weights
+from trimtab.loop import Group, Loop, LoopFile, learning, weights
+from trimtab.loop.group import run_loops
 
 PATIENCE = 3.0  # seconds: long enough for an Arduino to leave its bootloader
 
 
-class Handover:
-    """Make it before flashing, and show its `notes`. The file `copy` holds what was there."""
+class _Learned(NamedTuple):
+    """By one of the old image's axes."""
 
-    def __init__(self, loop: Loop, way: Route, loop_file: Path, fresh: bool = False) -> None:
+    weights: weights.LoopWeights
+    weights_file: int | None  # the `origin.file_id` that it started from; None in protocol 1
+    origin_id: int
+
+    def started_like(self, loop: Loop) -> bool:
+        if self.weights_file is None:
+            return bool(self.origin_id == origin.of(loop)[1].get("format_1_key"))
+        return self.weights_file == origin.file_id(loop)
+
+
+class Handover:
+    """Make it before flashing, and show its `notes`. The files in `copies` hold what was there.
+
+    An axis takes over from the old axis of the same name. A lone loop has no name.
+    """
+
+    def __init__(self, loop: LoopFile, way: Route, loop_file: Path, fresh: bool = False) -> None:
         self.notes: list[str] = []
-        self.copy: Path | None = None
+        self.copies: dict[str, Path] = {}  # by the old axis's name
         self.carried = False
-        self._words = learning.first_words(loop) if fresh else None
-        self._whole = False
+        names = group_header.labels(loop) if isinstance(loop, Group) else [""]
+        loops = dict(zip(names, run_loops(loop), strict=True))
+        self._words = {name: learning.first_words(loops[name]) for name in names if fresh}
+        self._whole = set[str]()  # those that lose nothing on the way
         if not way.drive and not LOADERS[way.method].runs_image:
             self.notes.append(
                 "A board in its loader cannot be asked what it has learned. To carry that over an "
                 "edit of the loop file, use `trimtab device pull` before, and `push` afterwards."
             )
-        elif found := _learned(way.port, loop):
-            self._plan(loop, loop_file, *found, fresh)
+            return
+        for name, old in _learned(way.port).items():
+            mark = zlib.crc32(old.weights.model_dump_json().encode())
+            stem = ".".join(filter(None, [loop_file.stem, re.sub(r"[^\w-]", "_", name)]))
+            self.copies[name] = loop_file.with_name(f"{stem}.board-{mark:08x}.weights.json")
+            weights.save(self.copies[name], old.weights)
+            if name in loops and not fresh and (note := self._plan(name, loops[name], old)):
+                self.notes.append(f"Axis {name}: {note}" if name else note)
 
-    def _plan(
-        self, loop: Loop, loop_file: Path, old: weights.LoopWeights, same_start: bool, fresh: bool
-    ) -> None:
-        mark = zlib.crc32(old.model_dump_json().encode())
-        self.copy = loop_file.with_name(f"{loop_file.stem}.board-{mark:08x}.weights.json")
-        weights.save(self.copy, old)
-        if fresh:
-            return
-        if loop.net.weights and not same_start:
-            self.notes.append(f"{loop.net.weights} takes the place of what the board has learned.")
-            return
-        frame = learning.frame(loop)
+    def _plan(self, name: str, loop: Loop, learned: _Learned) -> str | None:
+        """Returns why, if it cannot be carried over."""
+        if loop.net.weights and not learned.started_like(loop):
+            return f"{loop.net.weights} takes the place of what the board has learned."
+        frame, old = learning.frame(loop), learned.weights
         try:
-            self._words = frame.take(old, learning.first_model(loop), "The board's weights")
+            words = frame.take(old, learning.first_model(loop), "The board's weights")
         except Error as error:
-            self.notes.append(f"{str(error).rpartition('. ')[0]}. The board starts afresh.")
-            return
-        self.carried = True
-        self._whole = self._words.net == old.values and (
-            old.model is None or frame.stored(self._words).model == old.model
-        )
+            return f"{str(error).rpartition('. ')[0]}. The board starts afresh."
+        self.carried, self._words[name] = True, words
+        if words.net == old.values and old.model in (None, frame.stored(words).model):
+            self._whole.add(name)
+        return None
 
     def finish(self, device: Device) -> list[str]:
         """Give the new image its words, and say what became of the old ones."""
-        saved = True
-        if self._words and device.words() != self._words:
-            armed = device.status().state == "armed"
+        saved, armed = True, device.status().state == "armed"
+        wanted = ((axis, self._words.get(axis.label)) for axis in device.axes)
+        changes = [(axis, words) for axis, words in wanted if words and axis.words() != words]
+        for axis, words in changes:
             device.disarm()
-            saved = device.keep(self._words)
-            if armed and not device.status().fault:
-                device.arm(None)
-        if self.copy and self._whole and saved:
-            self.copy.unlink()
-            self.copy = None
+            saved &= axis.keep(words)
+        if changes and armed and not device.status().fault:
+            device.arm(None)
+        for name in self._whole if saved else ():
+            self.copies.pop(name).unlink()
         notes = ["What the board had learned is carried over."] if self.carried else []
-        return notes + ([f"What it had before is kept in {self.copy}."] if self.copy else [])
+        kept = " and ".join(map(str, self.copies.values()))
+        return notes + ([f"What it had before is kept in {kept}."] if kept else [])
 
 
-def _learned(port: str, loop: Loop) -> tuple[weights.LoopWeights, bool] | None:
-    """What a board has learned, if anything, and whether it started from `loop`'s weights file."""
+def _learned(port: str) -> dict[str, _Learned]:
+    """Of each axis on a board that has learned anything, by its name."""
     link = None
     with suppress(LinkError):
         link = Link(SerialPort(port), PATIENCE, oldest=1)
     if link is None:
-        return None
+        return {}
     with link:
         device = Device(link)
         if (status := device.status()).fault and status.memory != "none":
@@ -86,8 +106,11 @@ def _learned(port: str, loop: Loop) -> tuple[weights.LoopWeights, bool] | None:
             device.disarm()
             link.call(Call.BEGIN)
             device.disarm()
-        if not device.has_learned():
-            return None
-        if link.identity.protocol == 1:
-            return device.pull(), link.identity.origin_id == origin.of(loop)[1].get("format_1_key")
-        return device.pull(), device.weights_file == origin.file_id(loop)
+        described = link.identity.protocol > 1
+        return {
+            axis.label: _Learned(
+                axis.pull(), axis.weights_file if described else None, axis.identity.origin_id
+            )
+            for axis in device.axes
+            if axis.has_learned()
+        }

@@ -1,6 +1,6 @@
 """A loop that has no [pid] yet. A board can be flashed with it and recorded from, but not armed."""
 
-from trimtab.loop import Loop
+from trimtab.loop import Group, Loop, LoopFile
 from trimtab.loop.control import Pid
 
 CURE = "Run `trimtab record`, then `trimtab fit` on its log, and flash the loop again."
@@ -12,6 +12,12 @@ class NoGains(Pid):
 
 def lacks_gains(loop: Loop) -> bool:
     return bool(loop.sensor) and (loop.pid is None or isinstance(loop.pid, NoGains))
+
+
+def all_runnable(loop: LoopFile) -> LoopFile:
+    if isinstance(loop, Group):
+        return loop.with_loops(loop.for_each(lambda axis: runnable(axis).assisted()))
+    return runnable(loop)
 
 
 def runnable(loop: Loop, rising: bool = True) -> Loop:

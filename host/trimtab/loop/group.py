@@ -1,7 +1,8 @@
 """A group: a file that lists loop files, as the axes of one machine."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, ClassVar, NamedTuple, Self, TypeVar
 
@@ -17,6 +18,16 @@ MOST_AXES = 6
 MOST_FEATURES = 16  # of an axis's net, beside those of its own plan
 
 Result = TypeVar("Result")
+
+
+@contextmanager
+def naming_axis(name: str) -> Iterator[None]:
+    """An error in here says which axis it is about, if that has a name."""
+    try:
+        yield
+    except Error as error:
+        error.args = (f"Axis {name}: {error}",) if name else error.args
+        raise
 
 
 class AxisFiles(Section):
@@ -133,17 +144,19 @@ class Group(Rigged):
         """`work` on each axis's own loop, or on each of `loops`. An error names its axis."""
         found = []
         for name, loop in zip(self.names, loops or [axis.loop for axis in self.axes], strict=True):
-            try:
+            with naming_axis(name):
                 found.append(work(loop))
-            except Error as error:
-                error.args = (f"Axis {name}: {error}",)
-                raise
         return found
 
     def with_loops(self, loops: Sequence[AssistLoop]) -> Self:
         """A copy with these in place of the axes' own loops."""
         pairs = zip(self.names, loops, strict=True)
         return self.replace(axes=[Axis(name=name, loop=loop) for name, loop in pairs])
+
+    def running(self, loops: Sequence[Loop]) -> Self:
+        """The inverse of `loops`: a copy whose axes run these."""
+        pairs = zip(loops, self.axes, strict=True)
+        return self.with_loops([one.replace(inputs=to.loop.inputs).assisted() for one, to in pairs])
 
     def each(self, **changes: object) -> Self:
         """A copy with the same change to every axis: `group.each(net={"mode": "model"})`."""
@@ -202,3 +215,19 @@ class Group(Rigged):
 
 
 LoopFile = Loop | Group
+
+
+def own_loops(loop: LoopFile) -> list[Loop]:
+    """Each axis's loop as its file gives it. A lone loop is its own only axis."""
+    return [axis.loop for axis in loop.axes] if isinstance(loop, Group) else [loop]
+
+
+def board_name(loop: LoopFile) -> str | None:
+    """That of its own [board], or the one that its axes agree on."""
+    names = {one.board.name for one in own_loops(loop)} - {None}
+    return loop.board.name or (names.pop() if len(names) == 1 else None)
+
+
+def run_loops(loop: LoopFile) -> list[Loop]:
+    """The same as they run, with what they watch."""
+    return [*loop.loops] if isinstance(loop, Group) else [loop]

@@ -59,6 +59,12 @@ def sensor_scale(sensor: Signal) -> Scale:
     return SensorScale(sensor.centre, sensor.half)
 
 
+def first_setpoint(loop: Loop) -> int:
+    """A board's at power-on, in the core's integers."""
+    given = loop.board.setpoint
+    return sensor_scale(loop.sensor).counts(given) if loop.sensor and given is not None else 0
+
+
 def command_scale(actuator: Ranged) -> Scale:
     """The ends of the range fall on ±32767/32768, so that Q15 reaches both."""
     return Scale(actuator.centre, actuator.half * 32768 / 32767)

@@ -50,8 +50,16 @@ def load_for_board(
     return _for_board(complete(loop, run_code=simulated), path)
 
 
-def axes_for_board(group: Group) -> Group:
-    """The same for a group from `load_any`."""
+def load_any_for_board(
+    path: files.PathLike, weights: Path | None = None, *, simulated: bool = False
+) -> LoopFile:
+    """The same for a file that may list several axes."""
+    if not isinstance(read_any(path), Group):
+        return load_for_board(path, weights, simulated=simulated)
+    if weights:
+        raise Error("Each axis has its own weights. Name them under [net] in its file.")
+    group = for_simulation(path) if simulated else load_any(path)
+    assert isinstance(group, Group)
     return group.with_loops(group.for_each(lambda axis: _for_board(axis, axis.path).assisted()))
 
 

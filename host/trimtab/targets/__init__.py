@@ -1,6 +1,6 @@
 """What a loop runs on, and what a run leaves behind."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from trimtab.core.controller import Controller
 from trimtab.core.group import GroupController, GroupTarget
@@ -25,15 +25,15 @@ def is_port(target: str) -> bool:
     return not is_emulator(target)
 
 
-def open_target(
-    target: "str | Port | Target",
-    loop: Loop,
+def open_any(
+    target: "str | Port | AnyTarget",
+    loop: LoopFile,
     learn: bool = True,
     faults: "Faults | str | None" = None,
     realtime: bool = False,
-) -> Target:
+) -> AnyTarget:
     """The one way from a target's name to the target. `connect` lists the names."""
-    if not isinstance(target, Target) and target not in ("fixed", "float"):
+    if not isinstance(target, Target | GroupTarget) and target not in ("fixed", "float"):
         from trimtab.targets.chip import open_chip
 
         return open_chip(target, loop, learn, faults, realtime)
@@ -42,32 +42,24 @@ def open_target(
             "Link faults and real time need a link, and this target has no link or timer. "
             "Choose virtual, an emulator such as emu:stm32f4, or a port."
         )
-    if target == "float":
-        from trimtab.reference.control import FloatController
+    if isinstance(target, Target | GroupTarget):
+        if isinstance(target, GroupTarget) != isinstance(loop, Group):
+            raise Error("A group needs a group's controller, and one loop needs a loop's.")
+        return target
+    if target == "fixed":
+        return GroupController(loop, learn) if isinstance(loop, Group) else Controller(loop, learn)
+    from trimtab.reference.control import FloatController
+    from trimtab.reference.group import FloatGroup
 
-        return FloatController(loop, learn)
-    return target if isinstance(target, Target) else Controller(loop, learn)
+    return FloatGroup(loop, learn) if isinstance(loop, Group) else FloatController(loop, learn)
 
 
-def open_any(
-    target: "str | Port | AnyTarget",
-    loop: LoopFile,
+def open_target(
+    target: "str | Port | Target",
+    loop: Loop,
     learn: bool = True,
     faults: "Faults | str | None" = None,
     realtime: bool = False,
-) -> AnyTarget:
-    """The same for a loop or a group."""
-    given = isinstance(target, Target | GroupTarget)
-    if given and isinstance(target, GroupTarget) != isinstance(loop, Group):
-        raise Error("A group needs a group's controller, and one loop needs a loop's.")
-    if isinstance(target, GroupTarget):
-        return target
-    if not isinstance(loop, Group):
-        return open_target(target, loop, learn, faults, realtime)
-    if target not in ("fixed", "float") or faults or realtime:
-        raise Error("A group runs only on the host so far. Choose fixed or float.")
-    if target == "float":
-        from trimtab.reference.group import FloatGroup
-
-        return FloatGroup(loop, learn)
-    return GroupController(loop, learn)
+) -> Target:
+    """The same for one loop."""
+    return cast(Target, open_any(target, loop, learn, faults, realtime))

@@ -1,7 +1,6 @@
 """The session and the record of a group, whose rows have a part for each axis."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,9 +11,7 @@ from trimtab.loop.rows import Row
 from trimtab.loop.weights import LoopWeights
 from trimtab.targets.records import (
     Action,
-    Mismatch,
     Record,
-    first_mismatch,
     twin_of,
     without_weights,
 )
@@ -91,13 +88,6 @@ class GroupRecord(Record):
             axis.learned = learned
         return twin
 
-    def _mismatch(self, tick: int, got: Row, expected: Row) -> Mismatch:
-        got, expected = rows.parts(self.group, got), rows.parts(self.group, expected)
-        index = int((got != expected).any(axis=1).argmax())
-        axis = self.group.axes[index]
-        found = first_mismatch(axis.loop, tick, got[index], expected[index])
-        return replace(found, field=f"{axis.name}.{found.field}")
-
 
 class AxisSession(Session):
     """One axis of a connected group. What is done to it goes in the group's record."""
@@ -118,6 +108,9 @@ class AxisSession(Session):
         index = self._group.loop.index(self._axis)
         return rows.flags(int(self._group._answered[index, rows.STATUS]))
 
+    def _read_learned(self) -> LoopWeights:
+        return self._group.learned_by(self._axis)
+
     def _do(self, name: Any, value: Any = None) -> None:
         self._group._act(Action(tick=self._group.ticks, name=name, value=value, axis=self._axis))
 
@@ -137,6 +130,10 @@ class GroupSession(Connection, GroupTarget[AxisSession]):
     @property
     def faults(self) -> dict[str, str]:
         return dict(self._twin.faults)
+
+    def learned_by(self, axis: str) -> LoopWeights:
+        learned: LoopWeights = self._twin[axis].learned
+        return learned
 
     def restart(self) -> None:
         self._act(Action(tick=self.ticks, name="restart"))

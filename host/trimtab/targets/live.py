@@ -8,8 +8,10 @@ from trimtab._native import ffi
 from trimtab.core import settings
 from trimtab.errors import Error
 from trimtab.hw.device import TIMEOUT, Device, timeout_ms
-from trimtab.loop import AssistLoop, Loop, scaling
-from trimtab.targets.telemetry import Samples, Telemetry, sensor_value, set_setpoint, usual_bounds
+from trimtab.hw.link.protocol import Status
+from trimtab.loop import AssistLoop, Group, Loop, LoopFile, scaling
+from trimtab.loop.group import run_loops
+from trimtab.targets.telemetry import Samples, Telemetry, sensor_value, set_setpoints, usual_bounds
 
 POINTS = 400  # in the window
 GAINS = ("kp", "ki", "kd")
@@ -30,30 +32,26 @@ class SampleSink(Protocol):
     def add(self, fresh: Samples) -> None: ...
 
 
-class Live:
-    """`window` holds the last `span` seconds. A `log` gets every sample."""
+class LiveAxis:
+    """What can be seen and set of a lone loop, or of one axis of a group."""
 
-    def __init__(
-        self,
-        device: Device,
-        loop: Loop,
-        span: float,
-        log: SampleSink | None = None,
-        timeout: float = TIMEOUT,
-    ) -> None:
-        timeout_ms(timeout)
-        self.device = device
-        self._telemetry = Telemetry(device, loop, 0.0 if log else span / POINTS)
-        self.loop = self._telemetry.loop
-        self.span = span
-        self.window = Samples(self.loop)
-        self._log = log
-        self.samples = 0
-        self.status = device.status()
-        self._tuning = device.tuning()
-        self._timeout = timeout
-        self.armed_here = False
-        self._sampled_at = self.status.ticks
+    def __init__(self, live: "Live", index: int, loop: Loop) -> None:
+        self._live, self._index = live, index
+        self.device, self.loop = live.device.axes[index], loop  # with what it watches
+        self._tuning = self.device.tuning()
+        self.name = self.leader = self.follower = ""
+        if isinstance(group := live.loop, Group):  # the last two are its neighbours in a cascade
+            places = index, group.outer(index), group.inner(index)
+            names = ("" if place is None else group.names[place] for place in places)
+            self.name, self.leader, self.follower = names
+
+    @property
+    def status(self) -> Status:
+        return self._live.statuses[self._index]
+
+    @property
+    def window(self) -> Samples:
+        return self._live.window.axes[self._index]
 
     @property
     def mode(self) -> str:
@@ -67,63 +65,31 @@ class Live:
     def setpoint(self) -> float:
         return sensor_value(self.loop, self.status.setpoint)
 
-    def follow(self, seconds: float) -> None:
-        """Take in samples for a moment. This also keeps an armed board from timing out."""
-        fresh = self._telemetry.gather(min(seconds, self._timeout / 4))
-        self.samples += len(fresh)
-        if self._log:
-            self._log.add(fresh)
-        self.status = self.device.status()
-        if fresh:
-            self.window.add(*fresh.parts)
-            self.window = self.window.only(self.window.ages <= self.span)
-            self._sampled_at = self.status.ticks
-        elif (self.status.ticks - self._sampled_at) % 2**32 > 2 * self._telemetry.every:
-            self._telemetry.start()
-
     def set_setpoint(self, setpoint: float) -> None:
-        set_setpoint(self.device, self.loop, setpoint)
-        self.status = self.device.status()
-
-    def disarm(self) -> None:
-        self.device.disarm()
-        self.armed_here = False
-
-    def arm(self) -> None:
-        """A board that already runs by itself is not made to depend on this host."""
-        if self.device.status().state != "armed":
-            self.armed_here = True
-            self.device.arm(self._timeout)
+        set_setpoints(self._live.device, self._live.loop, {self._index: setpoint})
+        self._live.refresh()
 
     def drive(self, command: float) -> None:
-        """Give a manual command, while this host lasts and the reading keeps to `usual_bounds`."""
+        """Give a manual command. A group's other axes rest, until they are given theirs."""
         loop = self.loop.assisted("A policy takes no manual command.")
+        if self.follower:
+            raise Error(f"{self.name} only gives a setpoint. Drive {self.follower} in its place.")
         low, high = loop.actuator.bounds
         if not low <= command <= high:
             raise Error(f"The command {command:g} is out of range. Give {low:g} to {high:g}.")
-        if self.device.status().state != "manual":
-            reading = float(self.window.measurement[-1]) if self.window else math.nan
-            if math.isnan(reading):
-                raise Error("The board has no valid reading. Check the sensor and its wiring.")
-            sensor = loop.sensor
-            bounds = (-math.inf, math.inf) if sensor.wraps else usual_bounds(loop, reading)
-            least, most = map(scaling.sensor_scale(sensor).counts, bounds)
-            self.disarm()
-            self.armed_here = True
-            self.device.take_over(least, most, self._timeout)
+        self._live.take_over()
         self.device.drive(scaling.command_scale(loop.actuator).counts(command))
 
-    def start(self) -> None:
-        """The profile. Like `arm`, it lasts only while this host does if it has to arm."""
-        self.armed_here |= self.device.status().state != "armed"
-        self.device.start(self._timeout)
-
-    def close(self) -> None:
-        """Disarm what was armed here. On a lost link the board's own timeout does that."""
-        if self.armed_here:
-            with suppress(Error):
-                self.device.release()
-                self.armed_here = False
+    def fence(self) -> tuple[int, int]:
+        """The `usual_bounds` about its newest reading."""
+        loop, window = self.loop.assisted(), self.window
+        reading = float(window.measurement[-1]) if window else math.nan
+        if math.isnan(reading):
+            whose = f" for {self.name}" * bool(self.name)
+            raise Error(f"The board has no valid reading{whose}. Check the sensor and its wiring.")
+        low, high = (-math.inf, math.inf) if loop.sensor.wraps else usual_bounds(loop, reading)
+        scale = scaling.sensor_scale(loop.sensor)
+        return scale.counts(low), scale.counts(high)
 
     def retune(self, mode: str | None = None, **gains: float) -> None:
         scaling.check_mode(self.loop, mode)
@@ -140,3 +106,78 @@ class Live:
         tuning.mode = scaling.MODES.index(mode or self.mode)
         self.device.tune(tuning)
         self._tuning = tuning
+
+
+class Live:
+    """The whole board. `window` holds the last `span` seconds. A `log` gets every sample."""
+
+    def __init__(
+        self,
+        device: Device,
+        loop: LoopFile,
+        span: float,
+        log: SampleSink | None = None,
+        timeout: float = TIMEOUT,
+    ) -> None:
+        timeout_ms(timeout)
+        self.device = device
+        self._telemetry = Telemetry(device, loop, 0.0 if log else span / POINTS)
+        self.loop = self._telemetry.loop
+        self.span = span
+        self.window = Samples(self.loop)
+        self._log = log
+        self.samples = 0
+        self.refresh()
+        self.axes = [LiveAxis(self, *each) for each in enumerate(run_loops(self.loop))]
+        self._timeout = timeout
+        self.armed_here = False
+        self._sampled_at = self.status.ticks
+
+    def refresh(self) -> None:
+        """Ask for `status`, and for `statuses`, which has each axis's."""
+        self.statuses = self.device.statuses()
+        self.status = self.device.overall(self.statuses)
+
+    def follow(self, seconds: float) -> None:
+        """Take in samples for a moment. This also keeps an armed board from timing out."""
+        fresh = self._telemetry.gather(min(seconds, self._timeout / 4))
+        self.samples += len(fresh)
+        if self._log:
+            self._log.add(fresh)
+        self.refresh()
+        if fresh:
+            self.window.add(*fresh.parts)
+            self.window = self.window.only(self.window.ages <= self.span)
+            self._sampled_at = self.status.ticks
+        elif (self.status.ticks - self._sampled_at) % 2**32 > 2 * self._telemetry.every:
+            self._telemetry.start()
+
+    def disarm(self) -> None:
+        self.device.disarm()
+        self.armed_here = False
+
+    def arm(self) -> None:
+        """A board that already runs by itself is not made to depend on this host."""
+        if self.device.status().state != "armed":
+            self.armed_here = True
+            self.device.arm(self._timeout)
+
+    def take_over(self) -> None:
+        """Allow manual commands, while this host lasts and each reading keeps to its `fence`."""
+        if self.device.status().state != "manual":
+            lows, highs = zip(*(axis.fence() for axis in self.axes), strict=True)
+            self.disarm()
+            self.armed_here = True
+            self.device.take_over(lows, highs, self._timeout)
+
+    def start(self) -> None:
+        """The profile. Like `arm`, it lasts only while this host does if it has to arm."""
+        self.armed_here |= self.device.status().state != "armed"
+        self.device.start(self._timeout)
+
+    def close(self) -> None:
+        """Disarm what was armed here. On a lost link the board's own timeout does that."""
+        if self.armed_here:
+            with suppress(Error):
+                self.device.release()
+                self.armed_here = False

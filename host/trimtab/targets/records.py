@@ -6,7 +6,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -77,8 +77,13 @@ class Mismatch:
         return f"tick {self.tick}, {self.field}: {self.got!r}, where the twin has {self.expected!r}"
 
 
-def first_mismatch(loop: Loop, tick: int, got: Row, expected: Row) -> Mismatch:
+def first_mismatch(loop: LoopFile, tick: int, got: Row, expected: Row) -> Mismatch:
     """Of two result rows that differ. A command is named before anything else."""
+    if isinstance(loop, Group):
+        got, expected = rows.parts(loop, got), rows.parts(loop, expected)
+        index = int((got != expected).any(axis=1).argmax())
+        found = first_mismatch(loop.axes[index].loop, tick, got[index], expected[index])
+        return replace(found, field=f"{loop.names[index]}.{found.field}")
     names = [*rows.RESULT, *(actuator.name for actuator in loop.commands)]
     order = [*range(rows.COMMANDS, len(names)), *range(rows.COMMANDS)]
     at = next((i for i in order if got[i] != expected[i]), rows.COMMANDS)
@@ -174,9 +179,6 @@ class Record(Trace):
         twin.weights = self.weights
         return twin
 
-    def _mismatch(self, tick: int, got: Row, expected: Row) -> Mismatch:
-        return first_mismatch(self.loop, tick, got, expected)
-
     def replay(self) -> Replay:
         """Give the recorded inputs to a fresh twin, and compare its results with those recorded."""
         if self.first:
@@ -201,7 +203,8 @@ class Record(Trace):
         if not len(differing):
             return Replay(result, 0, None)
         tick = int(differing[0])
-        return Replay(result, len(differing), self._mismatch(tick, recorded[tick], result[tick]))
+        first = first_mismatch(self.loop, tick, recorded[tick], result[tick])
+        return Replay(result, len(differing), first)
 
 
 def without_weights(loop: Loop) -> dict[str, Any]:

@@ -1,25 +1,50 @@
 """A running board's samples, in engineering units."""
 
 import math
+from collections.abc import Mapping
+from itertools import cycle
+from typing import Any
 
 import numpy as np
 
 from trimtab._native import lib
 from trimtab.core.controller import Controller
 from trimtab.errors import Error
-from trimtab.hw.device import Device, loop_as_built
+from trimtab.hw.device import Device
+from trimtab.hw.link import protocol
 from trimtab.hw.link.ports import BYTE_TIME
-from trimtab.loop import AssistLoop, Loop, rows, scaling, timetable, watch
+from trimtab.hw.matching import as_built
+from trimtab.loop import AssistLoop, Group, Loop, LoopFile, rows, scaling, timetable, watch
+from trimtab.loop.group import naming_axis, own_loops, run_loops
 from trimtab.targets.trace import Trace
 
 HEADROOM = 1.3  # of the line, for calls and their answers
 
 
 class Samples(Trace):
-    """Some of a running board's ticks, each with the board's own count. A gap is NaN."""
+    """Some of a running board's ticks, each with the board's own count. A gap is NaN.
 
-    def __init__(self, loop: Loop, *block: np.ndarray, keep: float = math.inf) -> None:
+    A group's have a part for each axis. Read its signals from `axes`.
+    """
+
+    def __init__(self, loop: Any, *block: np.ndarray, keep: float = math.inf) -> None:
         super().__init__(loop, *block or (*rows.blank(loop, 0), np.zeros(0, np.int64)), keep=keep)
+        self._group = loop if isinstance(loop, Group) else None
+
+    @property
+    def axes(self) -> list["Samples"]:
+        """Each axis's part. A lone loop is its own only axis."""
+        if not (group := self._group):
+            return [self]
+        given, result = rows.parts(group, self.given), rows.parts(group, self.result)
+        return [
+            Samples(
+                axis.loop.model_copy(update={"period": group.period}),
+                *(given[:, index, : rows.INPUTS + len(axis.loop.inputs)], result[:, index]),
+                self.ticks,
+            )
+            for index, axis in enumerate(group.axes)
+        ]
 
     @property
     def ticks(self) -> np.ndarray:
@@ -42,6 +67,11 @@ class Samples(Trace):
     def log(self, control: bool) -> dict[str, rows.Row]:
         """The columns of a log, with their units. `control` adds the controller's own signals."""
         loop, table = self.loop, {"time (s)": self.time}
+        if self._group:
+            for axis, own in zip(self._group.names, self.axes, strict=True):
+                _, *columns = own.log(control).items()
+                table |= {f"{axis}.{name}": values for name, values in columns}
+            return table
 
         def add(name: str, unit: str, values: rows.Row) -> None:
             while name in (known.partition(" (")[0] for known in table):
@@ -73,11 +103,18 @@ def setpoint_units(loop: Loop, value: float) -> int:
     return scaling.sensor_scale(loop.sensor).counts(value)
 
 
-def set_setpoint(device: Device, loop: Loop, value: float) -> None:
-    units = setpoint_units(loop, value)
-    if loop.profile and device.status().profile in timetable.LEADING:
+def set_setpoints(device: Device, loop: LoopFile, values: Mapping[int, float]) -> None:
+    """By the index of the axis. If one is refused, none is sent."""
+    loops, units = own_loops(loop), {}
+    for index, value in values.items():
+        if isinstance(loop, Group) and (outer := loop.outer(index)) is not None:
+            raise Error(f"{loop.names[outer]} gives {loop.names[index]} its setpoint. Set that.")
+        with naming_axis(loop.names[index] if isinstance(loop, Group) else ""):
+            units[index] = setpoint_units(loops[index], value)
+    if units and loops[0].profile and device.status().profile in timetable.LEADING:
         raise Error("The profile is giving the setpoint. Abort it first.")
-    device.set_setpoint(units)
+    for index, counts in units.items():
+        device.axes[index].set_setpoint(counts)
 
 
 def sensor_value(loop: Loop, units: int) -> float:
@@ -94,16 +131,36 @@ def usual_bounds(loop: AssistLoop, reading: float) -> tuple[float, float]:
     )
 
 
+class _Decoder:
+    """From one axis's samples to its rows."""
+
+    def __init__(self, own: Loop, running: Loop) -> None:
+        self._loop, self._controller = own, Controller(running)
+        self._scales = [scaling.Scale(one.centre, one.half) for one in own.measured]
+
+    def fill(self, sample: protocol.Sample, given: rows.Row, result: rows.Row) -> None:
+        loop = self._loop
+        self._controller.decode(sample.output, result)
+        given[rows.SETPOINT] = sensor_value(loop, sample.setpoint)
+        if sample.valid:
+            given[rows.MEASUREMENT] = sensor_value(loop, sample.measurement)
+            given[rows.INPUTS : rows.INPUTS + len(self._scales)] = [
+                math.nan if loop.sensor and counts == lib.TT_NO_INPUT else scale.value(counts)
+                for scale, counts in zip(self._scales, sample.inputs, strict=True)
+            ]
+        if sample.state != "armed":
+            result[rows.REFERENCE] = math.nan
+
+
 class Telemetry:
     """Samples about `interval` seconds apart, or as often as the line can carry them."""
 
-    def __init__(self, device: Device, loop: Loop, interval: float = 0.0) -> None:
+    def __init__(self, device: Device, loop: LoopFile, interval: float = 0.0) -> None:
         self.device = device
-        self.loop = loop = loop_as_built(device.identity, loop, device.name)
-        line_time = HEADROOM * BYTE_TIME * device.layout.sample_size
-        self.every = min(math.ceil(max(interval, line_time) / loop.period), 65535)
-        self._decoder = Controller(loop)
-        self._scales = [scaling.Scale(one.centre, one.half) for one in loop.measured]
+        self.loop = loop = as_built(device, loop)
+        size = protocol.sample_size([axis.layout for axis in device.axes])
+        self.every = min(math.ceil(max(interval, HEADROOM * BYTE_TIME * size) / loop.period), 65535)
+        self._decoders = [*map(_Decoder, own_loops(loop), run_loops(loop))]
         self.start()
 
     def start(self) -> None:
@@ -112,18 +169,11 @@ class Telemetry:
 
     def gather(self, seconds: float) -> Samples:
         self.device.link.listen(seconds)
-        loop, samples = self.loop, self.device.samples()
-        given, result = rows.blank(loop, len(samples))
+        samples, count = self.device.samples(), len(self._decoders)
+        ticks = np.array([one.tick for one in samples[::count]], np.int64)
+        given, result = rows.blank(self.loop, len(ticks))
         given[:] = math.nan
-        for sample, row_in, row_out in zip(samples, given, result, strict=True):
-            self._decoder.decode(sample.output, row_out)
-            row_in[rows.SETPOINT] = sensor_value(loop, sample.setpoint)
-            if sample.valid:
-                row_in[rows.MEASUREMENT] = sensor_value(loop, sample.measurement)
-                row_in[rows.INPUTS :] = [
-                    math.nan if loop.sensor and counts == lib.TT_NO_INPUT else scale.value(counts)
-                    for scale, counts in zip(self._scales, sample.inputs, strict=True)
-                ]
-            if sample.state != "armed":
-                row_out[rows.REFERENCE] = math.nan
-        return Samples(loop, given, result, np.array([one.tick for one in samples], np.int64))
+        parts = (table.reshape(-1, table.shape[1] // count) for table in (given, result))
+        for decoder, *each in zip(cycle(self._decoders), samples, *parts):
+            decoder.fill(*each)
+        return Samples(self.loop, given, result, ticks)

@@ -1,4 +1,4 @@
-"""Builds a board's firmware for one loop."""
+"""Builds a board's firmware for one loop, or for a group."""
 
 import re
 import zlib
@@ -9,12 +9,15 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
+from trimtab.core import group_header
 from trimtab.core.header import loop_header
 from trimtab.core.sources import CORE_C_FILES, FIRMWARE
 from trimtab.errors import Error
 from trimtab.hw.boards import Board
 from trimtab.hw.build import elf, outline, timing, toolchain, wiring
-from trimtab.loop import Loop, gainless, scaling
+from trimtab.loop import Group, Loop, LoopFile, gainless, scaling
+from trimtab.loop.drivers.base import PinDriver
+from trimtab.loop.group import own_loops
 
 COMMON_FLAGS = (
     "-std=gnu99",
@@ -33,11 +36,11 @@ Macros = dict[str, object]
 @dataclass(frozen=True)
 class Image:
     board: Board
-    loop: Loop  # as the board runs it
+    loop: LoopFile  # as the board runs it
     program: elf.Program
     id: int  # the device reports it
     pace: timing.Pace
-    wiring: wiring.Wiring | None
+    wiring: list[wiring.Wiring]  # for each axis; empty with no pins
 
     @property
     def static_ram(self) -> int:
@@ -68,7 +71,13 @@ def _ram_space(board: Board) -> range:
     return range(board.ram.origin, board.ram.origin + 0x100000)
 
 
-def what_to_shrink(loop: Loop, replay: bool) -> str:
+def what_to_shrink(loop: LoopFile, replay: bool) -> str:
+    if isinstance(loop, Group):
+        largest = max(loop.loops, key=scaling.shape)
+        if not scaling.netless(largest):
+            return f"Make the axes smaller. {what_to_shrink(largest, replay)}"
+        apart = "set coupled = false in the group's file, " * any(map(loop.watched, loop.driving))
+        return f"Measure fewer inputs, {apart}have fewer axes, or choose a larger board."
     features, hidden, commands = scaling.shape(loop)
     each = 4 * (features + 1 + commands)
     advice = f"Under [net], lower hidden (now {hidden}, about {each} bytes each)"
@@ -79,16 +88,23 @@ def what_to_shrink(loop: Loop, replay: bool) -> str:
     return f"{advice}, or choose a larger board."
 
 
-def build(loop: Loop, board: Board, weights: Sequence[ArrayLike] | None = None) -> Image:
+def build(loop: LoopFile, board: Board, weights: Sequence[ArrayLike] | None = None) -> Image:
     """Compile, or find in the cache, the image that starts from `weights` or the loop's own."""
-    free = loop.net.model_fields_set.isdisjoint({"mode", "hidden"})
-    loop = board.adapt(gainless.runnable(loop) if loop.board.wired else loop)
+    board, given = board.holding(loop), loop
+    loop = gainless.all_runnable(loop) if wiring.is_wired(loop) else loop
+    if isinstance(loop, Group):
+        if weights is not None:
+            raise Error("Each axis has its own weights. Name them under [net] in its file.")
+        loop = board.adapt_axes(loop)
+        kind, generated = "GROUP", group_header.headers(loop, folded=True)
+    else:
+        loop = board.adapt(loop)
+        kind, generated = "LOOP", {"tt_loop.h": loop_header(loop, weights)}
     pace = timing.pace(board, loop.period)
     wired = wiring.plan(loop, board)
     macros = _board_macros(board, pace) | (_wiring_macros(loop, wired) if wired else {})
-    generated = {"tt_loop.h": loop_header(loop, weights)}
     if wired:
-        generated["drivers.h"] = _drivers(wired)
+        generated["drivers.h"] = _drivers(loop, wired)
     identity = zlib.crc32(
         repr((generated, macros, board.flags)).encode() + toolchain.sources_digest()
     )
@@ -97,7 +113,7 @@ def build(loop: Loop, board: Board, weights: Sequence[ArrayLike] | None = None) 
     arguments = [
         *COMMON_FLAGS,
         *board.flags,
-        "-DTT_FIXED_LOOP",
+        f"-DTT_FIXED_{kind}",
         "-DTT_FIXED_BOARD",
         f"-I{FIRMWARE}",
     ]
@@ -119,13 +135,18 @@ def build(loop: Loop, board: Board, weights: Sequence[ArrayLike] | None = None) 
         program = elf.read(toolchain.compile_image(board.compiler, arguments, generated))
     if board.outline and len(program.flash) > board.flash.size:
         program = _outlined(board, arguments, generated, hurried=pace.cycles < LEISURE)
-    useful = loop.sensor and (loop.model or gainless.lacks_gains(loop))  # even with no net
-    spare_net = free and useful and loop.net.lean and not scaling.netless(loop)
-    if spare_net and len(program.flash) > board.flash.size:
+    if len(program.flash) > board.flash.size and _may_lose_net(own_loops(given)[0], loop):
         return build(loop.replace(net={"mode": "model"}), board, weights)
     image = Image(board, loop, program, identity, pace, wired)
     image.require_room(board.stack)
     return image
+
+
+def _may_lose_net(given: Loop, loop: LoopFile) -> bool:
+    if isinstance(loop, Group) or not given.net.model_fields_set.isdisjoint({"mode", "hidden"}):
+        return False
+    useful = loop.sensor and (loop.model or gainless.lacks_gains(loop))  # even with no net
+    return bool(useful and loop.net.lean and not scaling.netless(loop))
 
 
 def _outlined(
@@ -158,6 +179,7 @@ def _board_macros(board: Board, pace: timing.Pace) -> Macros:
         "CLOCK": f"{board.clock}UL",
         "RAM_END": f"{board.ram.addresses.stop}UL",
         "STORE_BANK": board.bank,
+        **{f"STORE_{key.upper()}": f"{value}U" for key, value in board.store.items()},
         "BEATS": f"{pace.beats}UL",
         "BEAT_MICROS": round(pace.beat.cycles * 1e6 / board.clock),
         "BEAT_COUNTS": pace.beat.counts,
@@ -166,32 +188,44 @@ def _board_macros(board: Board, pace: timing.Pace) -> Macros:
     }
 
 
-def _drivers(wired: wiring.Wiring) -> str:
-    """Their headers, their tables, and a macro that lists each sensor with its settings."""
-    names = sorted({driver.name for driver in (*wired.sensors, wired.output)})
-    lines, sources = [f'#include "drivers/{name}.h"' for name in names], []
-    for index, sensor in enumerate(wired.sensors):
+def _drivers(loop: LoopFile, wired: list[wiring.Wiring]) -> str:
+    """Their headers, their tables, and macros that list each with its axis and its settings."""
+    names, tables = set[str](), dict[str, str]()
+    listed: dict[str, list[str]] = {"SOURCES": [], "KNOBS": [], "OUTPUTS": []}
+
+    def settings(driver: PinDriver) -> str:
+        names.add(driver.name)
         members = []
-        for key, value in sensor.constants().items():
+        for key, value in driver.constants().items():
             if isinstance(value, list):
-                numbers, value = ", ".join(map(str, value)), f"{key.replace('.', '_')}_{index}"
-                lines.append(f"static const int16_t {value}[] TT_FLASH = {{{numbers}}};")
+                row, name = ", ".join(map(str, value)), key.replace(".", "_")
+                value = tables.setdefault(row, f"{name}_{len(tables)}")  # axes may share one
             members.append(f".{key} = {value}")
-        sources.append(f"EACH({index}, {sensor.name}, {', '.join(members)})")
-    return "\n".join([*lines, f"#define BOARD_SOURCES(EACH) {' '.join(sources)}\n"])
+        return ", ".join([driver.name, *members])
+
+    for axis, (own, pins) in enumerate(zip(own_loops(loop), wired, strict=True)):
+        for index, sensor in enumerate(pins.sensors):
+            angle = int(sensor.signal.is_phase)
+            listed["SOURCES"].append(f"EACH({axis}, {index}, {angle}, {settings(sensor)})")
+        if pins.knob:
+            listed["KNOBS"].append(f"EACH({axis}, {pins.pinout.analog.index(pins.knob)})")
+        if pins.output:
+            safe = scaling.command_scale(own.commands[0]).counts(own.commands[0].safe)
+            listed["OUTPUTS"].append(f"EACH({axis}, {safe}, {settings(pins.output)})")
+    lines = [f'#include "drivers/{name}.h"' for name in sorted(names)]
+    lines += [
+        f"static const int16_t {name}[] TT_FLASH = {{{row}}};" for row, name in tables.items()
+    ]
+    lines += [f"#define BOARD_{name}(EACH) {' '.join(each)}" for name, each in listed.items()]
+    return "\n".join([*lines, ""])
 
 
-def _wiring_macros(loop: Loop, wired: wiring.Wiring) -> Macros:
-    setpoint = 0
-    if loop.sensor and loop.board.setpoint is not None:
-        setpoint = scaling.sensor_scale(loop.sensor).counts(loop.board.setpoint)
+def _wiring_macros(loop: LoopFile, wired: list[wiring.Wiring]) -> Macros:
+    loops = own_loops(loop)
     return {
         "WIRED": 1,
+        "POLICY": int(not loops[0].sensor),
         "ARM_AT_BOOT": int(loop.board.arm_at_boot),
-        "SETPOINT": setpoint,
-        **({"KNOB": wired.pinout.analog.index(wired.knob)} if wired.knob else {}),
-        **wired.pinout.macros(),
-        "CONNECT": f"{wired.output.name}_connect",
-        "DRIVE": f"{wired.output.name}_drive",
-        **wired.output.constants(),
+        "SETPOINTS": ", ".join(str(scaling.first_setpoint(one)) for one in loops),
+        **wired[0].pinout.macros(),
     }

@@ -14,7 +14,7 @@ if TYPE_CHECKING:  # the emulator's process imports this package too, and needs 
 
     from trimtab.hw.build.image import Image
     from trimtab.hw.emulators.simulator import WiredRig
-    from trimtab.loop import Loop
+    from trimtab.loop import LoopFile
 
 KINDS = ("emu:", "qemu:")
 
@@ -77,7 +77,7 @@ class Emulator:
         return self._child.call("ask", method, *arguments)
 
     def rig_state(self) -> dict[str, Any]:
-        """The hardware simulator's `time`, the plant's true `signals`, and the pins' `command`."""
+        """The hardware simulator's `time`, the plant's true `signals`, and the pins' `commands`."""
         state: dict[str, Any] = self._child.call("rig_state")
         return state
 
@@ -97,11 +97,11 @@ class Emulator:
 
 def launch(
     target: str,
-    loop: "Loop",
+    loop: "LoopFile",
     weights: "Sequence[ArrayLike] | None" = None,
     *,
     storage: Path | None = None,
-    plant: "Callable[[Loop], WiredRig] | None" = None,
+    plant: "Callable[[LoopFile], WiredRig] | None" = None,
     speed: float = 1.0,
     port: int = 0,
 ) -> Emulator:
@@ -117,7 +117,7 @@ def launch(
     kind, _, name = target.partition(":")
     if not is_emulator(target):
         raise Error(f"{target!r} is not an emulator. Write emu:BOARD or qemu:BOARD.")
-    board = boards.find(name)
+    board = boards.find(name).holding(loop)
     if kind == "qemu":
         if storage or plant or speed != 1:
             raise Error(f"QEMU has no plant, storage file or speed. Use emu:{name} for those.")

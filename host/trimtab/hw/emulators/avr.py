@@ -184,5 +184,5 @@ class AvrMachine(Machine):
     def set_level(self, pin: int, high: bool) -> None:
         self._c.bridge_set_level(self._chip, self.ports[pin // 8].encode(), pin % 8, high)
 
-    def turn_encoder(self, count: int, seconds: float) -> None:
+    def turn_encoder(self, count: int, seconds: float, unit: int = 0) -> None:
         self._c.bridge_turn_encoder(self._chip, count, round(seconds * self.board.clock))

@@ -82,8 +82,8 @@ class Machine(ABC):
         """Hold an input pin high or low."""
         raise NotImplementedError
 
-    def turn_encoder(self, count: int, seconds: float) -> None:
-        """Move the shaft evenly, to reach `count` in this time."""
+    def turn_encoder(self, count: int, seconds: float, unit: int = 0) -> None:
+        """Move the shaft of one of the board's encoders evenly, to reach `count` in this time."""
         raise NotImplementedError
 
     def level(self, pin: int) -> float | None:

@@ -18,7 +18,7 @@ from trimtab.hw.emulators.optiboot import GET_SYNC, Optiboot
 if TYPE_CHECKING:
     from trimtab.hw.build.image import Image
     from trimtab.hw.emulators.simulator import Simulator, WiredRig
-    from trimtab.loop import Loop
+    from trimtab.loop import LoopFile
 
 LOOPBACK = "127.0.0.1"
 STEP = 0.001  # seconds between looks at the wall clock
@@ -76,7 +76,7 @@ class Server:
         port: int,
         speed: float,
         storage: Path | None,
-        rig: "tuple[Callable[[Loop], WiredRig], Image] | None",
+        rig: "tuple[Callable[[LoopFile], WiredRig], Image] | None",
     ) -> None:
         self._line = Line(port)
         self._speed = speed

@@ -28,11 +28,15 @@ class Simulator:
     def __init__(self, machine: Machine, image: Image, rig: WiredRig) -> None:
         assert image.wiring
         self.rig = rig
-        self._wiring = image.wiring
+        self._wiring = axes = image.wiring
+        # In the order in which a plant gives its signals, and takes its commands.
+        self._sensors = [axis.sensors[0] for axis in axes]
+        self._sensors += [sensor for axis in axes for sensor in axis.sensors[1:]]
+        self._outputs = [axis.output for axis in axes if axis.output]
         self._period = image.pace.cycles / image.board.clock
-        self._safe = image.loop.commands[0].safe
+        self._safe = [actuator.safe for actuator in image.loop.commands]
         self._ticks = 0
-        self._coasting = [sensor for sensor in image.wiring.sensors if sensor.coasts]
+        self._coasting = [sensor for sensor in self._sensors if sensor.coasts]
         self._last = rig.read().tolist()
         self.attach(machine)
 
@@ -42,14 +46,15 @@ class Simulator:
         machine.outputs_changed = self._note_outputs
         self._next = (1 - LEAD) * self._period
         self._turning = False
-        self._command, self._since, self._area = self._safe, machine.time, 0.0
-        for sensor in self._wiring.sensors:
+        self._commands, self._since = self._safe, machine.time
+        self._areas = [0.0] * len(self._outputs)
+        for sensor in self._sensors:
             sensor.attach(machine)
         self._show(self._last)
         self._note_outputs()
-        if self._wiring.knob:
-            analog = self._wiring.pinout.pins.analog
-            machine.set_analog(analog.channels[self._wiring.knob], analog.counts // 2)
+        analog = self._wiring[0].pinout.pins.analog
+        for knob in filter(None, (axis.knob for axis in self._wiring)):
+            machine.set_analog(analog.channels[knob], analog.counts // 2)
 
     def run(self, until: float) -> None:
         machine = self.machine
@@ -77,13 +82,14 @@ class Simulator:
         return {
             "time": self._ticks * self._period,
             "signals": self.rig.truth.tolist(),
-            "command": self._command,
+            "command": self._commands[0],
+            "commands": self._commands,
         }
 
     def _move_plant(self) -> None:
         self._note_outputs()
-        self.rig.apply([self._area / self._period])
-        self._area = 0.0
+        self.rig.apply([area / self._period for area in self._areas])
+        self._areas = [0.0] * len(self._outputs)
         self._ticks += 1
         self._show(self.rig.read().tolist())
 
@@ -92,13 +98,14 @@ class Simulator:
         values = [
             new if math.isfinite(new) else old for new, old in zip(values, self._last, strict=True)
         ]
-        for sensor, value, before in zip(self._wiring.sensors, values, self._last, strict=True):
+        for sensor, value, before in zip(self._sensors, values, self._last, strict=True):
             sensor.show(self.machine, value, before, LEAD * self._period / 2)
         self._last = values
 
     def _note_outputs(self) -> None:
-        self._area += self._command * (self.machine.time - self._since)
+        for index, command in enumerate(self._commands):
+            self._areas[index] += command * (self.machine.time - self._since)
         self._since = self.machine.time
-        self._command = self._wiring.output.command(self.machine)
-        for sensor in self._wiring.sensors:
+        self._commands = [output.command(self.machine) for output in self._outputs]
+        for sensor in self._sensors:
             sensor.answer(self.machine)

@@ -7,18 +7,21 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from trimtab._native import ffi, lib
-from trimtab.core import origin, settings
+from trimtab.core import group_header, origin, settings
+from trimtab.core.group import axis_config
 from trimtab.hw.link.ports import BYTE_TIME
-from trimtab.loop import Loop, gainless, rows
+from trimtab.loop import Group, Loop, LoopFile, gainless, rows, scaling
+from trimtab.loop.group import run_loops
 
 _ROOM = 1 << 16
+_ALONE = {"every": 1, "outer": -1, "inner": -1}  # the place of a loop that is its own only axis
 
 
 class Connected(Protocol):
     """What the pins are connected to, in engineering units."""
 
     def read(self) -> rows.Row:
-        """The measurement and then the inputs, or a policy's states."""
+        """Each measurement and then the inputs, or a policy's states."""
 
     def apply(self, commands: Sequence[float]) -> None: ...
 
@@ -30,31 +33,37 @@ class VirtualPort:
 
     def __init__(
         self,
-        loop: Loop,
+        loop: LoopFile,
         wiring: Connected | None = None,
         storage: Any = ffi.NULL,
         arm_at_boot: bool = False,
         start: float = 0.0,
     ) -> None:
-        loop = gainless.runnable(loop) if wiring else loop
-        self._loop, self._wiring = loop, wiring
-        words, keys = origin.of(loop)
-        self._words = ffi.new("int32_t[]", words)
-        own = {"weights": self._words, "origin": keys}
-        self._config = ffi.new("tt_config *", settings.config(loop) | own)
-        self._units = ffi.new("tt_units *", settings.units(loop))
-        self._board = ffi.new("char[]", self.name.encode())
+        loop = gainless.all_runnable(loop) if wiring else loop
+        self._loop, self._wiring, loops = loop, wiring, run_loops(loop)
+        self._kept: list[Any] = []  # all that the setup points to
+        self._units = ffi.new("tt_units[]", [*map(settings.units, loops)])
+        axes = [self._axis(one) for one in loops]
+        if isinstance(loop, Group):
+            for index, label in enumerate(group_header.labels(loop)):
+                axes[index] |= {"name": self._text(label), "place": axis_config(loop, index)}
         self._setup = ffi.new(
             "tt_device_setup *",
             {
-                "config": self._config,
+                "axes": self._keep("tt_axis_setup[]", axes),
+                "count": len(axes),
+                "group_id": group_header.group_id(loop) if isinstance(loop, Group) else 0,
                 "storage": storage,
-                "board": self._board,
+                "board": self._text(self.name),
                 "period_us": min(round(loop.period * 1e6), 2**32 - 1),
+                "setpoints": [*map(scaling.first_setpoint, loops)] if wiring else [],
                 "wired": wiring is not None,
                 "arm_at_boot": arm_at_boot,
             },
         )
+        self._commands = ffi.new("double[]", sum(len(one.commands) for one in loops))
+        self._driving = loop.driving if isinstance(loop, Group) else range(len(loop.commands))
+        self._columns = rows.wiring(loop)[0]
         self._device = ffi.new("uint64_t[]", lib.tt_virtual_size() // 8 + 1)
         self._sent = ffi.new("uint8_t[]", _ROOM)
         self._given = rows.blank(loop)[0]
@@ -62,13 +71,27 @@ class VirtualPort:
         self._waiting = bytearray()
         self.reboot()
 
+    def _keep(self, kind: str, content: object) -> Any:
+        self._kept.append(ffi.new(kind, content))
+        return self._kept[-1]
+
+    def _text(self, text: str) -> Any:
+        return self._keep("char[]", text.encode())
+
+    def _axis(self, loop: Loop) -> dict[str, Any]:
+        """The fields of its `tt_axis_setup`."""
+        words, keys = origin.of(loop)
+        fields = settings.config(loop) | {"weights": self._keep("int32_t[]", words), "origin": keys}
+        config = self._keep("tt_config *", fields)
+        return {"config": config, "name": self._text(""), "place": _ALONE, "safe": config.safe[0]}
+
     def reboot(self) -> None:
         lib.tt_virtual_boot(self._device, self._setup)
 
     def pins(self) -> tuple[bool, list[float]]:
         """Whether the pins are driven, and the commands that they have."""
-        commands = ffi.new("double[]", len(self._loop.commands))
-        return lib.tt_virtual_pins(self._device, self._units, commands), list(commands)
+        driven = lib.tt_virtual_pins(self._device, self._units, self._commands)
+        return driven, [self._commands[index] for index in self._driving]
 
     def clock(self) -> float:
         return self._now
@@ -113,12 +136,12 @@ class VirtualPort:
 
     def _tick(self) -> None:
         if self._wiring is None:
-            lib.tt_virtual_tick(self._device, self._units, ffi.NULL, self._micros())
+            lib.tt_virtual_tick(self._device, self._units, ffi.NULL, 0, self._micros())
             return
-        readings = self._wiring.read()
-        if self._loop.sensor:
-            self._given[rows.MEASUREMENT], readings = readings[0], readings[1:]
-        self._given[rows.INPUTS :] = readings
-        given = ffi.from_buffer("double[]", self._given)
-        lib.tt_virtual_tick(self._device, self._units, given, self._micros())
+        self._given[self._columns] = self._wiring.read()
+        given, width = (
+            ffi.from_buffer("double[]", self._given),
+            len(self._given) // len(self._units),
+        )
+        lib.tt_virtual_tick(self._device, self._units, given, width, self._micros())
         self._wiring.apply(self.pins()[1])

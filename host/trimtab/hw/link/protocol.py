@@ -2,7 +2,8 @@
 
 import struct
 import zlib
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any, NamedTuple, Self
 
@@ -14,8 +15,10 @@ SEQUENCES: int = 1 << lib.TT_SEQUENCE_BITS
 CHUNK: int = lib.TT_CHUNK_WEIGHTS
 FLAG = b"\x7e"
 OVERHEAD = 6  # bytes a frame: header, CRC and flag
-LONGEST_FRAME = 256  # bytes on the line; anything longer is noise
+CALL_BITS: int = lib.TT_CALL_BITS
+LONGEST_FRAME = 512  # bytes on the line; anything longer is noise
 _FAULT_SHIFT: int = lib.TT_FAULT_SHIFT
+_SAMPLE_HEAD = 5  # bytes: the tick and the state
 _RESIDUE = 0x2144DF1C  # the CRC of any message followed by its own CRC
 
 STEP: int = lib.TT_KIND_STEP
@@ -102,13 +105,17 @@ class Identity:
     commands: int
     policy: bool
     wired: bool
-    board: str
+    board: str  # in the answer of an axis, that axis's name
+    watched: int = 0  # how many of the inputs are other axes' plans
+    axes: int = 0  # of a group, whose first axis the fields above describe
+    group_id: int = 0
 
     @classmethod
     def parse(cls, body: bytes) -> Self:
-        *numbers, name = unpack(f"B6I2H3B2?{lib.TT_NAME_SIZE}s", body)
-        numbers.append("".join(chr(byte) for byte in name if 32 <= byte < 127))
-        return cls(*numbers)
+        *fields, name, watched, axes, group = unpack(f"B6I2H3B2?{lib.TT_NAME_SIZE}sBBI", body)
+        fields.append("".join(chr(byte) for byte in name if 32 <= byte < 127))
+        fields += watched, axes, group
+        return cls(*fields)
 
 
 def fault_name(code: int) -> str | None:
@@ -147,6 +154,16 @@ class Status:
         return cls(*named, *rest, *ends)  # type: ignore[call-arg]
 
 
+def statuses(body: bytes, count: int) -> list[Status]:
+    """One for each axis. They differ only in their fault, setpoint and flags."""
+    first, tail = Status.parse(body), unpack("32x" + "BiB" * (count - 1), body)
+    others = zip(tail[::3], tail[1::3], tail[2::3], strict=True)
+    return [first] + [
+        replace(first, fault=fault_name(fault), setpoint=setpoint, flags=rows.flags(flags))
+        for fault, setpoint, flags in others
+    ]
+
+
 class Sample(NamedTuple):
     """One tick of telemetry, in the core's integers."""
 
@@ -160,7 +177,7 @@ class Sample(NamedTuple):
 
 
 class Layout:
-    """The bodies whose fields depend on the loop."""
+    """The bodies whose fields depend on the loop. `inputs` leaves out those that it watches."""
 
     def __init__(self, inputs: int, commands: int, policy: bool) -> None:
         self._inputs, self._commands, self._policy = inputs, commands, policy
@@ -169,7 +186,8 @@ class Layout:
         self._pack_step = struct.Struct("<" + self._input).pack
         self._pack_track = struct.Struct(f"<iihh{inputs}hB").pack
         self._pack_output = struct.Struct("<" + self._output).pack
-        self.sample_size = struct.calcsize("<IB" + self._input + self._output) + OVERHEAD
+        self.output_size = struct.calcsize("<" + self._output)
+        self.signals_size = struct.calcsize("<" + self._input) + self.output_size
 
     def request(self, given: Any) -> tuple[int, bytes]:
         """The kind and body of the request for one `tt_input`."""
@@ -183,6 +201,15 @@ class Layout:
             motion = given.setpoint, given.measurement, given.rate, given.accel
             return TRACK, self._pack_track(*motion, *rest)
         return STEP, self._pack_step(given.setpoint, given.measurement, *rest)
+
+    def part(self, given: Any, track: bool) -> bytes:
+        """An axis's part of a group's request, in which some axis does or does not `track`."""
+        flags = given.flags & (lib.TT_INVALID | lib.TT_NO_SETPOINT | lib.TT_TRAJECTORY)
+        pack, motion = (
+            (self._pack_track, (given.rate, given.accel)) if track else (self._pack_step, ())
+        )
+        inputs = given.inputs[0 : self._inputs]
+        return pack(given.setpoint, given.measurement, *motion, *inputs, flags)
 
     def reply(self, output: Any) -> bytes:
         """The body in which a device sends this `tt_output`, with its trailing zeros."""
@@ -231,3 +258,17 @@ class Layout:
         for at, byte in zip(self._tuning_bytes(), body, strict=False):
             memory[at] = byte
         return tuning
+
+
+def sample_size(layouts: Sequence[Layout]) -> int:
+    """Bytes on the line."""
+    return OVERHEAD + _SAMPLE_HEAD + sum(layout.signals_size for layout in layouts)
+
+
+def samples(layouts: Sequence[Layout], body: bytes) -> list[Sample]:
+    """One for each axis, from one message."""
+    head, rest, found = body[:_SAMPLE_HEAD], body[_SAMPLE_HEAD:], []
+    for layout in layouts:
+        found.append(layout.sample(head + rest))
+        rest = rest[layout.signals_size :]
+    return found

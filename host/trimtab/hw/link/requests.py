@@ -92,11 +92,12 @@ class Link:
         self.samples.clear()
         return identity
 
-    def call(self, call: Call, arguments: bytes = b"") -> bytes:
+    def call(self, call: Call, arguments: bytes = b"", axis: int | None = None) -> bytes:
         """The answer's body. A board whose store is at work is asked until it has finished."""
+        addressed = call if axis is None else call | (axis + 1) << protocol.CALL_BITS
         give_up = self.port.clock() + BUSY_PATIENCE
         while True:
-            reply = self._exchange(protocol.CALL, bytes((call,)) + arguments)
+            reply = self._exchange(protocol.CALL, bytes((addressed,)) + arguments)
             status = self._status(reply)
             if status == "ok":
                 return reply[3:]

@@ -59,7 +59,7 @@ class PinDriver(ABC):
 
     @abstractmethod
     def constants(self) -> Constants:
-        """A sensor's fields of NAME_settings, or an output's BOARD_ macros.
+        """The fields of its NAME_settings.
 
         A field that is a list points to those numbers, as int16_t in program memory.
         """

@@ -1,4 +1,4 @@
-"""The board's quadrature encoder, as a position, a speed or an angle."""
+"""A quadrature encoder, as a position, a speed or an angle."""
 
 import math
 from typing import TYPE_CHECKING, Literal
@@ -31,8 +31,12 @@ class EncoderSensor(LinearSensor):
     def __init__(self, key: str, table: EncoderKeys, signal: Signal, pinout: "Pinout") -> None:
         super().__init__(key, table, signal, pinout)
         assert table.encoder and table.per_count
-        self.coasts = not pinout.encoder  # it may serve several signals, and the first turns it
-        pinout.count(f"{key}.encoder", table.encoder)
+        pair = sorted(table.encoder)
+        self.coasts = (
+            pair not in pinout.encoders
+        )  # of the signals that share it, the first turns it
+        self._slot = pinout.count(f"{key}.encoder", table.encoder)
+        self._unit = pinout.pins.encoders.index(pair)
         step = table.per_count * (1 if table.encoder[0] < table.encoder[1] else -1)
         self._measures: str = table.measures
         if table.measures == "speed":
@@ -48,7 +52,8 @@ class EncoderSensor(LinearSensor):
             )
 
     def constants(self) -> Constants:
-        return {"measures": f"ENCODER_{self._measures.upper()}", **super().constants()}
+        measures = f"ENCODER_{self._measures.upper()}"
+        return {"slot": self._slot, "measures": measures, **super().constants()}
 
     def attach(self, machine: "Machine") -> None:
         self._shaft = 0.0  # in counts
@@ -59,7 +64,7 @@ class EncoderSensor(LinearSensor):
             step = self.counts(value) if speed else (value - before) / self.per_count
             self._step = math.remainder(step, self.levels) if self.wraps else step
             self._shaft += self._step
-            machine.turn_encoder(math.floor(self._shaft + 0.5), seconds)
+            machine.turn_encoder(math.floor(self._shaft + 0.5), seconds, self._unit)
 
     def coast(self, machine: "Machine", seconds: float) -> None:
-        machine.turn_encoder(math.floor(self._shaft + self._step + 0.5), seconds)
+        machine.turn_encoder(math.floor(self._shaft + self._step + 0.5), seconds, self._unit)

@@ -48,11 +48,6 @@ class PwmOutput(OutputDriver):
         timed, plain = pins.pwm.channels, pins.numbers
         choices = {"pwm": timed, "cooler": timed, "direction": plain, "enable": plain}
         self._pins = self.claim(table, choices, pinout)
-        self._channels = {
-            f"{use.upper()}_CHANNEL": timed[getattr(table, use)]
-            for use in self._pins
-            if choices[use] is timed
-        }
         start, end = table.ends(actuator)
         self._at_zero, self._per_duty = start, end - start
         if table.direction and start != 0:
@@ -66,7 +61,14 @@ class PwmOutput(OutputDriver):
                 f"{board.name} cannot make PWM at {table.frequency:g} Hz. Keep "
                 f"board.actuator.frequency from {slowest:.2g} to {board.clock // FEWEST_LEVELS}."
             )
-        self._timer = timer
+        self._timer, numbers = timer, self._pins
+        fields = {"pin": numbers["pwm"], "channel": timed[str(table.pwm)]}
+        if table.direction:
+            fields |= {"directed": 1, "direction_pin": numbers["direction"]}
+        if table.cooler:
+            fields |= {"cooled": 1, "cooler_pin": numbers["cooler"]}
+            fields["cooler_channel"] = timed[table.cooler]
+        self._slot = pinout.modulate(timer, fields)
         self.levels = 2 * actuator.half / abs(self._per_duty) * timer.counts
         least = -math.inf if table.cooler else -1 if table.direction else 0
         if not all(least - 1e-9 <= self._duty(end) <= 1 + 1e-9 for end in actuator.range):
@@ -92,21 +94,16 @@ class PwmOutput(OutputDriver):
         scale, timer = scaling.command_scale(self.actuator), self._timer
         safe = scale.counts(self.actuator.safe)
         resting = round(self._duty(self.actuator.safe) * timer.counts)
-        spans = {"DUTY": self._per_duty}
+        spans = {"duty": self._per_duty}
         if "cooler" in self._pins:
-            spans["COOLER"] = self.actuator.range[0] - self.actuator.safe
+            spans["cooler"] = self.actuator.range[0] - self.actuator.safe
         lines = {}
         for name, span in spans.items():
-            gain = lines[f"{name}_GAIN"] = round(2 * scale.half / span * timer.counts)
-            lines[f"{name}_OFFSET"] = resting - ((gain * safe + 0x8000) >> 16)
-        return {
-            **self._channels,
-            "PWM_STEPS": timer.counts,
-            "PWM_PRESCALER": timer.prescaler,
-            "PWM_PRESCALER_INDEX": timer.index,
-            **lines,
-            **{f"{use.upper()}_PIN": number for use, number in self._pins.items()},
-        }
+            gain = lines[f"{name}_gain"] = round(2 * scale.half / span * timer.counts)
+            lines[f"{name}_offset"] = resting - ((gain * safe + 0x8000) >> 16)
+        if "enable" in self._pins:
+            lines |= {"enabled": 1, "enable_pin": self._pins["enable"]}
+        return {"slot": self._slot, "resting": resting, **lines}
 
     def command(self, machine: "Machine") -> float:
         pins = self._pins

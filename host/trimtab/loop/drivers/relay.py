@@ -46,8 +46,8 @@ class RelayOutput(OutputDriver):
         self.levels = actuator.relay.cycle / pinout.period
 
     def constants(self) -> Constants:
-        pins = {f"{use.upper()}_PIN": number for use, number in self._pins.items()}
-        return {"ACTIVE_LOW": int(self._active_low), **pins}
+        pins = {f"{use}_pin": number for use, number in self._pins.items()}
+        return {"active_low": int(self._active_low), "cooled": int("cooler" in self._pins), **pins}
 
     def command(self, machine: "Machine") -> float:
         levels = [machine.level(pin) for pin in self._pins.values()]
