@@ -5,6 +5,7 @@ from scipy import signal
 import trimtab as tt
 from support import shared
 from trimtab.bench.fit import made_up, tables
+from trimtab.fitting import feedback, signals
 
 
 def steps(samples, hold, seed=0):
@@ -278,3 +279,18 @@ def test_one_warm_up_in_closed_loop_shows_a_slow_mass_and_bounds_nothing():
     model = tt.fit(*incubator(None), period=2.0, setpoint=np.full(1500, 37.5))
     assert model.physical.slow and not model.net and not model.bounded
     assert miss(model, *incubator(100.0)) < 0.15
+
+
+def test_a_command_that_is_let_up_with_the_reading_does_not_turn_the_sign():
+    b, a, _ = signal.cont2discrete(([2], np.polymul([2400, 1], [45, 1])), 1)
+    u, y = [0.0, 0.0], [0.0, 0.0]
+    for level in np.repeat([0.0, 50, 0, np.nan, 0, 100, 0, 70, 0], 400):
+        y.append(b[0][1] * u[-1] + b[0][2] * u[-2] - a[1] * y[-1] - a[2] * y[-2])
+        u.append(30 + y[-1] if np.isnan(level) else level)
+    assert feedback.sign_in(np.array(u), np.array(y)) == -1
+    assert tt.fit(u, y, 1.0).gain == pytest.approx(2, rel=0.02)
+
+
+def test_the_count_of_an_unwrapped_angle_is_not_its_rounding():
+    angles = np.unwrap(np.r_[0:700, 700:0:-1] % 100 * 0.0628, period=6.28)
+    assert signals.resolution(angles) == pytest.approx(0.0628)

@@ -38,15 +38,9 @@ def _horizon(now: Estimate) -> int | None:
     return max(n // 30, 5) if wanders and k * n < 10 * drag and n >= 100 else None
 
 
-def _check_follows(now: Estimate, error: float, stirred: bool) -> None:
+def _follows(now: Estimate) -> bool:
     """Drift, or a transient that dies away, can be fitted without any help from the command."""
     problem = now.problem
-    if problem.feedback and not stirred and error > 0.7 * _spread(problem.records):
-        raise Error(
-            "The command only reacts to the output, as under a controller at one setpoint, so the "
-            "log shows the controller and not the rig. Record again while the setpoint moves, or "
-            "in open loop with `trimtab record`."
-        )
     records = [
         replace(one, u=np.vstack([0 * one.u[:1] + one.u[0, 0], one.u[1:]]))
         for one in problem.records
@@ -57,7 +51,17 @@ def _check_follows(now: Estimate, error: float, stirred: bool) -> None:
     for start in (starts.blank(blind), replace(now, problem=blind)):
         one = start.having({t.DELAY: 0.0}, [index for index in free if index != t.DELAY])
         tried.append(refine(paced(one, search.fastest_pace(now)), 10))
-    if not min(now.evidence(paced(one, search.fastest_pace(now))) for one in tried) > CONVINCING:
+    return min(now.evidence(paced(one, search.fastest_pace(now))) for one in tried) > CONVINCING
+
+
+def _check_follows(now: Estimate, error: float, stirred: bool) -> None:
+    if now.problem.feedback and not stirred and error > 0.7 * _spread(now.problem.records):
+        raise Error(
+            "The command only reacts to the output, as under a controller at one setpoint, so the "
+            "log shows the controller and not the rig. Record again while the setpoint moves, or "
+            "in open loop with `trimtab record`."
+        )
+    if not _follows(now):
         raise Error(
             "The output does not follow the input: the best model predicts it little better than "
             "one that ignores the input. Check the columns. " + signals.WHAT_TO_RECORD
@@ -68,13 +72,18 @@ def _linear(records: Records, feedback: float | None, certain: bool) -> Estimate
     if feedback is None:
         return search.linear(records, (1.0, -1.0), False)
     closed = search.linear(records, (feedback,), True)
-    if certain or free_error(closed, _horizon(closed)) < 0.5 * _spread(records):
+    if certain or (
+        _follows(closed) and free_error(closed, _horizon(closed)) < _spread(records) / 2
+    ):
         return closed
     # A smooth command that is not held between samples shows in the readings early, and so looks
     # like feedback. The inverse of a PID, unlike such a rig, has no inertia.
     other = search.linear(records, (-feedback,), False)
-    sound = other[c.INERTIA] > other[c.DRAG] and free_error(other, None) < 0.25 * _spread(records)
-    return other if sound and other.variance < closed.variance / 4 else closed
+    left = free_error(other, None) / _spread(records)
+    sound = other[c.INERTIA] > other[c.DRAG] and left < 0.25
+    # Where both predict the next reading to within its noise, only the long run tells them apart.
+    margin = 1.25 if left < 0.05 else 0.25
+    return other if sound and other.variance < margin * closed.variance else closed
 
 
 def choose(

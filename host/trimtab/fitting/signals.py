@@ -28,7 +28,8 @@ def resolution(values: Row) -> float:
     """One count of the sensor, or 0 if the readings do not fall on evenly spaced levels."""
     levels = np.unique(values[np.isfinite(values)])
     steps = np.diff(levels)
-    if len(levels) < 4:
+    steps = steps[steps > 1e-12 * np.abs(levels[1:]) + 1e-12 * steps.max(initial=0)]  # not rounding
+    if len(steps) < 3:
         return 0.0
     # Printing rounds the levels, so that a count of 0.322 shows as 0.32 or 0.33.
     count = steps[steps < 1.2 * steps.min()].mean()
