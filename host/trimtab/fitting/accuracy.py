@@ -13,6 +13,7 @@ from trimtab.plants import physical as c
 
 PROBE = (0.2, -0.6, 0.9, -0.2, -0.9, 0.6, 0.0, -0.4)  # fresh commands, over the logged range
 WIDE = 4.0  # no figure is within a factor of two of both ends of a wider span
+DRIFTING = 5.0  # times in a log that an observer renews its load, if there is drift to follow
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,10 @@ def assess(now: Estimate, horizon: int | None) -> Accuracy:
     most = max(whole if horizon else _most(now, whole), whole)
     found = Accuracy(whole, math.sqrt(whole * most), False, False)
     found = found if held is None else Accuracy.of_folds(held, whole)
+    if (
+        now.pace * now.problem.longest > DRIFTING
+    ):  # the next log's drift may be wider than this one's
+        found = replace(found, expected=math.sqrt(found.expected * max(found.expected, most)))
     varied = data.travel(now.problem.records) > 2.2 or data.levels(now.problem.records) > 2
     varied &= not (now.problem.feedback and data.is_one_move(now.problem.records))
     steady = found.held_out and most > WIDE**2 * whole  # drift like that would have shown
