@@ -8,6 +8,7 @@ import trimtab as tt
 from support import ROOT, shared
 from trimtab.bench.fit import made_up
 from trimtab.loop import edit
+from trimtab.loop.drivers.pwm import PwmKeys
 from trimtab.plants import fitted, resolve
 
 COLUMNS = ("--input", "power", "--output", "temp")
@@ -49,6 +50,15 @@ def test_a_log_becomes_a_loop_that_runs(cli):
     assert tt.simulate(loop.replace(scenario={"kind": "moves"})).ratio < 0.5
     page = Path("oven.fit.html").read_text()
     assert "data:image/png" in page and "&lt;C&gt;" in page and "<C>" not in page
+
+
+@pytest.mark.parametrize(
+    ("heading", "factor", "full"),
+    [("power (%)", 1, 100), ("power", 2.5, 255), ("power (V)", 0.15, 12)],
+)
+def test_a_log_at_part_power_is_not_stretched_over_a_pins_whole_duty(cli, heading, factor, full):
+    cli("fit", save(TIME, factor * POWER, oven(), header=f"time,{heading},temp"), *COLUMNS)
+    assert PwmKeys(pwm="D9").ends(tt.load("oven.toml").actuator) == (0, full)
 
 
 @pytest.mark.parametrize(("asked", "kind"), [("physical", "nonlinear"), ("net", "net")])

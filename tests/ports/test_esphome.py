@@ -358,8 +358,8 @@ def test_users_text_stays_text():
     ("changes", "scale"),
     [
         ({"actuator": {"range": (0, 60), "unit": "%"}}, 100),
-        ({"actuator": {"range": (0, 200), "unit": ""}, "plant": {"model": "m.json"}}, 255),
-        ({"actuator": {"range": (0, 12), "unit": "V"}, "plant": {"model": "m.json"}}, 12),
+        ({"actuator": {"range": (0, 200), "unit": "", "full_scale": 255}}, 255),
+        ({"actuator": {"range": (0, 12), "unit": "V"}}, 12),
     ],
 )
 def test_a_log_at_part_power_does_not_scale_the_output_up(changes, scale):

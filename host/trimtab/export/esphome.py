@@ -47,18 +47,8 @@ def next_step(any_loop: Loop, name: str) -> str:
 
 
 def full_scale(loop: AssistLoop) -> float:
-    """The command at which the output is fully on. A fitted range ends where its log did."""
-    from trimtab.fitting.operating import FULL_SCALES
-
-    actuator = loop.actuator
-    most = max(map(abs, actuator.range))
-    if _to_its_ends(loop):
-        return actuator.range[1]
-    if actuator.unit == "%":
-        return max(most, 100.0)
-    if not actuator.unit and _fitted(loop):
-        return next((float(scale) for scale in FULL_SCALES if scale >= most), most)
-    return most
+    """The command at which the output is fully on."""
+    return loop.actuator.range[1] if _to_its_ends(loop) else loop.actuator.fully_on
 
 
 def reverse_full_scale(loop: AssistLoop) -> float:

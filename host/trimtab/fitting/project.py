@@ -211,7 +211,7 @@ def around(
     loop = loop.replace(
         pid=tuning.pid,
         sensor=sensor,
-        actuator={"range": stated or (min(logged[0], safe), max(logged[1], safe)), "safe": safe},
+        actuator={"safe": safe} | ({"range": stated} if stated else settings.commands(model, safe)),
     )
     loop = loop.replace(model=settings.model_table(loop, model.physical, model.usual, model.noise))
     if experiment.wraps and not own:

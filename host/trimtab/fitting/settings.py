@@ -96,6 +96,19 @@ def trusted_loop(
     return values
 
 
+def commands(model: Model, safe: float) -> dict[str, object]:
+    """Those of the log, which may never have reached full power.
+
+    A board must not stretch them over its whole duty. Where they have no unit, full power is taken
+    to be the next usual scale, unless that is far off.
+    """
+    low, high = tidy(*model.inputs[0].range)
+    most = max(-low, high) * (safe == 0 and not model.inputs[0].unit)
+    full = next((scale for scale in FULL_SCALES if most <= scale), most)
+    found: dict[str, object] = {"range": (min(low, safe), max(high, safe))}
+    return found | _given(full_scale=most < full < 4 * most and float(full))
+
+
 def sensor(operating: Operating, targets: Row, commands: Span, safe: float) -> dict[str, Span]:
     """The setpoints that are allowed, and the readings that trip.
 

@@ -103,6 +103,7 @@ class Actuator(Signal):
     name: str = "command"
     safe: Number
     limits: Range | None = None
+    full_scale: Positive | None = None  # the command at full power, if `range` stops short of it
     relay: Relay | None = None
     slew: Positive | None = None  # the command changes no faster than this, a second
     entity: Entity | None = None
@@ -110,6 +111,11 @@ class Actuator(Signal):
     @property
     def bounds(self) -> tuple[float, float]:
         return self.limits or self.range
+
+    @property
+    def fully_on(self) -> float:
+        """The size of the command that gives an output's full duty."""
+        return max(*map(abs, self.range), self.full_scale or 100.0 * (self.unit == "%"))
 
     @property
     def outputs(self) -> tuple[float, float]:

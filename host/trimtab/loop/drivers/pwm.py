@@ -18,14 +18,16 @@ class PwmKeys(CoolerPin):
     direction: str | None = None  # high while the command is negative
     enable: str | None = None  # low from reset until the PWM holds the safe command
     frequency: Positive | None = None  # Hz; None: the board's own
-    scale: Ends | None = None  # the commands at 0% and 100% duty; None: the actuator's range
+    scale: Ends | None = None  # the commands at 0% and 100% duty; None: the actuator's own
 
     def ends(self, actuator: Actuator) -> tuple[float, float]:
         """The commands at 0% and 100% duty."""
         low, high = actuator.range
         if self.cooler:
             return actuator.safe, high
-        return self.scale or ((0.0, max(-low, high)) if self.direction else (low, high))
+        if self.direction or low == 0:
+            low, high = 0.0, actuator.fully_on
+        return self.scale or (low, high)
 
 
 class PwmOutput(OutputDriver):
