@@ -45,3 +45,9 @@ def test_a_dask_cluster_gives_the_same_cases(found):
 def test_a_misspelt_parameter_is_named():
     with pytest.raises(tt.Error, match="Did you mean mass"):
         sweep(LOOP.replace(sweep={"plant": {"mas": (1, 2)}}), 2)
+
+
+def test_a_job_is_scored_by_how_soon_it_settles():
+    with ThreadPoolExecutor(1) as pool:
+        cases = sweep(example("boiler").replace(sweep={"fault_chance": 0}), 3, executor=pool).cases
+    assert all(case.ratio < 0.9 for case in cases)

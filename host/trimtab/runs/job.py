@@ -104,13 +104,33 @@ class Job:
         tracking(page, net, pid, f"The {SHOWN} moves on which it compared worst.", first)
 
 
+class SettlingJob(Job):
+    """A start, steps and a hold. Any controller is flat out for most of their RMS error."""
+
+    measure = "time or error"
+    ratio = (
+        "the geometric mean of the controller's settling times and its error under load, each over "
+        "the plain PID's"
+    )
+
+    def trials(self, loop: Any, target: Any, seed: int, keep: int) -> tuple[Trial, Trial]:
+        return super().trials(loop, target, seed, max(keep, KEEP))
+
+    def scores(self, net: Any, pid: Any, blew_up: bool) -> tuple[float, tuple[float, float] | None]:
+        from trimtab.tune.figures import figures, score
+
+        found = [] if blew_up else figures({"net": net, "pid": pid}, with_limit=False)
+        judged = [one for one in found if one.judged]
+        return super().scores(net, pid, blew_up)[0], (score(judged, "net"), 1.0) if judged else None
+
+
 def job_of(loop: LoopFile) -> Job:
     if isinstance(loop, Group):
         from trimtab.runs.group import GroupJob
 
         return GroupJob()
     if isinstance(loop, AssistLoop):
-        return Job()
+        return SettlingJob() if loop.scenario.kind == "job" else Job()
     from trimtab.policy.job import PolicyJob
 
     return PolicyJob()

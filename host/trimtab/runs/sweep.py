@@ -36,7 +36,9 @@ class Case:
     pid_rms_error: float
     worst_window: float  # the error of the worst ten moves in a row over the PID's, or an episode's
     tripped: str | None  # why the supervisor acted, or the run ended
-    costs: tuple[float, float] | None = None  # of a policy, and of no control in the PID's place
+    costs: tuple[float, float] | None = (
+        None  # ours and the baseline's, where RMS error is not the test
+    )
 
     @property
     def ratio(self) -> float:

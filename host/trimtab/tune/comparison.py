@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import geometric_mean
 
 from trimtab.errors import Error
 from trimtab.loop import Loop, scaling
@@ -21,6 +20,7 @@ from trimtab.tune.figures import (
     Figure,
     duration,
     figures,
+    score,
     stretches,
 )
 from trimtab.tune.pid import Tuning, assess, tune
@@ -115,11 +115,7 @@ class Comparison:
 
     @property
     def scores(self) -> dict[str, float]:
-        """Each contender's times and errors over your PID's, as a geometric mean."""
-        return {
-            name: geometric_mean([max(one.ratio(name), 1e-12) for one in self.judged])
-            for name in self.labels
-        }
+        return {name: score(self.judged, name) for name in self.labels}
 
     @property
     def verdict(self) -> str:

@@ -1,9 +1,9 @@
 """What each contender achieved on each part of a scenario, on the first run and later."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from statistics import fmean
+from statistics import fmean, geometric_mean
 from typing import Any
 
 from trimtab.sim.closed_loop import Trial
@@ -59,6 +59,11 @@ class Figure:
     def as_json(self) -> dict[str, Any]:
         shares = {"shares": {name: self.ratio(name) for name in self.judged}} if self.judged else {}
         return {"when": self.when, "part": self.part, "unit": self.unit, **self.values} | shares
+
+
+def score(judged: Sequence[Figure], name: str) -> float:
+    """A contender's times and errors over your PID's, as a geometric mean."""
+    return geometric_mean([max(one.ratio(name), 1e-12) for one in judged])
 
 
 def stretches(script: Tracking) -> dict[str, range]:
