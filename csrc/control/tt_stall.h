@@ -15,8 +15,9 @@
  *   - A one-way drive is switched off, and after `retry` gets one more try at full command. It gets
  *     no other until it has reached a setpoint, unless it may wait for longer than `cycle`.
  *   - A reading that sticks just short of the setpoint, with its noise, lets a heater's command
- *     creep. Once that has lasted at an eighth of its range, it is taken back. A sound reading then
- *     sags, which ends the test. */
+ *     creep. Once that has lasted, half of it is taken back, and then seven eighths. A sound
+ *     reading sags, which ends the test. One that has topped out does not, since the rig still gets
+ *     more than it needs. */
 #ifndef TT_STALL_H
 #define TT_STALL_H
 
@@ -27,6 +28,7 @@
 /* cffi: begin */
 typedef struct {
     int32_t gain;   /* the part of its error that the reading must gain, Q24 */
+    int32_t creep;  /* the growth of the command under a flat reading that is doubted */
     uint32_t retry; /* ticks of waiting */
     uint32_t cycle; /* a mask of those: a long wait tries again each time that it comes round */
     int32_t rest, spinning; /* a speed this far from its rest is no stall; 0 for a position */
@@ -36,15 +38,15 @@ typedef struct {
 } tt_stall_config;
 
 typedef struct {
-    int32_t mark;      /* the reading that it must gain on, Q24 */
-    int32_t holding;   /* the command, from the safe one, that last held the setpoint */
-    int32_t held[2];   /* the most of that so far, each way */
-    int32_t low, high; /* the reading, the way of `push`, in the timeout's second quarter */
-    uint32_t spared;   /* ticks left before one that sagged is doubted again */
-    int32_t flat;      /* a reading that it has stayed close to */
-    int32_t least;     /* the least command meanwhile, from the safe one */
-    int32_t crept;     /* fours of timeouts well above that, Q24; negative while it settles */
-    int32_t summit;    /* the best reading since it last gained enough */
+    int32_t mark;       /* the reading that it must gain on, Q24 */
+    int32_t holding;    /* the command, from the safe one, that last held the setpoint */
+    int32_t held[2];    /* the most of that so far, each way */
+    int32_t low, high;  /* the reading, the way of `push`, in the timeout's second quarter */
+    uint32_t spared;    /* ticks left before one that sagged is doubted again */
+    int32_t calm, flat; /* the level, smoothed again, and one that that has stayed close to */
+    int32_t least;      /* the least command meanwhile, from the safe one */
+    int32_t crept;      /* fours of timeouts well above that, Q24; negative while it settles */
+    int32_t summit;     /* the best reading since it last gained enough */
     int8_t push;
     bool attached; /* it has not fallen from there */
     bool retried;
@@ -134,20 +136,29 @@ TT_INLINE bool tt_stall_step(tt_stall *stall, const tt_stall_config *config, uin
     return push != 0 && *waited > timeout && (!retrying || (stall->retried && phase == *waited));
 }
 
+TT_INLINE bool tt_stall_testing(const tt_stall *stall) {
+    return stall->crept > TT_ONE / 2;
+}
+
 /* Counts `crept` up by `part` while the command has crept under a flat reading, and returns whether
- * to take that back. `usual` is its size, and `holding` says that a live reading is near the
- * setpoint. */
-TT_INLINE bool tt_stall_crept(tt_stall *stall, int32_t level, int32_t usual, int32_t part,
-                              bool holding) {
-    if (!holding || tt_magnitude(level - stall->flat) > 2 * TT_HELD) {
-        stall->flat = level;
+ * to take that back. `usual` is its size. Noise must not pass for movement in days of
+ * holding, so the level is smoothed once more. A reading that is not `live` may be on its way to
+ * its next count, so that time does not count towards a test. */
+TT_INLINE bool tt_stall_crept(tt_stall *stall, const tt_stall_config *config, int32_t level,
+                              int32_t setpoint, int32_t usual, int32_t smoothing, int32_t part,
+                              bool live) {
+    tt_q24_follow(&stall->calm, level, smoothing / 2);
+    if (tt_magnitude(tt_q24(setpoint - stall->calm)) >= TT_HOLDING ||
+        tt_magnitude(stall->calm - stall->flat) > 2 * TT_HELD) {
+        stall->flat = stall->calm;
         stall->crept = -TT_ONE / 2;
     }
     const bool settling = stall->crept < 0;
-    const bool testing = stall->crept > TT_ONE / 2;
+    const bool testing = tt_stall_testing(stall);
     stall->least = settling ? usual : tt_q24_min(stall->least, usual);
-    const bool counting = settling || testing || usual - stall->least > TT_ONE / 4;
-    stall->crept = counting ? tt_q24(stall->crept + part) : 0;
+    const bool counting =
+        settling || usual - stall->least > (testing ? config->creep / 2 : config->creep);
+    stall->crept = counting ? tt_q24(stall->crept + (live || testing ? part : 0)) : 0;
     return testing;
 }
 

@@ -46,6 +46,7 @@ typedef struct {
     uint8_t ups;     /* a bit for each of the last eight changes that was upwards */
     uint8_t variety; /* rises with each reading that is neither of the last two, except on a ramp */
     bool lively;     /* it was high at the last change */
+    bool overshot;   /* that change was in an overshoot */
     bool cut;        /* the command is being cut back */
     union {          /* a chip whose loop has no use for `runaway` keeps no room for it */
         tt_stall stall;
@@ -98,7 +99,7 @@ TT_INLINE void tt_supervisor_note(tt_supervisor *s, uint32_t reading) {
 TT_INLINE bool tt_supervisor_stuck(tt_supervisor *s, const tt_supervisor_config *config,
                                    int32_t setpoint, int32_t error) {
     if (s->still <= config->timeout || tt_magnitude(error) >= TT_HOLDING ||
-        (config->faded_out && s->faded > 0)) {
+        (config->faded_out && (s->faded > 0 || s->cut))) {
         s->crept_from = s->drive;
     }
     const bool noisy = s->lively && s->still >= TT_LEAST_STILL;
@@ -108,6 +109,19 @@ TT_INLINE bool tt_supervisor_stuck(tt_supervisor *s, const tt_supervisor_config 
     const int32_t crept = tt_magnitude(s->drive - s->crept_from);
     return noisy ? quiet || crept > TT_ONE / 16
                  : crept > TT_ONE / 2 && s->still / 4 > config->timeout;
+}
+
+/* A reading that freezes in an overshoot keeps the drive off, much as a warm room does. But a rig
+ * that its own drive has just taken several counts past the setpoint has to come back. */
+TT_INLINE bool tt_supervisor_stranded(tt_supervisor *s, const tt_supervisor_config *config,
+                                      int32_t error) {
+    const int32_t past = -tt_signed(error, config->stall.side);
+    if (s->still == 0) {
+        s->overshot = tt_magnitude(s->drive) > TT_HELD && past >= TT_HOLDING &&
+                      past / 4 > tt_magnitude((int32_t)(s->last - s->former)) &&
+                      tt_signed(s->level, config->stall.side) > -TT_ONE / 2;
+    }
+    return s->overshot && s->still / 8 > config->timeout;
 }
 
 /* A quiet reading that sticks on the setpoint itself looks like a perfect hold. So after eight
@@ -242,22 +256,28 @@ TT_STAGE uint8_t tt_supervisor_step(tt_supervisor *s, const tt_supervisor_config
         tt_stall *stall = &s->rule.stall;
         const bool turning =
             tt_stall_turning(&config->stall, s->level, way) && s->still < config->timeout;
+        const bool held_back = config->stall.slow && tt_stall_testing(stall);
         const int8_t push =
-            (int8_t)(tt_limit_full(tuning, 0, *command, seen->safe) && !turning ? way : 0);
+            (int8_t)(tt_limit_full(tuning, 0, *command, seen->safe) && !turning && !held_back ? way
+                                                                                              : 0);
         s->cut = tt_stall_step(stall, &config->stall, config->timeout, &s->waited, s->level, error,
                                push, tt_shift_up(drive, 9), s->drive);
         waited = s->waited > config->timeout ? s->waited - config->timeout : 0;
+        /* A heater that has been cut off may cool to the room, and stand still there. */
+        dead_for = config->stall.slow && s->still < waited ? 0 : dead_for;
         const bool crept =
             config->stall.slow &&
-            tt_stall_crept(stall, s->level, tt_magnitude(s->drive), config->fade_part,
-                           s->still < config->timeout && tt_magnitude(error) < TT_HOLDING);
+            tt_stall_crept(stall, &config->stall, s->level, seen->setpoint, tt_magnitude(s->drive),
+                           config->smoothing, config->fade_part, s->still < config->timeout);
         if (s->cut) {
             left = tt_stall_cut(stall, &config->stall, drive);
         } else if (crept) {
-            const int32_t least = tt_q24_shift(stall->least, -9);
-            left = tt_q24_within(left, least - tt_q24_shift(least, -3));
+            const int32_t tested = stall->crept - TT_ONE / 2; /* in two stages of this length: */
+            const int32_t stage = tt_q24_shift(config->faded_out, -2);
+            const int32_t kept = tested > stage ? config->stall.creep / 8 : config->stall.creep / 2;
+            left = tt_q24_within(left, tt_q24_shift(stall->least + kept, -9));
             s->cut = true;
-            futile = stall->crept > TT_ONE / 2 + tt_q24_shift(config->faded_out, -2);
+            futile = tested > 2 * stage;
         } else if (config->stall.eases && stall->easing) {
             left -= tt_q24_shift(left, -3);
         }
@@ -268,6 +288,7 @@ TT_STAGE uint8_t tt_supervisor_step(tt_supervisor *s, const tt_supervisor_config
 
     if ((waited > 0 && dead_for >= config->dead) ||
         (config->faded_out && s->faded > config->faded_out && s->still >= config->dead) ||
+        (config->climb && tt_supervisor_stranded(s, config, error)) ||
         (config->stall.side && tt_supervisor_stuck(s, config, seen->setpoint, error))) {
         return TT_FAULT_SENSOR_FROZEN;
     }

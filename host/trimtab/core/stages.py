@@ -46,6 +46,8 @@ def supervisor(loop: Loop) -> Fields:
             "rest": q24(rules.speeds[0]),
             "spinning": q24(rules.speeds[1]),
             "gain": q24(rules.gain),
+            # An eighth of the range, or a half if the command also answers measured inputs.
+            "creep": q24(1 if loop.inputs else 1 / 4),
             "side": watch.side(loop) if loop.sensor else 0,
             "retry": rules.retry,
             "eases": int(rules.eases),
