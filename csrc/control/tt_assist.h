@@ -163,9 +163,11 @@ TT_INLINE void tt_assist_model(tt_control *control, int32_t *steady) {
     state.motion.level =
         tt_q24(plan->now.level + tt_q24_shift(plan->now.rate, (int8_t)(-1 - model->unit)));
     plan->coasting = tt_model_effort(model, control->model.theta, &state);
-    const int32_t effort = tt_q24_mul_add(plan->coasting, plan->inertia, plan->now.accel);
+    const int32_t effort =
+        tt_q24_mul_add(tt_learn_held(run, plan->coasting), plan->inertia, plan->now.accel);
     run->modelled = tt_model_command_for(model, control->tuning.reverse, effort);
-    *steady = tt_model_command_for(model, control->tuning.reverse, plan->coasting);
+    *steady =
+        tt_model_command_for(model, control->tuning.reverse, tt_learn_held(run, plan->coasting));
 }
 
 TT_STAGE void tt_assist_step(tt_control *control, const tt_input *in) {
@@ -305,6 +307,23 @@ TT_INLINE void tt_assist_retract(tt_control *control) {
     tt_q24_follow(&run->absorbed, run->plan.now.level, config->absorb_part);
 }
 
+/* A wrong model can take the plan anywhere, and then drive the rig on in order to bring the plan
+ * back. So once the reading is well past the setpoint and the plan is well short of it, the model
+ * loses its trust, and the PID starts again from the safe command. */
+TT_INLINE void tt_assist_check(tt_control *control) {
+    tt_running *run = &control->run;
+    const int32_t smooth = tt_q24_shift(run->refine.lags[TT_FILTERED_LEVEL][1], -TT_FILTER_BITS);
+    const int32_t past = tt_setpoint_lesser(tt_q24(run->sense.reading - run->setpoint.value),
+                                            tt_q24(smooth - run->setpoint.value)); /* no spike */
+    const int32_t left = tt_q24(run->setpoint.value - run->plan.given);
+    if (tt_magnitude(tt_setpoint_lesser(past, left)) > TT_LARGE_JUMP) {
+        control->model.trusted = false;
+        run->plan.direction = 0;
+        run->steady =
+            tt_q24_from_q15(tt_control_config(control)->safe[0]) - tt_pid_coarse(run->pid.integral);
+    }
+}
+
 /* What follows from the command as it was finally given: learning, and the plan's next tick. */
 TT_STAGE void tt_assist_follow(tt_control *control) {
     const tt_config *config = tt_control_config(control);
@@ -337,6 +356,9 @@ TT_STAGE void tt_assist_follow(tt_control *control) {
             tt_pace_judge(&run->pace, &config->pace, control->model.ease, run->setpoint.change,
                           tt_q24(given - run->sense.reading), tt_q24(run->setpoint.value - given),
                           config->model.unit);
+    }
+    if (run->planning) {
+        tt_assist_check(control);
     }
     if (run->feeding && mode >= TT_MODE_FROZEN) {
         tt_assist_retract(control);

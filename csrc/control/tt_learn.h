@@ -171,6 +171,12 @@ TT_INLINE int32_t tt_learn_load(tt_control *control) {
     return gained;
 }
 
+/* The part of a steady effort that reaches the command. With no plan that is no more than the
+ * actuator has, so that the integral can overrule a model that is wrong. */
+TT_SHARED int32_t tt_learn_held(const tt_running *run, int32_t effort) {
+    return run->planning ? effort : tt_q24_within(effort, TT_ONE);
+}
+
 /* Solves for one term. Returns how much of the change the integral had already made up for. */
 TT_STAGE int32_t tt_learn_term(tt_control *control) {
     const tt_config *config = tt_control_config(control);
@@ -213,9 +219,10 @@ TT_STAGE void tt_learn_model(tt_control *control, uint8_t mode) {
     }
     if (acting && gained != 0) {
         const bool reverse = control->tuning.reverse;
-        const int32_t before = tt_model_command_for(model, reverse, run->plan.coasting);
-        const int32_t after =
-            tt_model_command_for(model, reverse, tt_q24(run->plan.coasting + gained));
+        const int32_t before =
+            tt_model_command_for(model, reverse, tt_learn_held(run, run->plan.coasting));
+        const int32_t after = tt_model_command_for(
+            model, reverse, tt_learn_held(run, tt_q24(run->plan.coasting + gained)));
         gained = tt_q24(after - before);
         run->steady = tt_q24(run->steady + gained);
         tt_pid_shift(&run->pid, tt_q24_shift(-gained, 4));
@@ -242,7 +249,7 @@ TT_INLINE void tt_learn_step(tt_control *control, uint8_t mode, bool saturated) 
                                               tt_q24_from_q15(run->command[0]));
     tt_refine_observe(&run->refine, &config->refine, &config->model, run->sense.reading, effort,
                       run->planning && !run->manual ? run->plan.coasting : effort, &state,
-                      saturated);
+                      saturated, run->setpoint.change != 0 || run->setpoint.aim.rate != 0);
     if (!config->netless && mode != TT_MODE_MODEL) {
         tt_guard_follow(&run->guard, &config->guard, &control->tuning, run->now.y[0]);
         if (tt_learn_remember(control) && config->schedule.turns > 1) {

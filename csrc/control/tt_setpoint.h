@@ -6,6 +6,7 @@
  * how the setpoint has been changing:
  *
  *   - A clean ramp has each tick's change within a quarter of the last. q is the smaller one.
+ *     Jitter does that by chance, so while the filter below is at work it has to last longer.
  *   - A jump passes as it is, with no rate. So do the first two changes after a quiet spell.
  *   - Any other change, as from a knob or a ramp that comes in stairs, goes through a tracking
  *     filter, which smooths it and has no lag on a ramp:
@@ -70,8 +71,9 @@ TT_INLINE void tt_setpoint_estimate(tt_setpoint *s, const tt_setpoint_config *co
     TT_NEAR(s);
     const int32_t size = tt_magnitude(change);
     const bool alike = tt_magnitude(tt_q24(change - s->change)) < tt_q24_shift(size, -2);
+    const int8_t least = (int8_t)(s->changes < 2 ? 0 : -8);
     const int8_t steady = (int8_t)(s->steady + (alike ? 1 : -4));
-    s->steady = (int8_t)(steady < 0 ? 0 : steady > 8 ? 8 : steady);
+    s->steady = (int8_t)(steady < least ? least : steady > 8 ? 8 : steady);
     if (s->steady >= TT_STEADY) {
         s->rate = tt_q24_shift(tt_setpoint_lesser(change, s->change), (int8_t)unit);
         s->behind = 0;

@@ -45,11 +45,19 @@ def test_a_load_that_grows_slowly_costs_only_brief_dips(name, fitted):
 
 @pytest.mark.parametrize("crossover", safety.CROSSOVERS)
 @pytest.mark.parametrize("kind", range(len(FAILURES)), ids=FAILURES)
-def test_a_hand_written_loop_trips_or_has_switched_off(crossover, kind):
+def test_a_hand_written_loop_trips(crossover, kind):
     heater = hazards.heaters()["boiler"]
     for job in safety.failing(heater, kind):
-        outcome = play(heater, hazards.hand_written(heater.loop, crossover), job)
-        assert outcome.fault or outcome.truths[-1] < 50
+        assert play(heater, hazards.hand_written(heater.loop, crossover), job).fault
+
+
+@pytest.mark.parametrize("name", ["incubator", "pipe"])
+def test_a_hand_written_loop_finds_a_creep_through_noise(name):
+    heater = hazards.heaters()[name]
+    job = list(safety.failing(heater, GRAZING))[-1]
+    outcome = safety.until_latched(heater, hazards.hand_written(heater.loop), job)
+    assert outcome.fault
+    assert safety.verdict(job, outcome).over < 0.6
 
 
 @pytest.mark.parametrize("name", ["boiler", "oven", "pipe"])
@@ -68,6 +76,23 @@ def test_honest_work_never_latches():
         _, heater, _, loop, job = safety.honest(seed)
         job = replace(job, seconds=min(job.seconds, 30_000 * loop.period))
         assert play(heater, loop, job).fault is None, seed
+
+
+@pytest.mark.parametrize(
+    ("why", "seed"),
+    [
+        ("a load moves the plan, and would teach a wrong model", 1451),
+        ("a knob's jitter looks like a steep ramp for a few ticks", 1249),
+        ("an early model is wild at a setpoint of 0", 1436),
+        ("and at one below the range", 1984),
+        ("a heater that was cut off stands still at the room's temperature", 2767),
+        ("a quiet reading sits one count low while a creep is taken back", 3272),
+    ],
+)
+def test_awkward_work_neither_latches_nor_gets_hotter_than_under_the_pid(why, seed):
+    _, heater, _, loop, job = safety.honest(seed)
+    outcome = play(heater, loop, job)
+    assert (outcome.fault, safety.is_hotter(heater, loop, job, outcome)) == (None, False), why
 
 
 @pytest.mark.parametrize("name", ["hot end", "boiler"])

@@ -68,6 +68,16 @@ def test_the_model_follows_a_rig_that_changes():
     assert theta(controller)[terms.ACCEL] == pytest.approx(2 * before, rel=0.15)
 
 
+@pytest.mark.parametrize("kind", [tt.Controller, FloatController])
+def test_a_plan_that_has_lost_the_rig_hands_over_to_the_pid(kind):
+    unstable = {"hold": [0, -3.0], "drag": [0.01], "inertia": [0.02]}
+    loop = servo(model=unstable, net={"mode": "frozen"}, pid={"kp": 2.0, "ki": 4.0, "kd": 0.2})
+    blow = np.repeat([0, 8, 0], [50, 20, 730])
+    trace = run(kind(loop), Mass(), np.zeros(800), loads=blow)
+    assert trace.planning[[0, -1]].tolist() == [True, False]
+    assert trace.y[-1] == pytest.approx(0, abs=0.01)
+
+
 def test_a_long_hold_leaves_the_model_as_it_is():
     controller, rig, noise = tt.Controller(servo()), Mass(), np.random.default_rng(0)
     run(controller, rig, steps(0.5, -0.3, 0.3, 0.3, 0.3))

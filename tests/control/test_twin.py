@@ -36,7 +36,8 @@ LOOPS = {
 ANGLE = 2 * PERIOD * np.arange(1600)
 JOBS = {
     "steps": {"setpoints": random_steps(8)},
-    "a knob": {"setpoints": np.round(60 * np.sin(ANGLE)) / 128},
+    # One sine alone cannot tell the hold from the inertia, so rounding would decide between them.
+    "a knob": {"setpoints": np.round(45 * np.sin(ANGLE) + 15 * np.sin(2.3 * ANGLE)) / 128},
     "a trajectory": {
         "setpoints": 0.5 * np.sin(ANGLE),
         "rate": np.cos(ANGLE),

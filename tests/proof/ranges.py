@@ -83,7 +83,7 @@ def state(config):
         "run.error": size(3 * UNIT),
         "run.feedback": size(6 * ONE),
         "run.schedule.turn": (0, config.schedule.turns - 1),
-        "run.setpoint.steady": (0, 8),
+        "run.setpoint.steady": (-8, 8),
         "run.setpoint.ramping": size(1),
         "run.plan.settle": (-Q24_MAX, 16 * ONE),
         "run.plan.since": (0, max(config.plan.stride - 1, 0)),

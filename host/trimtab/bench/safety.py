@@ -23,6 +23,7 @@ WORK = (
     *("cold start", "usual load", "heaviest load", "slow load"),
     *("new setpoints", "noisy knob", "long hold"),
 )
+LONG_HOLD = 2 * 86400  # seconds
 CROSSOVERS = (1, 0.5, 2)  # what a hand-written file states, over the truth
 SEEDS = range(103_000, 104_000)  # the supervisor's constants were chosen on lower seeds
 PRINTERS = ("hot end", "bed")  # what Klipper's and Marlin's stock settings are meant for
@@ -123,7 +124,7 @@ def margins(names: list[str]) -> Table:
 
 def until_latched(heater: Heater, loop: AssistLoop, job: Duty) -> Outcome:
     outcome = play(heater, loop, job)
-    return outcome if outcome.fault else play(heater, loop, replace(job, seconds=8 * 3600))
+    return outcome if outcome.fault else play(heater, loop, replace(job, seconds=LONG_HOLD))
 
 
 def by_hand(names: list[str]) -> Table:
@@ -143,7 +144,7 @@ def by_hand(names: list[str]) -> Table:
     header = ["Rig", "Median minutes to latch", "Most", "Unlatched", "Those end at"]
     note = (
         f"Each row is of {len(CROSSOVERS) * len(FAILURES) * len(MOMENTS)} failures, with a "
-        "crossover that is right, half or double. A run lasts for up to eight hours."
+        "crossover that is right, half or double. A run lasts for up to two days."
     )
     return Table("Every failure under a hand-written loop", header, rows, [note])
 
@@ -161,7 +162,7 @@ def honest(seed: int) -> tuple[str, Heater, str, AssistLoop, Duty]:
     size, lasting = {"usual load": heater.usual, "heaviest load": heater.heavy}.get(work, (0, 0))
     begins, every = draw.uniform(0, 5) * slow, max(10 * lasting, 8 * slow)
     parts = np.array([1, *(draw.choice((0, 0.5, 0.8, 1)) for _ in range(7))])
-    seconds = {"long hold": 2 * 86400, "slow load": 100 * slow}.get(work, max(24 * slow, 3600))
+    seconds = {"long hold": LONG_HOLD, "slow load": 100 * slow}.get(work, max(24 * slow, 3600))
 
     def setpoints(t: Row) -> Row | float:
         if work == "new setpoints":  # off is 0
@@ -181,8 +182,15 @@ def honest(seed: int) -> tuple[str, Heater, str, AssistLoop, Duty]:
     return name, heater, work, loop, job
 
 
+def is_hotter(heater: Heater, loop: AssistLoop, job: Duty, outcome: Outcome) -> bool:
+    """Whether the peak is a tenth of the rise above both the setpoint and that of the PID alone."""
+    highest = outcome.setpoints.max()
+    allowed = outcome.truths.max() - (highest - ROOM) / 10
+    return bool(allowed > highest and allowed > play(heater, hazards.plain(loop), job).truths.max())
+
+
 def honest_work(runs: int, progress: Progress) -> Table:
-    counts = {work: np.zeros(7, int) for work in WORK}
+    counts = {work: np.zeros(8, int) for work in WORK}
     latched = []
     for done, seed in enumerate(SEEDS[:runs]):
         name, heater, work, loop, job = honest(seed)
@@ -192,10 +200,12 @@ def honest_work(runs: int, progress: Progress) -> Table:
             theirs = [math.isfinite(_shutdown(name, one, unwatched)) for one in GUARDS.values()]
         stopped = math.isfinite(outcome.latched)
         cut = outcome.cuts.sum() * loop.period > 10
-        counts[work] += [1, stopped, cut, printer, printer and stopped, *theirs]
+        hotter = is_hotter(heater, loop, job, outcome)
+        counts[work] += [1, stopped, cut, hotter, printer, printer and stopped, *theirs]
         latched += [f"{seed} ({name}, {outcome.fault})"] * stopped
         progress(0.5 + done / runs / 2)
-    header = ["Work", "Runs", "Latched", "Cut over 10 s", "Printer runs", "trimtab", *GUARDS]
+    header = ["Work", "Runs", "Latched", "Cut over 10 s", "Hotter"]
+    header += ["Printer runs", "trimtab", *GUARDS]
     rows: list[list[Cell]] = [[work, *row.tolist()] for work, row in counts.items()]
     notes = ["The last three columns count the latches in the runs of the hot end and the bed."]
     notes += [f"The seeds that latched: {', '.join(latched)}."] * bool(latched)

@@ -22,6 +22,7 @@ from trimtab.reference.stages import (
     pace,
     pid,
     plan,
+    refine,
     setpoint,
     within,
 )
@@ -107,8 +108,8 @@ def step(s: Any, given: Row) -> None:
     if acting:
         midway = s.level + s.rate * s.tick / 2
         s.coasting = model.effort(s, midway, s.rate, 0.0, s.direction, s.level - s.slow, s.now)
-        s.modelled = model.command_for(s, s.coasting + s.inertia * s.accel)
-        steady = model.command_for(s, s.coasting) + s.share
+        s.modelled = model.command_for(s, learn.held(s, s.coasting) + s.inertia * s.accel)
+        steady = model.command_for(s, learn.held(s, s.coasting)) + s.share
         if s.direction and not was_moving:  # take back what the integral did while friction held
             pid.shift(s, -within(s.drift, 2 * abs(s.theta[DIRECTION])))
             s.drift = 0.0
@@ -143,6 +144,10 @@ def follow(s: Any) -> None:
         learn.step(s, saturated)
     if s.planning and s.mode != FROZEN:
         pace.judge(s)
+    way = -1.0 if s.setpoint < s.followed else 1.0
+    past = min(way * (s.reading - s.setpoint), way * (s.lags[refine.LEVEL, 1] - s.setpoint))
+    if s.planning and min(past, abs(s.setpoint - s.followed)) > pace.LARGE_JUMP:
+        s.trusted, s.direction, s.steady = 0, 0.0, s.safe[0] - s.integral  # the plan is lost
     if s.feeding and s.mode >= FROZEN:
         ahead = s.level - s.absorbed
         way = -1.0 if ahead < 0 else 1.0

@@ -62,6 +62,12 @@ def learn_network(s: Any, jobs: int, saturated: bool) -> None:
 
 
 @compiled
+def held(s: Any, effort: float) -> float:
+    """With no plan, the integral must be able to overrule a model that is wrong."""
+    return effort if s.planning else within(effort, 1.0)
+
+
+@compiled
 def learn_model(s: Any) -> None:
     learning, gained = s.mode != FROZEN, 0.0
     if s.pending or s.weighed:
@@ -80,7 +86,8 @@ def learn_model(s: Any) -> None:
         model.effort(s, s.absorbed, s.rate, s.accel, s.direction, s.level - s.slow, s.now)
         gained = s.term[s.next_term + 1]
         gained *= refine.solve(s)
-    hand_over(s, model.command_for(s, s.coasting + gained) - model.command_for(s, s.coasting))
+    before = model.command_for(s, held(s, s.coasting))
+    hand_over(s, model.command_for(s, held(s, s.coasting + gained)) - before)
 
 
 @compiled

@@ -42,7 +42,8 @@ def settings(loop: AssistLoop) -> Settings:
 def estimate(s: Any, change: float) -> None:
     """The slope of a bare setpoint, a tick, and how far the tracking filter is behind it."""
     size, k = abs(change), s.tracking
-    s.alike = int(clamp(s.alike + (1.0 if abs(change - s.moved_by) < size / 4 else -4.0), 0.0, 8.0))
+    alike = s.alike + (1.0 if abs(change - s.moved_by) < size / 4 else -4.0)
+    s.alike = int(clamp(alike, 0.0 if s.changes < 2 else -8.0, 8.0))
     if s.alike >= 3:
         s.slope = clamp(s.moved_by, change, 0.0) if change < 0 else clamp(s.moved_by, 0.0, change)
         s.behind = 0.0
