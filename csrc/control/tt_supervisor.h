@@ -118,7 +118,7 @@ TT_INLINE bool tt_supervisor_stranded(tt_supervisor *s, const tt_supervisor_conf
     const int32_t past = -tt_signed(error, config->stall.side);
     if (s->still == 0) {
         s->overshot = tt_magnitude(s->drive) > TT_HELD && past >= TT_HOLDING &&
-                      past / 4 > tt_magnitude((int32_t)(s->last - s->former)) &&
+                      past / 4 > tt_magnitude(tt_q24(s->recent[0] - s->recent[1])) &&
                       tt_signed(s->level, config->stall.side) > -TT_ONE / 2;
     }
     return s->overshot && s->still / 8 > config->timeout;
