@@ -158,6 +158,25 @@ def test_the_example_sketch_follows_a_knob(tmp_path):
         assert analog_write(chip) == pytest.approx(duty, abs=0.01)
 
 
+@pytest.mark.parametrize(
+    ("changes", "cure"),
+    [
+        ({"sensor": {"analog": "A0", "table": [[1, 0], [4, 50]]}}, "Add points"),
+        ({"actuator": {"pwm": "D9", "cooler": "D9"}}, "both use D9"),
+        ({"actuator": {"pwm": "D9", "scale": [0, 0.5]}}, "would clip"),
+        ({"actuator": {"relay": "D9", "cooler": "D8"}}, "needs times"),
+        ({"knob": "A0"}, "both use A0"),
+        ({"setpoint": 900}, "outside sensor.range"),
+    ],
+)
+def test_a_sketch_may_have_any_pins_but_not_wiring_that_cannot_work(changes, cure):
+    wires = {"sensor": {"analog": "A0", "scale": [0, 100]}, "actuator": {"pwm": "D44"}}
+    values = ASSIST | {"actuator": {"range": [-1, 1], "safe": 0}}
+    assert export.sources(from_dict(values | {"board": wires}), "arduino")
+    with pytest.raises(tt.Error, match=cure):
+        export.sources(from_dict(values | {"board": wires | changes}), "arduino")
+
+
 AN_ESP32 = """
 #include <cmath>
 #include <cstdint>

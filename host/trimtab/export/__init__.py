@@ -9,7 +9,7 @@ from trimtab.core.sources import FIRMWARE
 from trimtab.errors import Error
 from trimtab.export import esphome, group, library, micropython, naming, sketch, templates, uno
 from trimtab.hw import boards
-from trimtab.hw.build import timing
+from trimtab.hw.build import timing, wiring
 from trimtab.loop import Group, Loop, LoopFile
 from trimtab.loop.group import board_name
 
@@ -66,6 +66,8 @@ def sources(
     device |= format == "arduino"
     if device and not timing.PERIODS[0] <= loop.period <= timing.PERIODS[1]:
         raise Error("The export's timer cannot keep this period. Choose one from 20 µs to an hour.")
+    if device and loop.sensor:
+        wiring.check_setpoint(loop, needed=True)
     made = library.Library(loop, name)
     texts = made.files(device) | made.bare(alone=format == "c")
     if format == "c":

@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 from typing import Any
 
 from trimtab.errors import Error
@@ -9,12 +10,12 @@ from trimtab.hw import boards
 from trimtab.hw.build.pinout import Pinout
 from trimtab.loop import Loop
 from trimtab.loop.board import Outlet, Source
-from trimtab.loop.control import Actuator, Signal
+from trimtab.loop.control import Actuator, Input, Signal
 from trimtab.loop.drivers import thermistor, thermocouple
 from trimtab.loop.drivers.base import degrees
-from trimtab.loop.drivers.relay import NO_TIMES
 from trimtab.loop.drivers.table import corners
 
+PIN = "(?:A|D|P[A-H])[0-9]{1,2}"
 ANALOG_PINS = 6
 PWM_PINS = ("D9", "D10", "D5", "D6")
 SWITCHED_UP_TO = 20.0  # Hz; a sketch makes a PWM this slow by itself
@@ -37,11 +38,14 @@ def values(loop: Loop) -> dict[str, Any]:
     if frequency and frequency < SLOWEST:
         raise Error(f"A sketch cannot make PWM below {SLOWEST} Hz. Raise board.actuator.frequency.")
     board = boards.find(table.name or "uno")
+    driven = [_drive(*pair) for pair in zip(drives, loop.commands, strict=False)]
+    knob = _pin(table.knob)
+    _check(loop, [*sensor, *sources], board if board.pins else boards.find("stm32f4"))
     analog = sum("thermocouple" not in one for one in readings)
     return {
         "samples": board.pins
         and min(Pinout(board, board.pins, loop.period, analog).samples, MOST_SAMPLES),
-        "knob": _pin(table.knob),
+        "knob": knob,
         "arm_at_boot": table.arm_at_boot,
         "probes": {
             i: _probe(one.thermocouple[0], signal)
@@ -61,8 +65,27 @@ def values(loop: Loop) -> dict[str, Any]:
         "setpoint": sensor[0][1].centre if sensor and table.setpoint is None else table.setpoint,
         "measurement": readings.pop(0) if sensor else None,
         "readings": readings,
-        "drives": [_drive(*pair) for pair in zip(drives, loop.commands, strict=False)],
+        "drives": driven,
     }
+
+
+def _check(loop: Loop, sources: list[tuple[Source | None, Signal]], board: boards.Board) -> None:
+    """The drivers' own checks, on a board that has whichever pins the loop file names."""
+    assert board.pins
+    table, pins = loop.board, board.pins
+    named = dict.fromkeys([*re.findall(PIN, table.model_dump_json()), "any"], 0)
+    analog = replace(pins.analog, counts=4096, first=0.0, next=1e-9, channels=named)
+    pwm = replace(pins.pwm, prescalers=[1], counts=1 << 40, channels=named)
+    pinout = Pinout(board, boards.Pins(named, [], analog, pwm), loop.period, 1)
+    for source, signal in sources:
+        if source and not source.encoder:
+            key = f"inputs.{signal.name}" if isinstance(signal, Input) else "sensor"
+            source.driver(key, source, signal, pinout)
+    if table.knob:
+        pinout.convert("knob", table.knob)
+    if outlet := table.actuator:  # what holds a pin during a reset is the user's affair here
+        held = outlet.model_copy(update={"enable": outlet.enable or "any"})
+        outlet.driver(held, loop.commands[0], pinout)
 
 
 def _reading(source: Source | None, signal: Signal, index: int, wired: bool) -> str:
@@ -96,8 +119,6 @@ def _drive(drive: Outlet, actuator: Actuator) -> dict[str, Any]:
     pins = {
         key: _pin(getattr(drive, key)) for key in ("pwm", "direction", "enable", "relay", "cooler")
     }
-    if drive.relay and not actuator.relay:
-        raise Error(NO_TIMES)
     pins["active"] = f"cooling ? {pins['cooler']} : {pins['pwm']}" if drive.cooler else pins["pwm"]
     resting = abs(actuator.safe) if drive.direction else actuator.safe
     return pins | {
@@ -110,6 +131,6 @@ def _drive(drive: Outlet, actuator: Actuator) -> dict[str, Any]:
 
 def _pin(name: str | None) -> str | None:
     """As an Arduino core spells it."""
-    if name is not None and not re.fullmatch("(A|D|P[A-H])[0-9]{1,2}", name):
+    if name is not None and not re.fullmatch(PIN, name):
         raise Error(f"[board] names the pin {name!r}. Write pins like A0, D9 or PB6.")
     return name and name.removeprefix("D")

@@ -83,7 +83,7 @@ def _plan(loop: Loop, pinout: Pinout, needs_setpoint: bool, drives: bool = True)
     if settings.knob is not None:
         pinout.convert("knob", settings.knob)
     output = actuator.driver(actuator, loop.commands[0], pinout) if actuator else None
-    _check_setpoint(loop, needs_setpoint)
+    check_setpoint(loop, needs_setpoint)
     return Wiring(pinout, sensors, settings.knob, output)
 
 
@@ -159,7 +159,7 @@ def _sources(loop: Loop) -> dict[str, tuple[Source, Signal]]:
     return {key: (given[key], signal) for key, signal in signals.items()}
 
 
-def _check_setpoint(loop: Loop, needed: bool) -> None:
+def check_setpoint(loop: Loop, needed: bool) -> None:
     if not loop.sensor:
         if loop.board.knob or loop.board.setpoint is not None:
             raise Error(

@@ -12,11 +12,6 @@ if TYPE_CHECKING:
     from trimtab.hw.build.pinout import Pinout
     from trimtab.hw.emulators.machine import Machine
 
-NO_TIMES = (
-    "board.actuator.relay is a pin that is only on or off, so it needs times to switch by. "
-    "Under [actuator], add relay = { cycle = 10.0 }, in seconds."
-)
-
 
 class RelayKeys(CoolerPin):
     relay: str | None = None  # on at the top of the actuator's range
@@ -33,7 +28,10 @@ class RelayOutput(OutputDriver):
     def __init__(self, table: RelayKeys, actuator: Actuator, pinout: "Pinout") -> None:
         super().__init__(table, actuator, pinout)
         if not actuator.relay:
-            raise Error(NO_TIMES)
+            raise Error(
+                "board.actuator.relay is a pin that is only on or off, so it needs times to switch by. "
+                "Under [actuator], add relay = { cycle = 10.0 }, in seconds."
+            )
         if not table.cooler and actuator.safe not in actuator.range:
             raise Error(
                 "One relay gives only the ends of actuator.range, and actuator.safe is neither. "
