@@ -240,13 +240,12 @@ static uint8_t teach(tt_device *device) {
 
 /* Only a test restarts one axis by itself. */
 static void clear_fault(tt_device *device, bool whole) {
-    if (whole || !tt_device_testing(device)) {
+    if (get(device, 1) && tt_device_testing(device)) { /* a restart would forget a relay's times */
+        tt_control_take_over(tt_device_control(device), (int16_t)get(device, 2));
+    } else if (whole || !tt_device_testing(device)) {
         tt_device_restart(device);
     } else {
         tt_control_restart(tt_device_control(device));
-    }
-    if (get(device, 1) && tt_device_testing(device)) {
-        tt_control_take_over(tt_device_control(device), (int16_t)get(device, 2));
     }
 }
 

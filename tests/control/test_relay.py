@@ -100,6 +100,13 @@ def test_going_safe_does_not_wait_and_starting_again_does():
     assert [controller.step(100, 0) for _ in range(11)] == [0] * 10 + [100]
 
 
+def test_taking_over_keeps_a_pulse_going_on_a_chip_too():
+    with tt.connect("virtual", switched()) as chip:
+        assert [chip.step(90, 0) for _ in range(20)][-1] == 100
+        chip.restart(command=90)
+        assert (chip.step(90, 0), chip.mismatches) == (100, 0)
+
+
 def test_a_manual_command_is_switched_too_and_released_at_once():
     loop = example("oven").replace(actuator={"relay": RELAY})
     port = VirtualPort(loop, Rig(loop, compiled=False))
