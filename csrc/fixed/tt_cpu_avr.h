@@ -65,15 +65,15 @@ TT_INLINE int16_t tt_top(const int32_t *word) {
 }
 
 /* v = a * b, and v += a * b, for 16-bit factors. */
-#define TT_CROSS_TERMS \
+#define TT_MIDDLE_PRODUCTS \
     "mulsu .La+1, .Lb\n sbc .Lv+3, .L0\n add .Lv+1, r0\n adc .Lv+2, r1\n adc .Lv+3, .L0\n" \
     "mulsu .Lb+1, .La\n sbc .Lv+3, .L0\n add .Lv+1, r0\n adc .Lv+2, r1\n adc .Lv+3, .L0\n"
 #define TT_MUL \
     "mul .La, .Lb\n movw .Lv, r0\n" \
-    "muls .La+1, .Lb+1\n movw .Lv+2, r0\n" TT_CROSS_TERMS
+    "muls .La+1, .Lb+1\n movw .Lv+2, r0\n" TT_MIDDLE_PRODUCTS
 #define TT_MUL_ADD \
     "mul .La, .Lb\n add .Lv, r0\n adc .Lv+1, r1\n adc .Lv+2, .L0\n adc .Lv+3, .L0\n" \
-    "muls .La+1, .Lb+1\n add .Lv+2, r0\n adc .Lv+3, r1\n" TT_CROSS_TERMS
+    "muls .La+1, .Lb+1\n add .Lv+2, r0\n adc .Lv+3, r1\n" TT_MIDDLE_PRODUCTS
 
 #define tt_mul tt_mul
 TT_INLINE int32_t tt_mul(int16_t a, int16_t b) {

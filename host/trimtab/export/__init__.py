@@ -67,7 +67,7 @@ def sources(
     if device and not timing.PERIODS[0] <= loop.period <= timing.PERIODS[1]:
         raise Error("The export's timer cannot keep this period. Choose one from 20 µs to an hour.")
     if device and loop.sensor:
-        wiring.check_setpoint(loop, needed=True)
+        wiring.check_setpoint(loop, loop.board.arm_at_boot)
     made = library.Library(loop, name)
     texts = made.files(device) | made.bare(alone=format == "c")
     if format == "c":

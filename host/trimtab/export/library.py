@@ -42,7 +42,9 @@ class Library:
         calls = naming.definitions(text for file, text in parts.items() if "device" not in file)
         parts = templates.render(FOLDER / "loop", values | {"calls": calls})
         self._texts = core | parts
-        c_texts = (text for file, text in self._texts.items() if file.endswith(".c"))
+        joined = "".join(parts.values())
+        used = (file for file in self._texts if file in parts or f'#include "{file}"' in joined)
+        c_texts = (self._texts[file] for file in used if file.endswith(".c"))
         functions = {*calls, *naming.definitions(c_texts), "tt_board_setup"}
         self._bare = naming.definitions([core["tt_control.c"]])
         self._texts["trimtab_stamps.h"] = (

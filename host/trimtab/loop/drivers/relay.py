@@ -29,8 +29,8 @@ class RelayOutput(OutputDriver):
         super().__init__(table, actuator, pinout)
         if not actuator.relay:
             raise Error(
-                "board.actuator.relay is a pin that is only on or off, so it needs times to switch by. "
-                "Under [actuator], add relay = { cycle = 10.0 }, in seconds."
+                "board.actuator.relay is a pin that is only on or off, so it needs times to switch "
+                "by. Under [actuator], add relay = { cycle = 10.0 }, in seconds."
             )
         if not table.cooler and actuator.safe not in actuator.range:
             raise Error(
