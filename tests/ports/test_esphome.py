@@ -345,6 +345,12 @@ def test_the_guides_esp32_is_configured_unless_its_sensor_is_too_slow(tmp_path):
     assert code == 0, said
 
 
+@pytest.mark.parametrize(("crossover", "cycle"), [(0.1, 30), (0.0011, 273), (0.0002, 900)])
+def test_a_slow_rig_switches_its_smart_plug_seldom(crossover, cycle):
+    loop = OVEN.replace(pid={"crossover": crossover}, actuator={"entity": "switch.plug"})
+    assert f"cycle: {cycle}s" in export.sources(loop, "esphome")["trimtab.yaml"]
+
+
 def test_users_text_stays_text():
     texts = export.sources(PUMP, "esphome", "pump")
     assert not any(mark in texts["pump.yaml"] for mark in ("${", "<%", "\\", "\n#error"))

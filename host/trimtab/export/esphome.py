@@ -13,6 +13,7 @@ from trimtab.net.source import check_name
 
 FOLDER = FIRMWARE / "esphome"
 SHORTEST_PERIOD = 0.02  # seconds; ESPHome's other components may each take about this long
+PLUG_CYCLES = (30, 900)  # seconds
 HOST_NAME = 24  # letters, at most
 DEGREES = re.compile(r"(?:[°º]|deg(?:rees?)?)? ?(?:(c(?:elsius)?)|(f(?:ahrenheit)?))|(℃)|(℉)", re.I)
 
@@ -85,6 +86,7 @@ def _numbers(loop: AssistLoop) -> dict[str, Any]:
         "millis": round(1000 * loop.period),
         # A loop cannot work on readings that come more slowly than its own response.
         "timeout": float(f"{max(3, 1 / scaling.crossover(loop)) * loop.period:.3g}"),
+        "cycle": _plug_cycle(loop),
         "first": _resting(loop, *loop.sensor.range),
         "step": 10.0 ** math.floor(math.log10(loop.sensor.half / 100)),
         "raises": scaling.pid_of(loop).kp > 0,
@@ -92,6 +94,12 @@ def _numbers(loop: AssistLoop) -> dict[str, Any]:
         "reverse_full_scale": reverse_full_scale(loop),
         "zero": _zero(loop),
     }
+
+
+def _plug_cycle(loop: AssistLoop) -> int:
+    """Seconds. A plug's relay wears, so it is switched as seldom as costs about 9° of phase."""
+    longest = 0.3 * loop.period / scaling.crossover(loop)
+    return math.ceil(max(min(longest, PLUG_CYCLES[1]), PLUG_CYCLES[0], loop.period))
 
 
 def _resting(loop: AssistLoop, low: float, high: float) -> float:
