@@ -234,6 +234,13 @@ TT_STAGE void tt_assist_step(tt_control *control, const tt_input *in) {
     const tt_window window = tt_limit_window(&config->limit, tuning, run->command[0], &run->owed);
     run->feedback = tt_pid_step(&run->pid, &config->pid, tuning, window, run->error, feed,
                                 !run->planning, under_way);
+    /* A cut by the model's rule is a limit too. `wanted` and the command are still the last tick's.
+     */
+    if (config->supervisor.runaway.enabled && run->supervisor.cut &&
+        tt_setpoint_lesser(run->pid.integral - before,
+                           tt_q24(run->wanted - tt_q24_from_q15(run->command[0]))) != 0) {
+        run->pid.integral = before;
+    }
     run->drift = tt_q24(run->drift + (run->pid.integral - before));
     if (run->plan.direction != 0) {
         tt_smooth(&run->drift, 0, tt_shifted(tt_setting(&config->pid.leak), 1));

@@ -182,7 +182,8 @@ TT_INLINE void tt_refine_others(tt_refine *refine, const tt_model_config *model,
 
 /* Every tick. `state` is the plan's, and `straining` says that the command is at a limit. A plan
  * also moves when it gives way to a load, which would teach a wrong model, so a move begins only
- * when it is `asked` for. The filters start as if the rig had been at rest, under `resting`. */
+ * when it is `asked` for, and ends at its first pause. The filters start as if the rig had been at
+ * rest, under the effort `resting`. */
 TT_INLINE void tt_refine_observe(tt_refine *refine, const tt_refine_config *config,
                                  const tt_model_config *model, int32_t reading, int32_t effort,
                                  int32_t resting, const tt_state *state, bool straining,
@@ -201,7 +202,7 @@ TT_INLINE void tt_refine_observe(tt_refine *refine, const tt_refine_config *conf
     tt_refine_filter(lags[TT_FILTERED_DIRECTION], config, state->direction, true, first);
     const bool moving =
         state->direction != 0 || tt_magnitude(state->motion.level - refine->anchor) > TT_STIR;
-    if (refine->moved > 0 ? moving || straining : moving && (asked || first)) {
+    if (refine->moved >= TT_ACTIVE - 2 ? moving || straining : moving && (asked || first)) {
         refine->anchor = state->motion.level;
         refine->moved = refine->active = TT_ACTIVE;
     }

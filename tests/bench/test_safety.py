@@ -87,6 +87,8 @@ def test_honest_work_never_latches():
         ("and at one below the range", 1984),
         ("a heater that was cut off stands still at the room's temperature", 2767),
         ("a quiet reading sits one count low while a creep is taken back", 3272),
+        ("a large bath takes over a minute to move by one count in a cut", 9988),
+        ("the integral would wind up through the cuts of a late rig", 3260),
     ],
 )
 def test_awkward_work_neither_latches_nor_gets_hotter_than_under_the_pid(why, seed):

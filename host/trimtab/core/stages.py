@@ -31,7 +31,7 @@ def supervisor(loop: Loop) -> Fields:
     fields: Fields = {
         "timeout": rules.timeout,
         "patience": rules.patience,
-        "dead": rules.patience if loop.supervisor.patience else rules.timeout,
+        "dead": watch.dead(loop, rules),
         "doubt": 1 if rules.runaway else rules.timeout // 2,
         # Under a relay's ripple a sound loop swings from limit to limit too, so no swings add up.
         "memory": 0

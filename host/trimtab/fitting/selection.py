@@ -58,8 +58,8 @@ def _check_follows(now: Estimate, error: float, stirred: bool) -> None:
     if now.problem.feedback and not stirred and error > 0.7 * _spread(now.problem.records):
         raise Error(
             "The command only reacts to the output, as under a controller at one setpoint, so the "
-            "log shows the controller and not the rig. Record again while the setpoint moves, or "
-            "in open loop with `trimtab record`."
+            "log shows the controller and not the rig. If the setpoint did move, log it too. If "
+            "not, record again while it moves, or in open loop with `trimtab record`."
         )
     if not _follows(now):
         raise Error(

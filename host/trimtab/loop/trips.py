@@ -50,7 +50,7 @@ def _response(loop: AssistLoop, rules: watch.Rules) -> str:
         "If the sensor comes loose or sticks, the command is cut before the model passes the "
         f"setpoint by an eighth of the rise: at {_level(loop, setpoint + end * margin)} for a "
         f"setpoint of {setpoint:g}. It trips {patience} later unless the reading recovers, or "
-        f"{timeout} later if it stands quite still."
+        f"{_time(loop, watch.dead(loop, rules))} later if it stands quite still."
     )
 
 

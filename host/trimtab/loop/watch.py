@@ -67,6 +67,16 @@ class Rules:
     faded_out: float = 0.0  # fades of the command, after which a still reading is frozen
 
 
+def dead(loop: Loop, rules: Rules) -> int:
+    """The ticks of a cut after which a reading that stands quite still is frozen.
+
+    A large, slow rig can take long to move by one count.
+    """
+    if loop.supervisor.patience:
+        return rules.patience
+    return max(rules.timeout, rules.patience // 5 * bool(rules.runaway))
+
+
 def side(loop: AssistLoop) -> int:
     """An actuator drives one way only if its safe command is at, or very near, an end."""
     safe = (loop.actuator.safe - loop.actuator.centre) / loop.actuator.half

@@ -72,7 +72,7 @@ def observe(s: Any, saturated: bool) -> None:
             s.latched[i] = s.smooth[i]
     moving = s.direction != 0 or abs(s.level - s.anchor) > STIR
     asked = s.moved_by != 0 or s.aim_rate != 0 or not s.observing
-    if (moving or saturated) if s.stirred else (moving and asked):
+    if (moving or saturated) if s.stirred >= ACTIVE - 2 else (moving and asked):
         s.anchor, s.stirred, s.active = s.level, ACTIVE, ACTIVE
     level = s.smooth[LEVEL]
     s.seen_slow = s.seen_slow if s.observing else s.reading
