@@ -8,7 +8,7 @@
 
 #include "board.h"
 
-#define EVENTS_RING 64 /* a power of two */
+#define EVENTS_RING BOARD_RING /* a power of two */
 
 typedef struct {
     uint8_t ring[EVENTS_RING];

@@ -20,7 +20,6 @@ static tt_outbox outbox;
 
 const tt_device_setup tt_board_setup = {
 #ifdef TT_FIXED_GROUP
-    .axes = tt_loop_axes,
     .group_id = TT_LOOP_GROUP_ID,
     .count = TT_DEVICE_AXES,
 #endif
@@ -30,7 +29,7 @@ const tt_device_setup tt_board_setup = {
     .period_us = BOARD_BEATS * BOARD_BEAT_MICROS,
 #ifdef BOARD_WIRED
     .wired = true,
-    .setpoints = {BOARD_SETPOINTS},
+    .setpoint = BOARD_SETPOINT,
     .arm_at_boot = BOARD_ARM_AT_BOOT,
 #endif
 };
@@ -74,13 +73,10 @@ __attribute__((noinline, used)) void timer_tick(void) {
         read_clock(); /* only a real-time test reports when a tick ran */
     }
 #ifdef BOARD_WIRED
-    static tt_input readings[TT_DEVICE_AXES];
-    wiring_read(&device, readings);
-    tt_device_tick(&device, readings, now);
-    drive();
-#else
-    tt_device_tick(&device, NULL, now);
+    wiring_read(&device);
 #endif
+    tt_device_tick(&device, now);
+    drive();
 }
 
 static uint8_t ticks;

@@ -47,8 +47,13 @@ TT_INLINE void follow_knob(tt_device *device, uint8_t axis, int16_t *taken, int1
 
 /* What follows is written out a driver at a time, so that the constants fold and take no RAM. */
 
-/* `in` has an entry for each axis. */
-static inline void wiring_read(tt_device *device, tt_input *in) {
+#ifdef TT_FIXED_GROUP /* on the stack, but gone before the step, they take no RAM of their own */
+static TT_NOINLINE void wiring_read(tt_device *device) {
+    tt_input reading[TT_DEVICE_AXES];
+#else
+static inline void wiring_read(tt_device *device) {
+    static tt_input reading[1];
+#endif
     hal_readings readings = {0};
     hal_read(&readings);
     for (int i = 0; i < BOARD_ENCODER_COUNT; i++) {
@@ -57,13 +62,13 @@ static inline void wiring_read(tt_device *device, tt_input *in) {
         encoders[i] = readings.encoder[i];
         readings.encoder[i] = moved;
     }
-    in->flags = 0;
+    reading->flags = 0;
 #define READ(axis, index, is_angle, driver, ...)                                                   \
     {                                                                                              \
         static driver##_state state;                                                               \
         int32_t signal = 0;                                                                        \
         bool valid = driver##_read((driver##_settings){__VA_ARGS__}, &state, &readings, &signal);  \
-        deliver(&in[axis], index, is_angle, signal, valid);                                        \
+        deliver(&reading[axis], index, is_angle, signal, valid);                                   \
     }
     BOARD_SOURCES(READ)
 #define TURN(axis, slot)                                                                           \
@@ -73,6 +78,7 @@ static inline void wiring_read(tt_device *device, tt_input *in) {
                     (int16_t)(readings.analog[slot] / BOARD_ANALOG_SAMPLES));                      \
     }
     BOARD_KNOBS(TURN)
+    tt_device_sense(device, reading);
 }
 
 static int16_t driven[TT_DEVICE_AXES];

@@ -37,7 +37,10 @@ void tt_virtual_tick(void *device, const tt_units *units, const double *given, s
         }
         tt_units_encode(&units[i], setup->axes[i].config, own, &readings[i]);
     }
-    tt_device_tick(device, given != NULL ? readings : NULL, now);
+    if (given != NULL) {
+        tt_device_sense(device, readings);
+    }
+    tt_device_tick(device, now);
 }
 
 bool tt_virtual_pins(const void *device, const tt_units *units, double *commands) {

@@ -193,11 +193,13 @@ TT_STAGE void tt_assist_step(tt_control *control, const tt_input *in) {
 
     const bool netted = !config->netless && mode != TT_MODE_OFF && mode != TT_MODE_MODEL;
     const bool stale = config->schedule.strict && netted && !(run->schedule.jobs & TT_JOB_FORWARD);
+#ifndef TT_WITHOUT_NET
     if (netted && !stale) {
         tt_sample_motion(&run->plan, run->now.x);
         tt_sample_squash(config, run->now.x);
         tt_network_forward(&control->network, &config->network, &run->now);
     }
+#endif
     run->share = (int16_t)(netted && acting ? tt_guard_share(run->authority, run->now.y[0]) : 0);
 
     int32_t steady = run->modelled = 0;
@@ -212,9 +214,11 @@ TT_STAGE void tt_assist_step(tt_control *control, const tt_input *in) {
     if (run->rebase) {
         tt_pid_shift(&run->pid, tt_q24_shift(tt_q24(run->steady - steady), 4));
     }
+#ifndef TT_WITHOUT_NET
     if (run->rebase || first) {
         tt_guard_rebase(&run->guard, run->now.y[0]);
     }
+#endif
     run->rebase &= stale; /* the net has yet to see the jump */
     run->steady = steady;
 
@@ -344,10 +348,12 @@ TT_STAGE void tt_assist_follow(tt_control *control) {
                       tt_model_effort_of(&config->model, control->tuning.reverse, run->modelled));
     }
 
+#ifndef TT_WITHOUT_REFINE
     /* A reading that is held would teach the model that the rig had stopped. */
     if (run->sense.invalid > 1) {
         run->refine.warm = 0;
     }
+#endif
     /* Unless the plan allows for it, a saturated command is not the one that the move needed. */
     if ((saturated && !run->planning) || run->supervisor.waited >= config->supervisor.doubt) {
         run->schedule.pause = run->schedule.pause > config->schedule.pause ? run->schedule.pause

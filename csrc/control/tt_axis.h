@@ -45,7 +45,7 @@ static inline void tt_axis_step(tt_axis *axis, const tt_axis_config *config, tt_
     for (uint8_t i = 0; i < config->watched; i++) {
         watched[i] = group->motion[config->from[i]][config->motion[i]];
     }
-#ifndef TT_WITHOUT_CROSS
+#if !defined(TT_WITHOUT_CROSS) && !defined(TT_WITHOUT_REFINE)
     const tt_config *own = tt_control_config(control);
     const int first = own->network.features - TT_MOTION_FEATURES - config->watched;
     for (int i = first; i < own->model.inputs; i++) {

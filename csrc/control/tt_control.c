@@ -175,12 +175,18 @@ int32_t tt_control_weight(const tt_control *control, uint16_t index) {
     if (index >= tt_control_weight_count(control)) {
         return 0;
     }
+#ifdef TT_WITHOUT_NET
+    return tt_control_first_word(control, index);
+#else
     return tt_network_get(&control->network, &tt_control_config(control)->network, index);
+#endif
 }
 
 void tt_control_set_weight(tt_control *control, uint16_t index, int32_t weight) {
     if (index < tt_control_weight_count(control)) {
+#ifndef TT_WITHOUT_NET
         tt_network_set(&control->network, &tt_control_config(control)->network, index, weight);
+#endif
         control->run.rebase = true;
     }
 }
@@ -207,10 +213,12 @@ void tt_control_set_model(tt_control *control, uint8_t index, int32_t word) {
     } else if (index == config->model.terms + 1) {
         control->model.trusted = word != 0;
     }
+#ifndef TT_WITHOUT_REFINE
     clear(&control->sums, sizeof control->sums);
     for (uint8_t i = 0; i < config->refine.count; i++) {
         control->sums.prior[i] = control->model.theta[TT_TERM_LEVEL + i];
     }
+#endif
     control->run.rebase = true;
 }
 
@@ -219,10 +227,12 @@ void tt_control_restart(tt_control *control) {
     clear(&control->run, sizeof control->run);
     go_safe(control);
     control->run.pid.integral = tt_widen(config->safe[0]);
-    control->run.guard.authority = TT_UNIT;
     control->run.authority = INT16_MAX;
     control->run.rebase = true;
+#ifndef TT_WITHOUT_NET
+    control->run.guard.authority = TT_UNIT;
     control->replay.phase = 0;
+#endif
 #ifndef TT_WITHOUT_PROFILE
     if (!tt_profile_leads(control->profile.state)) {
         clear(&control->profile, sizeof control->profile);
@@ -283,7 +293,9 @@ void tt_control_reset(tt_control *control) {
     }
     TT_COPY_FLASH(&control->tuning, TT_FOLDED(&config->tuning, tt_loop_tuning));
     control->hold = false;
+#ifndef TT_WITHOUT_NET
     clear(&control->replay, sizeof control->replay);
+#endif
 #ifndef TT_WITHOUT_PROFILE
     control->profile.state = TT_PROFILE_IDLE;
 #endif

@@ -15,7 +15,9 @@ extern "C" {
 #endif
 
 /* cffi: begin */
-/* What a restart clears: the signals that the stages share, then the state of each. */
+/* A group's image may leave out the memory of the net, or of refining too, where no axis uses it.
+ *
+ * What a restart clears: the signals that the stages share, then the state of each. */
 typedef struct {
     uint8_t fault;
     bool started;
@@ -39,12 +41,22 @@ typedef struct {
     tt_plan plan;
     tt_setpoint setpoint;
     tt_pace pace;
+#ifndef TT_WITHOUT_NET
     tt_guard guard;
     tt_audit audit;
+#endif
     tt_pass now;
     tt_supervisor supervisor;
+#ifndef TT_WITHOUT_REFINE
     tt_refine refine;
+/* cffi: end */
+#else
+    tt_smoothed refine;
+/* cffi: begin */
+#endif
+#ifndef TT_WITHOUT_NET
     tt_gradient gradient;
+#endif
 #ifndef TT_WITHOUT_RELAY
     tt_relay relay;
 #endif
@@ -57,9 +69,13 @@ typedef struct {
     const tt_config *config;
 #endif
     tt_model model;
+#ifndef TT_WITHOUT_REFINE
     tt_sums sums;
+#endif
+#ifndef TT_WITHOUT_NET
     tt_network network;
     tt_replay replay;
+#endif
 #ifndef TT_WITHOUT_PROFILE
     tt_profile profile;
 #endif

@@ -46,8 +46,10 @@ TT_INLINE void tt_cross_terms(const tt_cross_config *config, int32_t y, const tt
     for (tt_index i = 0; i < config->partners; i++, term += TT_CROSS_TERMS) {
         const int16_t *x = &inputs[config->first + 3 * i];
         const int32_t q = tt_q24_from_q15(x[0]);
-        const int32_t w = tt_q24_amplify(tt_q24_from_q15(x[1]), config->rate[i]);
-        const int32_t b = tt_q24_amplify(tt_q24_from_q15(x[2]), config->accel[i]);
+        const int32_t w =
+            tt_q24_amplify(tt_q24_from_q15(x[1]), TT_INDEXED(config, model_cross)->rate[i]);
+        const int32_t b =
+            tt_q24_amplify(tt_q24_from_q15(x[2]), TT_INDEXED(config, model_cross)->accel[i]);
         const int32_t both = tt_q24_mul(w, own->rate);
         term[0] = tt_q24_mul_add(both, q, own->accel);
         term[1] = tt_q24_mul(q, term[0] + both);
@@ -76,7 +78,8 @@ TT_INLINE void tt_cross_terms(const tt_cross_config *config, int32_t y, const tt
 TT_INLINE const int16_t *tt_cross_calm(const tt_cross_config *config, const int16_t *inputs,
                                        uint8_t count, int16_t *calm) {
     for (tt_index i = 0; i < count; i++) {
-        calm[i] = (int16_t)(config->told[i] > TT_TOLD_LEVEL ? 0 : inputs[i]);
+        calm[i] =
+            (int16_t)(TT_INDEXED(config, model_cross)->told[i] > TT_TOLD_LEVEL ? 0 : inputs[i]);
     }
     return calm;
 }

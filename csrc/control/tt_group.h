@@ -7,7 +7,9 @@
 #include <stdint.h>
 
 /* cffi: begin */
+#ifndef TT_MAX_AXES /* a board's image has room for just its own */
 #define TT_MAX_AXES 6
+#endif
 #define TT_SHOWN 3 /* a level, a rate and an acceleration */
 
 typedef struct {

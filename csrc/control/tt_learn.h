@@ -15,6 +15,7 @@ TT_INLINE bool tt_mode_learns(uint8_t mode) {
     return mode == TT_MODE_LEARN || mode == TT_MODE_SHADOW;
 }
 
+#ifndef TT_WITHOUT_NET
 /* The integral gives up what the net gains, so that neither learning nor the guard bumps the
  * command. `amount` is Q30, and the integral Q28. */
 TT_INLINE void tt_learn_hand_over(tt_running *run, int32_t amount) {
@@ -147,7 +148,27 @@ TT_INLINE void tt_learn_network(tt_control *control, uint8_t mode, bool saturate
         tt_learn_authority(control);
     }
 }
+#endif
 
+/* The part of a steady effort that reaches the command. With no plan that is no more than the
+ * actuator has, so that the integral can overrule a model that is wrong. */
+TT_SHARED int32_t tt_learn_held(const tt_running *run, int32_t effort) {
+    return run->planning ? effort : tt_q24_within(effort, TT_ONE);
+}
+
+#ifdef TT_WITHOUT_REFINE /* it comes only with TT_WITHOUT_NET, so nothing is left to learn */
+#define tt_learn_busy(control) false
+
+TT_INLINE void tt_learn_step(tt_control *control, uint8_t mode, bool saturated) {
+    const tt_config *config = tt_control_config(control);
+    tt_running *run = &control->run;
+    (void)mode, (void)saturated;
+    tt_refine_filter(run->refine.lags[TT_FILTERED_LEVEL], &config->refine, run->sense.reading,
+                     false, !run->refine.started);
+    run->refine.started = true;
+    tt_schedule_next(&run->schedule, &config->schedule);
+}
+#else
 /* What a sample tells of the steady effort, which the means keep out of the normal equations.
  * Returns what the model's constant gains. */
 TT_INLINE int32_t tt_learn_load(tt_control *control) {
@@ -169,12 +190,6 @@ TT_INLINE int32_t tt_learn_load(tt_control *control) {
     control->model.theta[TT_TERM_CONSTANT] =
         tt_q24(control->model.theta[TT_TERM_CONSTANT] + gained);
     return gained;
-}
-
-/* The part of a steady effort that reaches the command. With no plan that is no more than the
- * actuator has, so that the integral can overrule a model that is wrong. */
-TT_SHARED int32_t tt_learn_held(const tt_running *run, int32_t effort) {
-    return run->planning ? effort : tt_q24_within(effort, TT_ONE);
 }
 
 /* Solves for one term. Returns how much of the change the integral had already made up for. */
@@ -199,7 +214,7 @@ TT_STAGE void tt_learn_model(tt_control *control, uint8_t mode) {
     const tt_model_config *model = &config->model;
     tt_running *run = &control->run;
     const bool acting = mode >= TT_MODE_FROZEN;
-    const bool learning = mode != TT_MODE_FROZEN && !control->hold &&
+    const bool learning = mode != TT_MODE_FROZEN && !control->hold && config->refine.count != 0 &&
                           run->supervisor.waited < config->supervisor.doubt;
     int32_t gained = 0;
     if (run->refine.pending || run->refine.weighed) {
@@ -233,9 +248,12 @@ TT_STAGE void tt_learn_model(tt_control *control, uint8_t mode) {
 TT_INLINE bool tt_learn_busy(const tt_control *control) {
     const tt_config *config = tt_control_config(control);
     const uint8_t mode = tt_control_mode(control);
-    return (mode != TT_MODE_OFF && control->run.refine.phase == config->refine.every - 1) ||
-           (mode != TT_MODE_OFF && mode != TT_MODE_MODEL &&
-            control->replay.phase == config->replay.store_at);
+    return (mode != TT_MODE_OFF && control->run.refine.phase == config->refine.every - 1)
+#ifndef TT_WITHOUT_NET
+           || (mode != TT_MODE_OFF && mode != TT_MODE_MODEL &&
+               control->replay.phase == config->replay.store_at)
+#endif
+        ;
 }
 
 TT_INLINE void tt_learn_step(tt_control *control, uint8_t mode, bool saturated) {
@@ -250,6 +268,7 @@ TT_INLINE void tt_learn_step(tt_control *control, uint8_t mode, bool saturated) 
     tt_refine_observe(&run->refine, &config->refine, &config->model, run->sense.reading, effort,
                       run->planning && !run->manual ? run->plan.coasting : effort, &state,
                       saturated, run->setpoint.change != 0 || run->setpoint.aim.rate != 0);
+#ifndef TT_WITHOUT_NET
     if (!config->netless && mode != TT_MODE_MODEL) {
         tt_guard_follow(&run->guard, &config->guard, &control->tuning, run->now.y[0]);
         if (tt_learn_remember(control) && config->schedule.turns > 1) {
@@ -257,10 +276,12 @@ TT_INLINE void tt_learn_step(tt_control *control, uint8_t mode, bool saturated) 
         }
         tt_learn_network(control, mode, saturated);
     }
+#endif
     if (run->schedule.jobs & TT_JOB_REFINE) {
         tt_learn_model(control, mode);
     }
     tt_schedule_next(&run->schedule, &config->schedule);
 }
+#endif
 
 #endif

@@ -9,6 +9,10 @@
 #include "tt_control.h"
 #include "tt_limit.h"
 
+#ifdef TT_WITHOUT_NET /* and so there is no policy */
+#define tt_policy_step(control, in) ((void)0)
+#define tt_policy_teach(control, targets) ((void)0)
+#else
 TT_INLINE void tt_policy_step(tt_control *control, const tt_input *in) {
     const tt_config *config = tt_control_config(control);
     const tt_net net = tt_network_whole(&config->network);
@@ -35,6 +39,7 @@ TT_INLINE void tt_policy_teach(tt_control *control, const int16_t *targets) {
     tt_net_learn(tt_network_whole(&tt_control_config(control)->network), control->network.w1,
                  control->network.w2, now->x, now->h, now->y, targets, back);
 }
+#endif
 
 TT_INLINE uint8_t tt_policy_supervise(tt_control *control, const tt_input *in) {
     const tt_config *config = tt_control_config(control);

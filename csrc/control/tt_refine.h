@@ -92,6 +92,12 @@ typedef struct {
 } tt_refine;
 /* cffi: end */
 
+/* What is left of that where the model is not refined: the reading's own filter. */
+typedef struct {
+    int32_t lags[TT_FILTERED_LEVEL + 1][4];
+    bool started;
+} tt_smoothed;
+
 #ifdef TT_FIXED_LOOP
 static const tt_refine_config tt_loop_refine = TT_LOOP_REFINE;
 static const int8_t tt_loop_ridge_bits[TT_MAX_REFINED] = TT_LOOP_RIDGE_BITS;
@@ -152,7 +158,7 @@ TT_INLINE tt_motion tt_refine_motion(const int32_t *lags, uint8_t bits, uint8_t 
 TT_INLINE bool tt_refine_input(const tt_refine *refine, const tt_model_config *model,
                                const int16_t *inputs, tt_index i, int32_t *x) {
 #ifndef TT_WITHOUT_CROSS
-    if (model->cross.told[i]) {
+    if (TT_INDEXED(&model->cross, model_cross)->told[i]) {
         *x = refine->others[i];
         return true;
     }
@@ -166,14 +172,15 @@ TT_INLINE bool tt_refine_input(const tt_refine *refine, const tt_model_config *m
 TT_INLINE void tt_refine_others(tt_refine *refine, const tt_model_config *model, uint8_t bits) {
 #ifndef TT_WITHOUT_CROSS
     for (tt_index i = 0; i < model->inputs; i++) {
-        const uint8_t told = model->cross.told[i];
+        const uint8_t told = TT_INDEXED(&model->cross, model_cross)->told[i];
         if (told) {
             const tt_motion seen =
                 tt_refine_motion(refine->lags[TT_FILTERED_INPUTS + i], bits, model->unit);
             const int32_t part = told == TT_TOLD_LEVEL  ? seen.level
                                  : told == TT_TOLD_RATE ? seen.rate
                                                         : seen.accel;
-            refine->inputs[i] = tt_q24_to_q15(tt_q24_amplify(part, model->cross.input[i]));
+            refine->inputs[i] = tt_q24_to_q15(
+                tt_q24_amplify(part, TT_INDEXED(&model->cross, model_cross)->input[i]));
         }
     }
 #endif
@@ -326,6 +333,15 @@ TT_SHARED int32_t tt_refine_gather(int32_t sum, int16_t a, int16_t b, bool halve
     return tt_q24(tt_mul_shared(a, b) + (halve ? tt_q24_shift(sum, -1) : sum));
 }
 
+/* Row i of R. Returns where the next starts. */
+TT_INLINE int32_t *tt_refine_row(int32_t *r, const int16_t *f, tt_index i, bool halve) {
+    const int16_t own = f[i];
+    for (tt_index j = 0; j <= i; j++, r++) {
+        *r = tt_refine_gather(*r, own, f[j], halve);
+    }
+    return r;
+}
+
 /* Adds the sample that was weighed to the sums, or to a share of their rows. True once it is in. */
 TT_INLINE bool tt_refine_add(tt_refine *refine, tt_sums *sums, const tt_refine_config *config) {
     const int16_t *f = refine->f;
@@ -334,9 +350,9 @@ TT_INLINE bool tt_refine_add(tt_refine *refine, tt_sums *sums, const tt_refine_c
     for (tt_index i = refine->weighed; i < config->count; i += config->further + 1) {
         r = config->further ? &sums->r[i * (i + 1U) / 2] : r;
         sums->c[i] = tt_refine_gather(sums->c[i], f[i], refine->e, refine->halve);
-        for (tt_index j = 0; j <= i; j++, r++) {
-            *r = tt_refine_gather(*r, f[i], f[j], refine->halve);
-        }
+        r = !config->further ? tt_refine_row(r, f, i, refine->halve)
+            : refine->halve  ? tt_refine_row(r, f, i, true) /* long rows are worth a loop each */
+                             : tt_refine_row(r, f, i, false);
     }
     return !config->further || !refine->weighed;
 }

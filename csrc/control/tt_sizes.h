@@ -7,15 +7,12 @@
 
 #include <stdint.h>
 
-#ifdef TT_FIXED_LOOP
+#if defined(TT_FIXED_LOOP) || defined(TT_FIXED_GROUP)
 #include "tt_loop.h"
+#ifdef TT_FIXED_LOOP
 /* Settings by address, or the same as a constant that the compiler folds into the code. */
 #define TT_FOLDED(settings, constant) ((void)(settings), &(constant))
-#define TT_SPARE_LANES 0
-typedef TT_LOOP_TICKS tt_ticks;
-typedef TT_LOOP_MASK tt_mask;
-#elif defined(TT_FIXED_GROUP)
-#include "tt_loop.h"
+#endif
 #define TT_SPARE_LANES 0
 typedef TT_LOOP_TICKS tt_ticks;
 typedef TT_LOOP_MASK tt_mask;
@@ -55,6 +52,11 @@ typedef uint64_t tt_mask;  /* a bit for each term that is refined */
  * as constants where the axes agree, and otherwise as those of the axis in hand. */
 #ifndef TT_REFOLDED
 #define TT_REFOLDED(settings, member) (settings)
+#endif
+
+/* The same, for settings whose arrays are about to be indexed. Those must come from a table. */
+#ifndef TT_INDEXED
+#define TT_INDEXED(settings, member) (settings)
 #endif
 
 #endif

@@ -29,8 +29,10 @@ TT_INLINE void tt_wrap_follow(tt_running *run, const tt_config *config, int32_t 
     for (uint8_t i = 0; i < config->plan.slots; i++) {
         tt_wrap_move(&run->plan.line[i], turn);
     }
+#ifndef TT_WITHOUT_REFINE
     tt_wrap_move(&run->refine.slow, turn);
     tt_wrap_move(&run->refine.anchor, turn);
+#endif
     for (uint8_t i = 0; i < 4; i++) {
         tt_wrap_move(&run->refine.lags[TT_FILTERED_LEVEL][i], turn * (1 << TT_FILTER_BITS));
     }

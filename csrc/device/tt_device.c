@@ -30,7 +30,8 @@ void tt_device_init(tt_device *device, const tt_device_setup *setup) {
 #else
     TT_EACH_AXIS(device) {
         zero_bytes(device->axis, offsetof(tt_device_axis, control));
-        tt_control_init(tt_device_control(device), setup->axes[each].config);
+        tt_control_init(tt_device_control(device), TT_REFOLDED(&setup->axes[each], axis)->config);
+        device->axis->safe = tt_safe(tt_device_config(device), 0);
     }
 #endif
     tt_memory_mount(device);
@@ -52,7 +53,7 @@ int16_t tt_device_command(const tt_device *device, uint8_t index) {
     if (tt_device_count(device) > 1) {
         index = index < tt_device_count(device) ? index : 0;
         return tt_device_driving(device) ? device->axes[index].last.output.command[0]
-                                         : tt_device_setup_of(device)->axes[index].safe;
+                                         : device->axes[index].safe;
     }
 #endif
     const tt_config *config = tt_device_config(device);
@@ -208,17 +209,29 @@ static void drive_by_hand(tt_device *device, bool sampled) {
     axis->last.output.command[0] = tt_control_output(control, *command);
 }
 
-static void tick_wired(tt_device *device, const tt_input *readings) {
+void tt_device_sense(tt_device *device, const tt_input *readings) {
+    if (device->state > TT_STATE_MANUAL) {
+        return;
+    }
+    TT_EACH_AXIS(device) {
+        tt_input *in = &tt_device_in_hand(device)->last.input;
+        const int32_t setpoint = tt_device_setpoint(device);
+        in->setpoint = setpoint;
+        in->measurement = readings[each].measurement;
+        in->rate = in->accel = 0;
+        for (uint8_t i = 0; i < tt_device_measures(device); i++) {
+            in->inputs[i] = readings[each].inputs[i];
+        }
+        in->flags = (uint8_t)((readings[each].flags & TT_INVALID) | TT_WIDE);
+    }
+}
+
+static void tick_wired(tt_device *device) {
     tt_link *link = &device->link;
     const bool sampled = link->every != 0 && --link->countdown == 0;
     bool astray = false;
-    TT_EACH_AXIS(device) {
-        tt_device_axis *axis = tt_device_in_hand(device);
-        const int32_t setpoint = tt_device_setpoint(device);
-        axis->last.input = readings[each];
-        axis->last.input.setpoint = setpoint;
-        axis->last.input.flags = (uint8_t)((readings[each].flags & TT_INVALID) | TT_WIDE);
-        astray |= out_of_bounds(axis);
+    for (uint8_t i = 0; i < tt_device_count(device); i++) {
+        astray |= out_of_bounds(&device->axes[i]);
     }
     if (astray) {
         tt_device_stop(device, TT_STOP_BOUNDS);
@@ -243,11 +256,11 @@ static void tick_wired(tt_device *device, const tt_input *readings) {
     }
 }
 
-void tt_device_tick(tt_device *device, const tt_input *readings, uint32_t now) {
+void tt_device_tick(tt_device *device, uint32_t now) {
     device->ticks++;
     if (device->state == TT_STATE_REALTIME) {
         tick_realtime(device, now);
-    } else if (readings != NULL && device->state <= TT_STATE_MANUAL) {
-        tick_wired(device, readings);
+    } else if (tt_device_setup_of(device)->wired && device->state <= TT_STATE_MANUAL) {
+        tick_wired(device);
     }
 }

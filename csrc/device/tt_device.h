@@ -3,7 +3,8 @@
  *     tt_device_init(&device, &setup);
  *     for (;;) {
  *         if (the timer is due) {
- *             tt_device_tick(&device, &reading, micros());
+ *             tt_device_sense(&device, &reading);
+ *             tt_device_tick(&device, micros());
  *         } else if (a byte came) {
  *             tt_device_receive(&device, byte);
  *         } else if (the UART has room && tt_device_transmit(&device, &byte)) {
@@ -33,22 +34,21 @@
 #else
 #include "tt_axis.h"
 #endif
+#ifndef TT_DEVICE_AXES
+#define TT_DEVICE_AXES TT_MAX_AXES
+#endif
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 /* cffi: begin */
-#ifndef TT_DEVICE_AXES
-#define TT_DEVICE_AXES 6
-#endif
-
 #ifndef TT_FIXED_LOOP
 typedef struct {
     const tt_config *config;
     const char *name; /* the host sees the first 12 characters */
     tt_axis_config place;
-    int16_t safe; /* as in `config` */
+    int32_t setpoint; /* in place of the device's */
 } tt_axis_setup;
 #endif
 
@@ -62,8 +62,8 @@ typedef struct {
     const char *board;         /* its name; the host sees the first 12 characters */
     uint32_t image_id;         /* identifies the build, so that a flash can be confirmed */
     uint32_t period_us;        /* of the timer that calls tt_device_tick; 0 if there is none */
-    int32_t setpoints[TT_DEVICE_AXES]; /* Q24; until a host or a saved state gives others */
-    bool wired; /* a sensor and an actuator are attached, so it can be armed */
+    int32_t setpoint;          /* Q24; holds until a host or a saved state gives another */
+    bool wired;                /* a sensor and an actuator are attached, so it can be armed */
     bool arm_at_boot;
 } tt_device_setup;
 /* cffi: end */
@@ -109,6 +109,9 @@ typedef struct {
     int32_t setpoint;
     int32_t low, high; /* a reading outside these releases the pins; equal for no bounds */
     int16_t manual;    /* the host's command */
+#ifndef TT_FIXED_LOOP
+    int16_t safe; /* as in its settings */
+#endif
     tt_control control;
 } tt_device_axis;
 
@@ -153,10 +156,12 @@ bool tt_device_transmit(tt_device *device, uint8_t *byte);
  * by one step. Returns false if nothing is left to do until the next byte or tick. */
 bool tt_device_poll(tt_device *device, uint32_t now);
 
-/* The timer's tick: call it every period, armed or not. There is one of `readings` for each axis,
- * or it is NULL on a board that is not wired. Only the measurement, which is Q24, the axis's own
- * inputs and TT_INVALID are used. */
-void tt_device_tick(tt_device *device, const tt_input *readings, uint32_t now);
+/* Give a wired board's readings for the coming tick, one for each axis. Only the measurement, which
+ * is Q24, the axis's own inputs and TT_INVALID are used. */
+void tt_device_sense(tt_device *device, const tt_input *readings);
+
+/* The timer's tick: call it every period, armed or not. */
+void tt_device_tick(tt_device *device, uint32_t now);
 
 /* Count timer ticks that were lost because an earlier one ran late. */
 void tt_device_overrun(tt_device *device, uint32_t lost);

@@ -12,12 +12,26 @@
 #define tt_device_choose(device, index) ((void)(device), (void)(index))
 #define tt_device_measures(device) (tt_device_config(device)->inputs)
 #define tt_device_is_led(device) false
+#define tt_device_first_setpoint(device) (tt_device_setup_of(device)->setpoint)
+#else
+#ifdef TT_FIXED_GROUP
+#define tt_device_count(device) ((void)(device), TT_DEVICE_AXES)
 #else
 #define tt_device_count(device) (tt_device_setup_of(device)->count)
+#endif
 #define tt_device_chosen(device) ((device)->chosen)
 #define tt_device_in_hand(device) ((device)->axis)
-#define tt_device_place(device) (&tt_device_setup_of(device)->axes[(device)->chosen].place)
-void tt_device_choose(tt_device *device, uint8_t index);
+#define tt_device_own_setup(device) (&tt_device_setup_of(device)->axes[(device)->chosen])
+#define tt_device_place(device) TT_INDEXED(&tt_device_own_setup(device)->place, place)
+#define tt_device_first_setpoint(device) (TT_REFOLDED(tt_device_own_setup(device), axis)->setpoint)
+
+TT_SHARED void tt_device_choose(tt_device *device, uint8_t index) {
+#ifdef TT_AXIS_IN_HAND
+    TT_AXIS_IN_HAND = index;
+#endif
+    device->chosen = index;
+    device->axis = &device->axes[index];
+}
 
 /* How many of its inputs are its own, and not the others' plans. */
 #define tt_device_measures(device)                                                                 \

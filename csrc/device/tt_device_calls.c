@@ -337,13 +337,13 @@ static void put_identity(tt_device *device, bool whole) {
         put(device, (uint8_t)setup->board[i], 1);
     }
 #else
-    const char *name = whole ? setup->board : setup->axes[device->chosen].name;
+    const char *name = whole ? setup->board : TT_REFOLDED(tt_device_own_setup(device), axis)->name;
     for (uint8_t i = 0; i < TT_NAME_SIZE; i++) {
         put(device, (uint8_t)*name, 1);
         name += *name != 0;
     }
     put(device, tt_device_place(device)->watched, 1);
-    put(device, whole && setup->count > 1 ? setup->count : 0, 1);
+    put(device, whole && tt_device_count(device) > 1 ? tt_device_count(device) : 0, 1);
     put(device, setup->group_id, 4);
 #endif
 }

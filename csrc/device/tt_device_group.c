@@ -6,14 +6,6 @@
 uint8_t TT_AXIS_IN_HAND;
 #endif
 
-TT_NOINLINE void tt_device_choose(tt_device *device, uint8_t index) {
-#ifdef TT_AXIS_IN_HAND
-    TT_AXIS_IN_HAND = index;
-#endif
-    device->chosen = index;
-    device->axis = &device->axes[index];
-}
-
 /* A function of its own, with this name, so that the build can time it. */
 TT_NOINLINE void tt_device_step(tt_device *device) {
     TT_EACH_AXIS(device) {

@@ -17,7 +17,7 @@ typedef char tuning_fits_a_record[sizeof(tt_tuning) <= 4 * (WEIGHTS_WORD - TUNIN
 static uint32_t settings_id(const tt_device *device, bool format_1) {
     const tt_origin *origin = &tt_device_config(device)->origin;
     const tt_device_setup *setup = tt_device_setup_of(device);
-    const uint32_t setpoint = (uint32_t)setup->setpoints[tt_device_chosen(device)];
+    const uint32_t setpoint = (uint32_t)tt_device_first_setpoint(device);
     return (format_1 ? origin->format_1_id : origin->settings_id + setpoint) + setup->arm_at_boot;
 }
 
@@ -83,7 +83,7 @@ void tt_memory_forget(tt_device *device) {
         tt_device_axis *axis = tt_device_in_hand(device);
         tt_control_reset(&axis->control);
         axis->control.hold = false;
-        axis->setpoint = tt_device_setup_of(device)->setpoints[each];
+        axis->setpoint = tt_device_first_setpoint(device);
     }
     tt_device_regroup(device);
     device->unsaved = false;

@@ -53,7 +53,7 @@ def path(tmp_path_factory):
 def wired_mega(loop, program):
     """The rig is on the pins that an Uno would have."""
     uno, loop = usable("uno"), loop.replace(board=PINS)
-    pace, pins = timing.pace(uno, loop.period), wiring.plan(loop, uno)[0]
+    pace, pins = timing.pace(uno, loop.period), wiring.plan(loop, uno)
     built = image.Image(mega_model.like(uno), loop, program, 0, pace, pins)
     with Emulator(built, Child(Server, built.board, program, 0, 1.0, None, (Rig, built))) as chip:
         yield chip

@@ -47,7 +47,7 @@ def upload(cli, tmp_path, monkeypatch):
 
         def build(loop, *_):
             loop = gainless.runnable(loop)
-            pace, pins = timing.pace(uno, loop.period), wiring.plan(loop, uno)[0]
+            pace, pins = timing.pace(uno, loop.period), wiring.plan(loop, uno)
             return image.Image(uno, loop, program, 0, pace, pins)
 
         monkeypatch.setattr(image, "build", build)

@@ -100,7 +100,8 @@ static void ticks(uint8_t count) {
     turn();
     REQUIRE(!device.leased || now - device.link.heard_at <= device.link.timeout);
     while (count-- > 0) {
-        tt_device_tick(&device, &reading, now);
+        tt_device_sense(&device, &reading);
+        tt_device_tick(&device, now);
         for (uint8_t k = 0; k < TT_MAX_COMMANDS; k++) {
             int16_t command = tt_device_command(&device, k);
             REQUIRE(command == tt_loop_config.safe[k] ||

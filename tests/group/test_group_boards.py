@@ -16,16 +16,18 @@ from hw.link.kit import Memory
 from trimtab.cli.prompt import obey
 from trimtab.cli.screen import plots, status_line
 from trimtab.hw import boards, emulators
-from trimtab.hw.build import wiring
+from trimtab.hw.build import image, wiring
 from trimtab.hw.device import Device
 from trimtab.hw.emulators.virtual import VirtualPort
 from trimtab.hw.link.requests import Link
 from trimtab.hw.matching import as_built
 from trimtab.plants.group_examples import group_example
 from trimtab.sim.rig import Rig
+from trimtab.targets import cost
 from trimtab.targets.live import Live
 
 ZONES, ARM, SERVO = map(group_example, ("two_zones", "two_link", "servo"))
+KNOWN = ZONES.each(model={"about": 70.0, "hold": [40.0, 0.9], "drag": [120.0], "inertia": [900.0]})
 COUNT = 3.835e-4
 
 
@@ -41,6 +43,9 @@ def heater(analog, **actuator):
 def motor(a, b, pwm, direction):
     sensor = {"encoder": [a, b], "per_count": COUNT}
     return {"sensor": sensor, "actuator": {"pwm": pwm, "direction": direction}}
+
+
+SHAFTS = motor("PA6", "PA7", "PB6", "PA8"), motor("PA1", "PA0", "PB7", "PB5")
 
 
 class Breakable(Rig):
@@ -221,6 +226,19 @@ def test_a_board_refuses_a_file_that_it_was_not_built_from():
         as_built(Device(Link(VirtualPort(left))), ZONES)
 
 
+def test_an_uno_either_refines_its_models_or_lets_them_see_each_other():
+    learning, known = map(boards.find("uno").adapt_axes, (ZONES, KNOWN))
+    assert [(len(one.inputs), one.net.refine) for one in learning.loops] == [(0, None)] * 2
+    assert [(len(one.inputs), one.net.refine) for one in known.loops] == [(3, False)] * 2
+    brief = {"learn": 3, "score": 1}
+    for kind in "fixed", "float":
+        with tt.connect(kind, known := known.replace(scenario=brief)) as plate:
+            before = plate["left"].learned.model
+            assert tt.simulate(known, plate).fault is None
+            assert plate["left"].learned.model.inertia == pytest.approx(before.inertia)
+            assert plate["left"].learned.model.inputs == before.inputs
+
+
 @pytest.mark.parametrize(
     ("right", "message"),
     [
@@ -277,7 +295,11 @@ def test_monitor_and_device_take_a_group(cli, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "group"), [("stm32f4", SERVO), ("microbit", ARM)])
+@pytest.mark.parametrize(
+    ("name", "group"),
+    [("stm32f4", SERVO), ("stm32f4", ARM), ("uno", ZONES), ("uno", KNOWN)],
+    ids=["cascade", "arm", "learning", "known"],
+)
 def test_an_emulated_chip_agrees_with_the_host(name, group):
     usable(name)
     with tt.connect(f"emu:{name}", group) as board:
@@ -309,5 +331,18 @@ def run_alone(name, group, aims, seconds):
 
 @pytest.mark.slow
 def test_an_stm32_drives_two_motors_by_itself():
-    shafts = motor("PA6", "PA7", "PB6", "PA8"), motor("PA1", "PA0", "PB7", "PB5")
-    run_alone("stm32f4", pinned(ARM, *shafts), [0.3, -0.2], 3)
+    run_alone("stm32f4", pinned(ARM, *SHAFTS), [0.3, -0.2], 3)
+
+
+@pytest.mark.slow
+def test_an_uno_drives_two_heaters_by_itself():
+    usable("uno")
+    pins = ("A0", "D9"), ("A1", "D10")
+    zones = (heater(analog, pwm=pin, frequency=20.0) for analog, pin in pins)
+    run_alone("uno", pinned(ZONES, *zones), [72, 73], 240)
+
+
+@pytest.mark.slow
+def test_two_axes_at_a_kilohertz_take_under_a_quarter_of_an_stm32():
+    built = image.build(pinned(ARM.each(period=0.001), *SHAFTS), boards.find("stm32f4"))
+    assert cost.check(built).cycles < built.pace.cycles / 4

@@ -152,7 +152,6 @@ def test_the_manuals_example_compiles_and_so_do_integers_alone(arm, cli):
         ("export -o c --format arduino", "only as C"),
         ("export -o c --format esphome", "only as C"),
         ("export -o c --format micropython --arch x64", "only as C"),
-        ("export -o c --device", "no device"),
         ("export -o c --weights elbow.toml", "Each axis has its own weights"),
     ],
 )

@@ -239,7 +239,7 @@ FOLDED void hal_pause(void) {
 
 /* A pulse lasts one count more than the compare value, so 0% means taking the timer off the pin.
  * The timer is never on both a heater's pin and its cooler's. */
-static inline void drive_from_next_cycle(const hal_pwm *pwm, hal_duty output) {
+static FOLDED void drive_from_next_cycle(const hal_pwm *pwm, hal_duty output) {
     const bool on_a = ON_A(pwm, output);
     if (pwm->directed) {
         hal_set(pwm->direction_pin, output.reverse);
@@ -251,7 +251,7 @@ static inline void drive_from_next_cycle(const hal_pwm *pwm, hal_duty output) {
 
 /* Starts the timer, which stands at `count`, as if it had had this duty all through its cycle. Only
  * outside the PWM modes can the pin be forced, and the compare value be written with no wait. */
-static inline void drive_at_once(const hal_pwm *pwm, hal_duty output, uint16_t count) {
+static FOLDED void drive_at_once(const hal_pwm *pwm, hal_duty output, uint16_t count) {
     const bool on_a = ON_A(pwm, output);
     TCCR1A = PWM_OTHERS(on_a) | (count < output.duty ? PWM_SETS(on_a) : PWM_CLEARS(on_a));
     TCCR1C = on_a ? _BV(FOC1A) : _BV(FOC1B);
@@ -260,7 +260,13 @@ static inline void drive_at_once(const hal_pwm *pwm, hal_duty output, uint16_t c
     TCCR1B = PWM_STOPPED | (BOARD_PWM_PRESCALER_INDEX + 1);
 }
 
-void hal_start_pwm(uint8_t index, hal_duty safe) {
+#if BOARD_PWM_COUNT > 1 /* so that their pins are constants, and take no RAM */
+#define PWM_FOLDED FOLDED
+#else
+#define PWM_FOLDED
+#endif
+
+PWM_FOLDED void hal_start_pwm(uint8_t index, hal_duty safe) {
     const hal_pwm *pwm = hal_pwm_at(index);
     TCCR1B = PWM_STOPPED;
     if (index == 0) {
@@ -277,7 +283,7 @@ void hal_start_pwm(uint8_t index, hal_duty safe) {
     DDR_OF(pwm->pin) |= BIT_OF(pwm->pin);
 }
 
-void hal_drive(uint8_t index, hal_duty output) {
+PWM_FOLDED void hal_drive(uint8_t index, hal_duty output) {
     if (PWM_IS_SLOW) {
         TCCR1B = PWM_STOPPED;
         drive_at_once(hal_pwm_at(index), output, TCNT1);

@@ -46,7 +46,8 @@ def _law(loop: "Loop") -> str:
     from trimtab.loop import scaling
 
     if scaling.netless(loop):
-        return "the model and the PID, with no net"
+        model = "the model as it is given," if loop.net.refine is False else "the model"
+        return f"{model} and the PID, with no net"
     net, slots = "-".join(map(str, scaling.shape(loop))), scaling.slots(loop)
     return f"a {net} net" + f" with {slots} replay slots" * bool(slots)
 
@@ -114,6 +115,10 @@ def describe(image: "Image", cost: "ImageCost") -> tuple[dict[str, object], str]
         f"  tick   {timing}",
         f"  pins   {pins}",
     ]
+    if isinstance(loop, Group) and board.spartan and not loop.coupled and not loop.cascade:
+        lines.append(
+            "  Each axis learns by itself: there is no RAM for what it sees of the others."
+        )
     if cost.remembers is False:
         lines.append("  The net is too large for the board's storage: it cannot save new weights.")
     return result, "\n".join(lines)

@@ -190,7 +190,7 @@ def _relay(loop: AssistLoop) -> Fields:
 
 
 def _refine(loop: AssistLoop, model: terms.Terms) -> Fields:
-    rule = planning.refining(loop)
+    rule, refines = planning.refining(loop), loop.net.refine is not False
     return {
         "every": rule.every,
         "latch_at": rule.every - loop.delay_ticks,
@@ -198,9 +198,9 @@ def _refine(loop: AssistLoop, model: terms.Terms) -> Fields:
         "by_inputs": sum(1 << i for i, kind in enumerate(model.kinds) if kind in ("level", "axis")),
         "mean_part": q24(rule.mean_part),
         "load_part": q24(rule.load_part),
-        "ridge_bits": [bits - 2 for bits in model.ridge_bits],  # the sums are Q22
+        "ridge_bits": [bits - 2 for bits in model.ridge_bits] * refines,  # the sums are Q22
         "filter_bits": rule.filter_bits,
         "warm_up": rule.warm_up,
-        "count": len(model.doubts),
+        "count": len(model.doubts) * refines,
         **({"further": rule.further} if rule.further else {}),
     }

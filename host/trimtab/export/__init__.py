@@ -11,7 +11,7 @@ from trimtab.export import esphome, group, library, micropython, naming, sketch,
 from trimtab.hw import boards
 from trimtab.hw.build import timing, wiring
 from trimtab.loop import Group, Loop, LoopFile
-from trimtab.loop.group import board_name
+from trimtab.loop.group import board_name, naming_axis
 
 Format = Literal["c", "arduino", "esphome", "micropython"]
 
@@ -55,17 +55,18 @@ def sources(
 ) -> dict[str, str]:
     """The text of each file, by its path within the export. An Arduino library has the `device`,
     and what `uno.parts` has `packed`."""
-    if isinstance(loop, Group):
-        if format != "c" or device:
-            raise Error(
-                "A group exports only as C, and with no device. A sketch can use its files."
-            )
-        return _cmake(group.sources(loop, name), name)
-    if format == "esphome":
+    if isinstance(loop, Group) and format != "c":
+        raise Error("A group exports only as C. A sketch can use its files.")
+    if format == "esphome" and not isinstance(loop, Group):
         return esphome.sources(loop, name)
     device |= format == "arduino"
     if device and not timing.PERIODS[0] <= loop.period <= timing.PERIODS[1]:
         raise Error("The export's timer cannot keep this period. Choose one from 20 µs to an hour.")
+    if isinstance(loop, Group):
+        for index in loop.leading if device else ():
+            with naming_axis(loop.names[index]):
+                wiring.check_setpoint(loop.axes[index].loop, loop.board.arm_at_boot)
+        return _cmake(group.sources(loop, name, device), name)
     if device and loop.sensor:
         wiring.check_setpoint(loop, loop.board.arm_at_boot)
     made = library.Library(loop, name)

@@ -2,12 +2,14 @@
 
 import re
 import zlib
+from collections.abc import Sequence
 from typing import Any
 
+from trimtab.core import group_header
 from trimtab.core.group import axis_config
 from trimtab.errors import Error
 from trimtab.export import naming, templates
-from trimtab.export.library import FOLDER, Library
+from trimtab.export.library import FOLDER, Library, core_texts, joined, numbers
 from trimtab.loop import Group, scaling
 from trimtab.net.source import check_name
 
@@ -29,7 +31,7 @@ def c_names(group: Group) -> list[str]:
     return names
 
 
-def sources(group: Group, name: str) -> dict[str, str]:
+def sources(group: Group, name: str, device: bool = False) -> dict[str, str]:
     """The text of each file, by name."""
     check_name(name)
     names, texts, axes = c_names(group), dict[str, str](), list[dict[str, Any]]()
@@ -58,4 +60,23 @@ def sources(group: Group, name: str) -> dict[str, str]:
     values |= {"stamps": naming.stamps(calls, export_id), "symbols": symbols}
     for file, text in templates.render(FOLDER / "group", values).items():
         texts[naming.prefixed(file, name)] = naming.prefixed(text, name)
-    return texts
+    return texts | (_device(group, values, libraries, name) if device else {})
+
+
+def _device(
+    group: Group, values: dict[str, Any], libraries: Sequence[Library], name: str
+) -> dict[str, str]:
+    """One more pair of files, which holds the axes as a board's image does."""
+    each, scales = [numbers(loop) for loop in group.loops], []
+    for index, (library, own) in enumerate(zip(libraries, each, strict=True)):
+        own = library.values | own | {"name": naming.DEFAULT}
+        (text,) = templates.render(FOLDER / "loop", own, "*scales*").values()
+        scales.append(re.sub(r"\b(trimtab_\w+_of)\(", rf"\1_{index}(", text))
+    values = values | {"first_setpoint": 0, "arm_at_boot": group.board.arm_at_boot}
+    values["bank"] = sum(own["bank"] for own in each)
+    texts = core_texts() | group_header.headers(group) | {"trimtab_scales.h": "\n".join(scales)}
+    for pattern in "*device*", "*floats*":
+        texts |= templates.render(FOLDER / "loop", values, pattern)
+    # The group's own header is already written, so it stands here only to be included.
+    files = joined(("loop", "device"), texts | {"trimtab_loop.h": "", "trimtab_loop.c": ""}, name)
+    return {file: text for file, text in files.items() if text}

@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from trimtab.core import settings
@@ -17,6 +18,20 @@ FOLDER = FIRMWARE / "library"
 RECORD_WORDS = 20  # in a record of the store, beside those that are learned
 
 
+def core_texts() -> dict[str, str]:
+    paths = (*CORE_FILES.values(), PYBIND / "tt_units.h")
+    return {path.name: path.read_text(encoding="utf-8") for path in paths}
+
+
+def joined(stems: Iterable[str], texts: Mapping[str, str], name: str) -> dict[str, str]:
+    """A header and a C file for each of `stems`, under the export's own name."""
+    roots = [f"trimtab_{stem}.{kind}" for stem in stems for kind in "hc"]
+    return {
+        naming.prefixed(file, name): naming.prefixed(text, name)
+        for file, text in joining.join(roots, texts).items()
+    }
+
+
 class Library:
     """One loop's sources. Each method gives the text of some files, by name."""
 
@@ -24,9 +39,7 @@ class Library:
         """`axis` is the loop's place in a group, if it has one."""
         check_name(name)
         self.name = name
-        paths = (*CORE_FILES.values(), PYBIND / "tt_units.h")
-        core = {path.name: path.read_text(encoding="utf-8") for path in paths}
-        core["tt_loop.h"] = loop_header(loop)
+        core = core_texts() | {"tt_loop.h": loop_header(loop)}
         core |= {} if axis else {"tt_axis.h": ""}  # a device includes it only for a group
         own = [path.read_text("utf-8") for path in sorted(FOLDER.rglob("*")) if path.is_file()]
         export_id = zlib.crc32(repr((sorted(core.items()), own, axis)).encode())
@@ -37,13 +50,13 @@ class Library:
         }
 
         # The parts are joined under the default name, and take the loop's own last.
-        values = self.values | _numbers(loop) | {"name": naming.DEFAULT, "calls": {}}
+        values = self.values | numbers(loop) | {"name": naming.DEFAULT, "calls": {}}
         parts = templates.render(FOLDER / "loop", values)
         calls = naming.definitions(text for file, text in parts.items() if "device" not in file)
         parts = templates.render(FOLDER / "loop", values | {"calls": calls})
         self._texts = core | parts
-        joined = "".join(parts.values())
-        used = (file for file in self._texts if file in parts or f'#include "{file}"' in joined)
+        whole = "".join(parts.values())
+        used = (file for file in self._texts if file in parts or f'#include "{file}"' in whole)
         c_texts = (self._texts[file] for file in used if file.endswith(".c"))
         functions = {*calls, *naming.definitions(c_texts), "tt_board_setup"}
         self._bare = naming.definitions([core["tt_control.c"]])
@@ -53,15 +66,8 @@ class Library:
             f"#ifndef TT_BARE_SYMBOLS\n{naming.stamps(self._bare, export_id)}#endif\n"
         )
 
-    def _joined(self, *stems: str) -> dict[str, str]:
-        roots = [f"trimtab_{stem}.{kind}" for stem in stems for kind in "hc"]
-        return {
-            naming.prefixed(file, self.name): naming.prefixed(text, self.name)
-            for file, text in joining.join(roots, self._texts).items()
-        }
-
     def files(self, device: bool) -> dict[str, str]:
-        return self._joined("loop", "device") if device else self._joined("loop")
+        return joined(("loop", "device") if device else ("loop",), self._texts, self.name)
 
     def bare(self, alone: bool) -> dict[str, str]:
         """The core's own files, for the default name. `alone` lets them build without the rest."""
@@ -72,7 +78,7 @@ class Library:
         return {file: text for file, text in texts.items() if alone or file.endswith(".h")}
 
 
-def _numbers(loop: Loop) -> dict[str, Any]:
+def numbers(loop: Loop) -> dict[str, Any]:
     tuning = settings.tuning(loop)
     limits = zip(loop.commands, tuning["low"], tuning["high"], strict=True)
     numbers = {

@@ -26,6 +26,7 @@ def values(loop: Loop, name: str) -> dict[str, Any]:
         "no_gains": gainless.lacks_gains(loop),
         "measured": loop.measured,
         "commands": loop.commands,
+        "axes": [],  # of a group
     }
 
 

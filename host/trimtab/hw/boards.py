@@ -82,8 +82,9 @@ class Board:
     outline: bool = False  # whether an image that is too large goes through outline.py
     smaller: list[str] = field(default_factory=list)  # more flags for an image that is too large
     lean: bool | None = None  # for a loop file that leaves it unset
+    ring: int = 64  # bytes that can arrive during a tick, and not be lost
     store: dict[str, int] = field(default_factory=dict)  # where it is, if hal.c asks
-    netless: bool = False  # whether a loop that leaves its mode unset goes without the net
+    spartan: bool = False  # whether a group's axes leave it no RAM for a net; see `adapt_axes`
     group: dict[str, Any] = field(default_factory=dict)  # the keys that differ for a group
 
     def holding(self, loop: "LoopFile") -> Self:
@@ -93,8 +94,21 @@ class Board:
         return replace(self, **self.group) if isinstance(loop, Group) else self
 
     def adapt_axes(self, group: "Group") -> "Group":
-        """`adapt` for a group. An axis's sizes allow for what it sees of the others."""
-        return group.running(group.for_each(self.holding(group).adapt, group.loops))
+        """`adapt` for a group. An axis's sizes allow for what it sees of the others.
+
+        A spartan board has RAM to refine models or to let them see each other, and not both. So
+        models that are known stay as they are, and otherwise each axis learns its own by itself.
+        """
+        board, loops = self.holding(group), [axis.loop for axis in group.axes]
+        if board.spartan:
+            known = all(loop.model or loop.net.weights for loop in loops)
+            unset = {"refine": False} if known else {}
+            loops = [one.replace(net=unset) if one.net.refine is None else one for one in loops]
+            group = group.with_loops(loops)
+            refines = any(loop.net.refine is not False for loop in loops)
+            if refines and "coupled" not in group.model_fields_set:
+                group = group.replace(coupled=False)
+        return group.running(group.for_each(board.adapt, group.loops))
 
     @property
     def folder(self) -> Path:
@@ -119,7 +133,7 @@ class Board:
         unset = {
             key: size for key, size in sizes.items() if size and getattr(loop.net, key) is None
         }
-        crowded = self.netless or loop.profile or (loop.model and loop.actuator.slew)
+        crowded = self.spartan or loop.profile or (loop.model and loop.actuator.slew)
         if self.lean and crowded and "mode" not in loop.net.model_fields_set:
             return loop.replace(net={**unset, "mode": "model"})  # the net's code makes way
         return loop.replace(net=unset) if unset else loop

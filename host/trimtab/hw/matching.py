@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from trimtab.core import group_header, settings
 from trimtab.errors import Error
+from trimtab.hw import boards
 from trimtab.hw.link.protocol import Identity
 from trimtab.loop import Group, Loop, LoopFile, gainless, scaling
 
@@ -23,6 +24,12 @@ def as_built(device: "Device", loop: LoopFile) -> LoopFile:
         raise Error(f"{board} was built for {held}, and this file {given}. {_CURE}")
     if not isinstance(loop, Group):
         return loop_as_built(identity, loop, device.name)
+    for name in boards.names():  # an export may have been sized for any
+        adapted = boards.find(name).adapt_axes(gainless.all_runnable(loop))
+        ids = [settings.config(one)["loop_id"] for one in adapted.loops]
+        if ids == [axis.identity.loop_id for axis in device.axes]:
+            loop = adapted if group_header.group_id(adapted) == identity.group_id else loop
+            break
     if group_header.group_id(loop) != identity.group_id:
         raise Error(f"{board} has axes that are joined in another way than this file's. {_CURE}")
     axes = iter(device.axes)

@@ -159,6 +159,7 @@ class NetSettings(Section):
     hidden: Annotated[Count, Field(ge=1, le=64)] | None = None  # None: what suits the board
     replay: Annotated[Count, Field(ge=16, le=1024)] | None = None
     lean: StrictBool | None = None  # fewer terms and shorter ticks; None: what suits the board
+    refine: StrictBool | None = None  # false: the model stays as it starts; None: likewise
     seed: Annotated[Count, Field(ge=0)] = 0
     mode: Mode = "learn"
     weights: str | None = None  # a weights file, relative to the loop file

@@ -1,7 +1,11 @@
 """A loop that has no [pid] yet. A board can be flashed with it and recorded from, but not armed."""
 
+from typing import TypeVar, cast
+
 from trimtab.loop import Group, Loop, LoopFile
 from trimtab.loop.control import Pid
+
+AnyFile = TypeVar("AnyFile", bound=LoopFile)
 
 CURE = "Run `trimtab record`, then `trimtab fit` on its log, and flash the loop again."
 
@@ -14,10 +18,10 @@ def lacks_gains(loop: Loop) -> bool:
     return bool(loop.sensor) and (loop.pid is None or isinstance(loop.pid, NoGains))
 
 
-def all_runnable(loop: LoopFile) -> LoopFile:
+def all_runnable(loop: AnyFile) -> AnyFile:
     if isinstance(loop, Group):
         return loop.with_loops(loop.for_each(lambda axis: runnable(axis).assisted()))
-    return runnable(loop)
+    return cast(AnyFile, runnable(loop))
 
 
 def runnable(loop: Loop, rising: bool = True) -> Loop:

@@ -76,6 +76,11 @@ def what_to_shrink(loop: LoopFile, replay: bool) -> str:
         largest = max(loop.loops, key=scaling.shape)
         if not scaling.netless(largest):
             return f"Make the axes smaller. {what_to_shrink(largest, replay)}"
+        if replay and any(one.net.refine is not False for one in own_loops(loop)):
+            return (
+                "A model that is not refined takes less. Give every axis a [model] with `trimtab "
+                "fit`, or refine = false under [net]. Or choose a larger board."
+            )
         apart = "set coupled = false in the group's file, " * any(map(loop.watched, loop.driving))
         return f"Measure fewer inputs, {apart}have fewer axes, or choose a larger board."
     features, hidden, commands = scaling.shape(loop)
@@ -96,7 +101,7 @@ def build(loop: LoopFile, board: Board, weights: Sequence[ArrayLike] | None = No
         if weights is not None:
             raise Error("Each axis has its own weights. Name them under [net] in its file.")
         loop = board.adapt_axes(loop)
-        kind, generated = "GROUP", group_header.headers(loop, folded=True)
+        kind, generated = "GROUP", group_header.headers(loop, True, wiring.is_wired(loop))
     else:
         loop = board.adapt(loop)
         kind, generated = "LOOP", {"tt_loop.h": loop_header(loop, weights)}
@@ -178,6 +183,7 @@ def _board_macros(board: Board, pace: timing.Pace) -> Macros:
         "NAME": f'"{board.name}"',
         "CLOCK": f"{board.clock}UL",
         "RAM_END": f"{board.ram.addresses.stop}UL",
+        "RING": board.ring,
         "STORE_BANK": board.bank,
         **{f"STORE_{key.upper()}": f"{value}U" for key, value in board.store.items()},
         "BEATS": f"{pace.beats}UL",
@@ -226,6 +232,6 @@ def _wiring_macros(loop: LoopFile, wired: list[wiring.Wiring]) -> Macros:
         "WIRED": 1,
         "POLICY": int(not loops[0].sensor),
         "ARM_AT_BOOT": int(loop.board.arm_at_boot),
-        "SETPOINTS": ", ".join(str(scaling.first_setpoint(one)) for one in loops),
+        "SETPOINT": scaling.first_setpoint(loops[0]),
         **wired[0].pinout.macros(),
     }

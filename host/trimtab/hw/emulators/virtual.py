@@ -56,7 +56,6 @@ class VirtualPort:
                 "storage": storage,
                 "board": self._text(self.name),
                 "period_us": min(round(loop.period * 1e6), 2**32 - 1),
-                "setpoints": [*map(scaling.first_setpoint, loops)] if wiring else [],
                 "wired": wiring is not None,
                 "arm_at_boot": arm_at_boot,
             },
@@ -83,7 +82,8 @@ class VirtualPort:
         words, keys = origin.of(loop)
         fields = settings.config(loop) | {"weights": self._keep("int32_t[]", words), "origin": keys}
         config = self._keep("tt_config *", fields)
-        return {"config": config, "name": self._text(""), "place": _ALONE, "safe": config.safe[0]}
+        setpoint = scaling.first_setpoint(loop) if self._wiring else 0
+        return {"config": config, "name": self._text(""), "place": _ALONE, "setpoint": setpoint}
 
     def reboot(self) -> None:
         lib.tt_virtual_boot(self._device, self._setup)

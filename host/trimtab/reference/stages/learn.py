@@ -69,7 +69,7 @@ def held(s: Any, effort: float) -> float:
 
 @compiled
 def learn_model(s: Any) -> None:
-    learning, gained = s.mode != FROZEN, 0.0
+    learning, gained = s.mode != FROZEN and s.refined != 0, 0.0
     if s.pending or s.weighed:
         due = s.weighed or s.job & WHOLE
         if not s.weighed:

@@ -33,7 +33,7 @@ def settings(loop: AssistLoop) -> Settings:
         "effort_at": rule.every - loop.delay_ticks,
         "further": rule.further,
         "warm_up": rule.warm_up,
-        "refined": len(first.doubts),
+        "refined": len(first.doubts) * (loop.net.refine is not False),
         "prior": first.theta[1:],
         "ridge": [2.0**bits for bits in first.ridge_bits],
         "by_moves": first.by_moves,
