@@ -28,6 +28,7 @@ def test_a_call_is_short_only_if_it_reaches_and_no_branch_counts_its_bytes():
         *("rcall near", "rjmp near", "call __mulsi3")
     ]
     assert shortened("far:", *["lds r1,x"] * 1024, "call far") == ["call far"]
+    assert shortened("far:", *[".word gs(far)"] * 2048, "call far") == ["call far"]
     assert shortened("far:", ".rept 2048", "nop", ".endr", "call far") == ["call far"]
     assert shortened("a:", "brne .+4", "jmp a", "jmp a") == ["jmp a", "rjmp a"]
 

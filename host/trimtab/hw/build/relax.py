@@ -40,7 +40,8 @@ def _shorten(code: list[str]) -> bool:
     for _, name, given in parts:
         if given.startswith((".rept", ".endr")):
             times = int(given[5:] or 1)
-        sizes.append(times * (4 if name in _LONG else 2 * bool(name)))
+        word = bool(name) or given.startswith(".word")  # a later GCC keeps jump tables here
+        sizes.append(times * (4 if name in _LONG else 2 * word))
     places = [*accumulate(sizes, initial=0)]
     labels = {label: at for (label, _, _), at in zip(parts, places, strict=False) if label}
     fixed_to, changed = 0, False
