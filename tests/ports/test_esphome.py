@@ -78,6 +78,9 @@ trimtab_pump:
     setpoint: {name: Second setpoint}
     status: {name: Second status}
     clear_fault: {name: Second clear fault}
+api:
+  actions:
+    - {action: take_over, then: [lambda: id(pump_controller).take_over(0.25);]}
 output:
   - {platform: template, id: second_output, type: float, write_action: []}
   - {platform: template, id: second_back, type: float, write_action: []}
@@ -153,6 +156,7 @@ def test_a_device_with_five_loops(tmp_path):
     program = built(tmp_path)
     for check in (
         it_gives_the_hosts_bits_and_keeps_what_it_learns,
+        it_takes_over_with_no_bump,
         it_starts_off_and_goes_off_at_once,
         it_holds_on_irregular_readings,
         it_is_safe_while_the_sensor_is_silent,
@@ -182,6 +186,14 @@ def it_gives_the_hosts_bits_and_keeps_what_it_learns(boot):
     node.command("number", "Second setpoint", 60)
     node.advance(PUMP.period, SILENT, 50, 24)
     assert node["second_output"].state == np.float32(tt.Controller(PUMP).step(60, 50, inputs=[24]))
+
+
+def it_takes_over_with_no_bump(boot):
+    node = boot()
+    node.command("number", "Pump setpoint", 52)
+    node.call("take_over")
+    node.advance(PUMP.period, SILENT, 50, 24)
+    assert node["Pump"].state and node["pump_output"].state == pytest.approx(0.25, abs=0.005)
 
 
 def it_starts_off_and_goes_off_at_once(boot):

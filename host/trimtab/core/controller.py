@@ -74,6 +74,11 @@ class Controller(Target):
             pass  # an array, or a mistake: the general path takes the one and explains the other
         return super().step(setpoint, measurement, rate=rate, accel=accel, inputs=inputs)
 
+    def follow(self, measurement: float, *, inputs: Sequence[float] = ()) -> float:
+        if self.control.profile.state == lib.TT_PROFILE_IDLE:
+            self.abort()
+        return self.step(0.0, measurement, inputs=inputs)
+
     def _warn(self, news: int) -> None:
         super()._warn(news)
         self.host.watched = self._unsaid
