@@ -114,3 +114,30 @@ def test_a_loop_is_tuned_from_the_page_and_from_nowhere_else(cli, dashboard, bro
     assert [one for one in fetched if not one.startswith((url, "blob:", "data:"))] == errors == []
     process.terminate()
     assert process.wait(60) == 0
+
+
+def test_every_axis_of_a_group_is_shown_and_commanded(cli, dashboard, browser, until):
+    from playwright.sync_api import expect
+
+    assert cli("new", "two_zones").code == 0
+    _, url = dashboard("two_zones.toml", "virtual")
+    page, errors = browser.new_page(), []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto(url)
+    expect(page.locator("header")).to_contain_text("right")
+    expect(page.locator(".uplot")).to_have_count(4)
+    enter(page, "Manual command of right", "30")
+    expect(page.locator("header [role=status]")).to_have_text("manual")
+    enter(page, "Setpoint of right", "75")
+    expect(page.locator("header")).to_contain_text("set to 75")
+    press(page, "right")
+    kp = page.get_by_label("kp", exact=True).last
+    kp.fill("+20")
+    kp.press("Enter")
+    expect(kp).to_have_value("20")
+    page.get_by_role("tab", name="Learned").click()
+    expect(page.get_by_role("row").filter(has_text="right.level")).to_contain_text("% per °C")
+    page.get_by_role("tab", name="Set up").click()
+    press(page, "Keep the gains in the loop file")
+    until(lambda: read("right.toml").pid.kp == 20)
+    assert (read("left.toml").pid.kp, errors) == (20.6, [])

@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from trimtab.hw.link.ports import unplugged
 from trimtab.hw.link.requests import Link
 from trimtab.loop import rows, scaling
 from trimtab.plants.examples import example
+from trimtab.plants.group_examples import group_example
 from trimtab.sim.rig import Rig
 from trimtab.targets.live import Live
 
@@ -146,3 +148,17 @@ def test_the_history_keeps_only_the_newest_and_a_thinned_one_keeps_spikes():
 
 def test_every_fault_and_mode_has_its_words():
     assert set(words.FAULTS) == set(rows.FAULTS[1:]) and set(words.MODES) == set(scaling.MODES)
+
+
+def test_every_axis_has_its_curves_and_a_fault_names_its_own():
+    group = group_example("two_zones")
+    history = History(group)
+    live = Live(Device(Link(VirtualPort(group, Rig(group, compiled=False)))), group, 10.0, history)
+    live.axes[1].set_setpoint(75)
+    while live.samples < 3:
+        live.follow(0.25)
+    assert history.of_axis(history.last(), 1)[-1, 3] == pytest.approx(75)
+    assert "right.setpoint (°C)" in history.csv(history.last())
+    faults = {"left": words.OTHER_AXIS, "right": "no response"}
+    said = words.warnings({name: replace(live.status, fault=why) for name, why in faults.items()})
+    assert [line.partition(":")[0] for line in said] == ["Fault on right", "Fault on left"]

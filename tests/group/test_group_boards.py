@@ -13,14 +13,16 @@ from trimtab._native import ffi
 import trimtab as tt
 from firmware_support import usable
 from hw.link.kit import Memory
+from support import need_tools
 from trimtab.cli.prompt import obey
 from trimtab.cli.screen import plots, status_line
 from trimtab.hw import boards, emulators
 from trimtab.hw.build import image, wiring
-from trimtab.hw.device import Device
+from trimtab.hw.device import Device, open_device
 from trimtab.hw.emulators.virtual import VirtualPort
 from trimtab.hw.link.requests import Link
 from trimtab.hw.matching import as_built
+from trimtab.loop import edit
 from trimtab.plants.group_examples import group_example
 from trimtab.sim.rig import Rig
 from trimtab.targets import cost
@@ -346,3 +348,20 @@ def test_an_uno_drives_two_heaters_by_itself():
 def test_two_axes_at_a_kilohertz_take_under_a_quarter_of_an_stm32():
     built = image.build(pinned(ARM.each(period=0.001), *SHAFTS), boards.find("stm32f4"))
     assert cost.check(built).cycles < built.pace.cycles / 4
+
+
+@pytest.mark.slow
+def test_flashing_carries_over_what_each_axis_learned(cli):
+    usable("uno")
+    need_tools("avrdude")
+    assert cli("new", "two_zones").code == 0
+    with emulators.launch("emu:uno", tt.load("two_zones.toml")) as emulator:
+        with open_device(emulator.url) as device:
+            words = device.axes[1].words()
+            device.axes[1].keep(words._replace(model=[1 << 20, *words.model[1:]]))
+        edit("left.toml", {"sensor": {"range": [50.0, 90.0]}})
+        assert "Axis left:" in cli("monitor", "two_zones.toml", "-p", emulator.url).err
+        flashed = cli("flash", "two_zones.toml", "--board", "uno", "--port", emulator.url)
+        assert "carried over" in flashed.out, flashed.err
+        with open_device(emulator.url) as device:
+            assert [axis.words().model[0] for axis in device.axes] == [0, 1 << 20]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.loop import AssistLoop, learning, scaling
+from trimtab.loop import AssistLoop, Group, LoopFile, learning, scaling
 from trimtab.loop.rows import Row
 from trimtab.loop.weights import LoopWeights
 from trimtab.sim.metrics import SETTLED
@@ -57,6 +57,18 @@ class NetInput(NamedTuple):
     name: str
     unit: str
     range: tuple[float, float]
+
+
+def with_units(whole: LoopFile, index: int) -> AssistLoop:
+    """An axis's loop, in which what it watches has the units of the axis that it comes from."""
+    if not isinstance(whole, Group):
+        return whole.assisted()
+    loop, own = whole.loop(index), whole.axes[index].loop.inputs
+    watched = [
+        one.replace(unit=whole.axes[axis].loop.sensor.unit + ("", "/s", "/s²")[motion])
+        for one, (axis, motion) in zip(loop.inputs[len(own) :], whole.watched(index), strict=True)
+    ]
+    return loop.replace(inputs=(*own, *watched))
 
 
 def net_inputs(loop: AssistLoop) -> list[NetInput]:
@@ -112,7 +124,7 @@ def model_terms(loop: AssistLoop, weights: LoopWeights) -> list[tuple[str, float
     ]
     if loop.model and loop.model.slow:
         terms.append(("More, while above the slow mass", model.slow, f"{drive} per {level}"))
-    for one in loop.inputs:
+    for one in (one for one in loop.inputs if one.name in model.inputs):
         gains = [gain[0] for gain in model.inputs[one.name]]
         if one.is_phase:
             terms.append((f"Ripple with {one.name}", math.hypot(*gains), loop.actuator.unit))

@@ -36,8 +36,9 @@ def _fill(table: ui.table, rows: list[tuple[str, ...]]) -> None:
 
 
 class LearnedPanel:
-    def __init__(self, station: Station, index: int, loop: AssistLoop) -> None:
-        """For one axis. `loop` has what it watches among its inputs."""
+    def __init__(self, station: Station, index: int) -> None:
+        """For one axis."""
+        loop = learned.with_units(station.loop, index)
         self._station, self._index, self._loop = station, index, loop
         self._read: tuple[AssistLoop, LoopWeights, float] | None = None
         unit = f" ({loop.sensor.unit})" if loop.sensor.unit else ""
@@ -77,7 +78,11 @@ class LearnedPanel:
     async def read(self) -> None:
         def pull(live: Live) -> None:
             axis = live.axes[self._index]
-            self._read = axis.loop.assisted(), axis.device.pull(), axis.setpoint
+            self._read = (
+                learned.with_units(live.loop, self._index),
+                axis.device.pull(),
+                axis.setpoint,
+            )
 
         await outcome(self._station.ask(pull))
         if not self._read:

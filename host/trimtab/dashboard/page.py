@@ -12,7 +12,7 @@ from trimtab.dashboard.learned_panel import LearnedPanel
 from trimtab.dashboard.plots import LivePlots
 from trimtab.dashboard.station import Station, View
 from trimtab.loop import LoopFile, gainless
-from trimtab.loop.group import own_loops, run_loops
+from trimtab.loop.group import own_loops
 from trimtab.targets.live import Live
 
 REFRESH = 0.2  # seconds
@@ -63,7 +63,7 @@ class BrowserTab:
         with ui.tabs().props("no-caps dense align=left") as self._tabs:
             for title in (LIVE, LEARNED, SET_UP):
                 ui.tab(title)
-        loops = run_loops(loop)
+        loops = own_loops(loop)
         self._tabs.set_visibility(bool(loops[0].sensor))
 
         def part(title: str) -> ui.column:
@@ -79,7 +79,7 @@ class BrowserTab:
                 axis, columns = axis_parts(self._station.history.axes, lambda: shown().read())
             for index, column in enumerate(columns):
                 with column:
-                    learned.append(LearnedPanel(self._station, index, loops[index].assisted()))
+                    learned.append(LearnedPanel(self._station, index))
 
             def shown() -> LearnedPanel:
                 return learned[int(axis.value or 0)]

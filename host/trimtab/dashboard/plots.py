@@ -12,6 +12,7 @@ from trimtab.loop.rows import Row
 
 MOVING, PAUSED = 1000, 20_000  # the most points on a plot
 SPANS = {2: "2 s", 10: "10 s", 60: "1 min", 600: "10 min", 3600: "1 h", 10**9: "all"}
+TICKS = "(plot, ticks) => ticks.map(tick => +tick.toPrecision(7))"  # the default has 3 decimals
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7")
 
 
@@ -23,7 +24,7 @@ def chart(across: str, up: str, names: list[str], sync: str | None = None) -> ui
     ]
     options = {
         "scales": {"x": {"time": False}},
-        "axes": [{"size": 30}, {"label": up, "size": 55, "labelSize": 18}],
+        "axes": [{"size": 30}, {"label": up, "size": 70, "labelSize": 18, ":values": TICKS}],
         "series": [{"label": across}, *lines],
         "cursor": {"sync": {"key": sync}} if sync else {},
     }

@@ -24,12 +24,17 @@ def as_built(device: "Device", loop: LoopFile) -> LoopFile:
         raise Error(f"{board} was built for {held}, and this file {given}. {_CURE}")
     if not isinstance(loop, Group):
         return loop_as_built(identity, loop, device.name)
-    for name in boards.names():  # an export may have been sized for any
-        adapted = boards.find(name).adapt_axes(gainless.all_runnable(loop))
-        ids = [settings.config(one)["loop_id"] for one in adapted.loops]
-        if ids == [axis.identity.loop_id for axis in device.axes]:
-            loop = adapted if group_header.group_id(adapted) == identity.group_id else loop
-            break
+    # An export may have been sized for any board, or for none.
+    whole = gainless.all_runnable(loop)
+    sized = {name: boards.find(name).adapt_axes(whole) for name in boards.names()}
+    theirs = identity.group_id, [axis.identity.loop_id for axis in device.axes]
+    for one in sized.values():
+        if theirs == (
+            group_header.group_id(one),
+            [settings.config(x)["loop_id"] for x in one.loops],
+        ):
+            return one
+    loop = sized.get(identity.board, whole)
     if group_header.group_id(loop) != identity.group_id:
         raise Error(f"{board} has axes that are joined in another way than this file's. {_CURE}")
     axes = iter(device.axes)
