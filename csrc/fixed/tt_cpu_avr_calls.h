@@ -10,6 +10,8 @@
 /* clang-format off */
 #define TT_ROUTINE static __attribute__((naked, noinline, noclone, unused)) void
 #define TT_IN(type, name, where, value) register type name __asm__(where) = (value)
+/* Works a value out now. GCC could wait until x is filled, and a 32-bit multiply would spoil x. */
+#define TT_READY(value) if (!TT_CONSTANT(value)) __asm__("" : "+r"(value))
 #define TT_CALL "%~call %x[to]\n"
 
 #define TT_NEGATE(a, b, c, d) \
@@ -63,6 +65,7 @@ TT_ROUTINE tt_avr_mul(void) {
 
 #define tt_q24_mul tt_q24_mul
 TT_INLINE int32_t tt_q24_mul(int32_t a, int32_t b) {
+    TT_READY(b);
     TT_IN(int32_t, x, "r22", a);
     TT_IN(int32_t, y, "r18", b);
     __asm__(TT_CALL : "+r"(x), "+r"(y) : [to] "i"(tt_avr_mul) : "r26", "r27");
@@ -83,6 +86,7 @@ TT_ROUTINE tt_avr_scale(void) {
 
 #define tt_up tt_up
 TT_INLINE int32_t tt_up(int32_t size, uint8_t shift) {
+    TT_READY(shift);
     TT_IN(int32_t, x, "r22", size);
     TT_IN(uint8_t, count, "r18", shift);
     __asm__(TT_CALL : "+r"(x), "+r"(count) : [to] "i"(tt_avr_scale) : "r19", "r26", "r27");
@@ -114,6 +118,7 @@ TT_INLINE int32_t tt_q24_shift(int32_t value, int8_t shift) {
         __asm__(TT_CALL : "+r"(x) : "r"(factor), [to] "i"(tt_avr_down) : "r19");
         return x;
     }
+    TT_READY(shift);
     TT_IN(int32_t, x, "r22", value);
     TT_IN(int8_t, count, "r18", shift);
     __asm__(TT_CALL : "+r"(x), "+r"(count) : [to] "i"(tt_avr_shift) : "r19", "r26", "r27");
@@ -137,6 +142,8 @@ TT_ROUTINE tt_avr_gain(void) {
 }
 
 TT_INLINE int32_t tt_avr_mul_gain(int32_t value, uint16_t mantissa, int8_t shift) {
+    TT_READY(mantissa);
+    TT_READY(shift);
     TT_IN(int32_t, x, "r22", value);
     TT_IN(uint16_t, factor, "r20", mantissa);
     TT_IN(int8_t, count, "r18", shift);
@@ -162,6 +169,7 @@ TT_ROUTINE tt_avr_follow(void) {
 
 #define tt_q24_follow tt_q24_follow
 TT_INLINE int32_t tt_q24_follow(int32_t *state, int32_t input, int32_t part) {
+    TT_READY(part);
     TT_IN(int32_t, x, "r22", input);
     TT_IN(int32_t, y, "r18", part);
     __asm__ volatile(TT_CALL : "+r"(x), "+r"(y) : "z"(state), [to] "i"(tt_avr_follow)
@@ -177,6 +185,8 @@ TT_ROUTINE tt_avr_smooth(void) {
 }
 
 TT_INLINE int32_t tt_avr_smooth_by(int32_t *state, int32_t input, uint16_t mantissa, int8_t shift) {
+    TT_READY(mantissa);
+    TT_READY(shift);
     TT_IN(int32_t, x, "r22", input);
     TT_IN(uint16_t, factor, "r20", mantissa);
     TT_IN(int8_t, count, "r18", shift);
@@ -210,6 +220,7 @@ TT_ROUTINE tt_avr_negate(void) {
 
 #define TT_OF_TWO(name, routine) \
     TT_INLINE int32_t name(int32_t a, int32_t b) { \
+        TT_READY(b); \
         TT_IN(int32_t, x, "r22", a); \
         TT_IN(int32_t, y, "r18", b); \
         __asm__(TT_CALL : "+r"(x) : "r"(y), [to] "i"(routine)); \

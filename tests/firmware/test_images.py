@@ -86,3 +86,12 @@ def test_a_missing_compiler_gets_its_install_command(monkeypatch):
     with pytest.raises(tt.Error, match="sudo apt install gcc-avr avr-libc"):
         image.build(from_dict(ASSIST), boards.find("uno"))
     assert toolchain.find_program("zig")
+
+
+@pytest.mark.slow
+def test_a_relays_pulses_are_the_hosts_on_an_uno():
+    usable("uno")
+    loop = from_dict(ASSIST).replace(actuator={"relay": {"cycle": 0.25}}, net={"mode": "model"})
+    with tt.connect("emu:uno", loop) as board:
+        commands = [board.step(55.0, 50.0 + tick / 200) for tick in range(600)]
+        assert board.mismatches == 0 and len({*commands[300:]}) == 2
