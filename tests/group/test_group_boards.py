@@ -365,3 +365,18 @@ def test_flashing_carries_over_what_each_axis_learned(cli):
         assert "carried over" in flashed.out, flashed.err
         with open_device(emulator.url) as device:
             assert [axis.words().model[0] for axis in device.axes] == [0, 1 << 20]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["stm32f4", "uno"])
+def test_axes_with_different_stages_share_one_copy_of_the_code(name):
+    usable(name)
+    left, right = (axis.loop for axis in KNOWN.axes)
+    right = right.replace(
+        period=1.0,
+        sensor={"ramp": 0.5, "dead_band": 0.05},
+        actuator={"relay": {"cycle": 10.0}},
+        model={"slow": {"gain": 0.2, "time": 100.0}, "curve": [[0, 0], [50, 40], [100, 100]]},
+    )
+    with tt.connect(f"emu:{name}", KNOWN.with_loops([left, right])) as board:
+        exercise(board, 1000)
