@@ -65,7 +65,7 @@ def without_gains(name, **changes):
 def test_a_slow_rig_is_taken_through_its_range_and_no_further(loop, rising, minutes):
     experiment = recorded(loop)
     readings, (low, high) = experiment.readings.measurement, loop.sensor.range
-    assert (experiment.loop.pid.kp > 0) == rising
+    assert (experiment.axes[0].loop.pid.kp > 0) == rising
     assert 0.7 < (readings.max() - low) / (high - low) < 0.97
     assert experiment.elapsed < 60 * minutes
 
@@ -79,7 +79,7 @@ def test_it_keeps_to_the_limits_and_the_time_that_it_is_given():
 def test_a_motor_that_is_wired_backwards_stays_in_its_range():
     loop = without_gains("arm")
     experiment = recorded(loop, Wired(loop, np.negative), seconds=12)
-    assert experiment.loop.pid.kp < 0 and 1 < np.ptp(experiment.readings.measurement) < 4
+    assert experiment.axes[0].loop.pid.kp < 0 and 1 < np.ptp(experiment.readings.measurement) < 4
 
 
 def test_an_angle_is_logged_without_its_wraps():

@@ -56,17 +56,19 @@ def command(
 ) -> None:
     """Drive a rig with random, bounded steps, and write a log for `trimtab fit`."""
     from trimtab import files
-    from trimtab.plants.loading import load_for_board
+    from trimtab.loop import Group
+    from trimtab.loop.group import own_loops
+    from trimtab.plants.loading import load_any_for_board
     from trimtab.targets.experiment import Experiment
     from trimtab.targets.logbook import Logbook
 
-    loop = load_for_board(path, simulated=is_simulated(port))
+    loop = load_any_for_board(path, simulated=is_simulated(port))
     files.refuse_existing(output, force)
     require_writable(output, path)
     experiment = Experiment(
         loop, seconds=seconds, levels=levels, bounds=bounds, closed=closed, seed=seed
     )
-    unknown = loop.pid is None
+    unknown = any(one.pid is None for one in own_loops(loop))
     log = Logbook(output, control=closed)
     try:
         with (
@@ -81,10 +83,16 @@ def command(
         raise
     period = experiment.every * loop.period
     lost = max(round(experiment.elapsed / period) + 1 - log.rows, 0)
+    columns = ["--input 2 --output 3"]
+    if isinstance(loop, Group):
+        pairs = (
+            (f"{one.name}.{one.loop.actuator.name}", f"{one.name}.measurement") for one in loop.axes
+        )
+        columns = [shlex.join(["--input", drive, "--output", reading]) for drive, reading in pairs]
     text = (
         f"Wrote {log.rows:,} samples, {period:g} s apart, to {output}."
         + (f" {lost:,} more were lost on the line." if lost else "")
-        + f"\nNext: trimtab fit {shlex.quote(str(output))} --time 1 --input 2 --output 3 -o "
+        + f"\nNext: trimtab fit {shlex.quote(str(output))} --time 1 {' '.join(columns)} -o "
         + (shlex.quote(str(path)) if unknown else "LOOP")
     )
     emit(as_json, {"log": output, "samples": log.rows, "lost": lost, "period": period}, text)

@@ -98,6 +98,12 @@ class Project:
             cautions.append("No PID is within the robustness limits on this model.")
         return cautions
 
+    @property
+    def heading(self) -> str:
+        """Of the loop file."""
+        fitted = f"Fitted as {self.model.description}."
+        return f"{fitted}\n{self.verdict}\n{self.scope}\nCheck actuator.safe: {self.why_safe}."
+
     def _output(self, value: float, digits: int = 6) -> str:
         return f"{value:.{digits}g} {self.model.output.unit}".rstrip()
 
@@ -107,12 +113,10 @@ class Project:
         values = self.loop.replace(plant={"model": model_path.name}).model_dump(exclude_unset=True)
         bare = from_dict(values, loop_path).assisted()
         loop = primed(bare, weights_path)
-        heading = f"Fitted as {self.model.description}.\n{self.verdict}\n{self.scope}"
-        heading += f"\nCheck actuator.safe: {self.why_safe}."
         if self.own:
             completing.save(loop_path, loop)
         else:
-            files.write(loop_path, loop_text(loop, heading))
+            files.write(loop_path, loop_text(loop, self.heading))
         return [loop_path, model_path, *[weights_path] * (loop is not bare)]
 
 
@@ -126,6 +130,15 @@ def design(
     own: AssistLoop | None = None,
 ) -> Project:
     """Fit a model and tune a loop on it. `actuator` and `safe` default to what the log shows."""
+    actuator, safe = checked(actuator, safe, own)
+    model = fitted(experiment, kind, before, lambda part: progress(0.85 * part))
+    return around(model, experiment, actuator, safe, own)
+
+
+def checked(
+    actuator: Span | None, safe: float | None, own: AssistLoop | None
+) -> tuple[Span | None, float | None]:
+    """The actuator's range and safe command, as far as the user or their loop file gives them."""
     if own:
         actuator, safe = completing.actuator(own, actuator, safe)
     low, high = actuator or (-LARGEST, LARGEST)
@@ -133,8 +146,7 @@ def design(
         raise Error("Give the actuator's range as two numbers, the lower first.")
     if safe is not None and not low <= safe <= high:
         raise Error(f"The safe command, {safe:g}, is outside the actuator's range. Change one.")
-    model = fitted(experiment, kind, before, lambda part: progress(0.85 * part))
-    return around(model, experiment, actuator, safe, own)
+    return actuator, safe
 
 
 def fitted(
@@ -170,8 +182,10 @@ def around(
     stated: Span | None,
     safe: float | None,
     own: AssistLoop | None = None,
+    period: float | None = None,
 ) -> Project:
-    """The loop for a model."""
+    """The loop for a model. Unless `own` or `period` says, its period is the log's or longer."""
+    period = own.period if own else period
     logged = tidy(*model.inputs[0].range)
     low, high = stated or logged
     if max(logged[0], low) >= min(logged[1], high):
@@ -186,10 +200,8 @@ def around(
 
     # The gains are tuned where the model is trusted; the ranges then widen to what the rig needs.
     span = operating.setpoints((low, high))
-    loop, tuning = _tuned(
-        experiment, model, own.period if own else model.period, (low, high), span, own
-    )
-    if not own and (coarser := FINEST / (tuning.pid.crossover or 1e30) / model.period) > 1:
+    loop, tuning = _tuned(experiment, model, period or model.period, (low, high), span, own)
+    if not period and (coarser := FINEST / (tuning.pid.crossover or 1e30) / model.period) > 1:
         multiples = (digit * 10**power for power in range(9) for digit in (1, 2, 5))
         period = model.period * next(n for n in multiples if n >= 2 * coarser)
         loop, tuning = _tuned(experiment, model, period, (low, high), span)

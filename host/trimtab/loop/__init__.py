@@ -19,6 +19,7 @@ __all__ = [
     "LoopFile",
     "PolicyLoop",
     "edit",
+    "edited",
     "from_dict",
     "parse",
     "read",
@@ -78,6 +79,14 @@ def read_any(path: files.PathLike) -> LoopFile:
 
 def edit(path: files.PathLike, changes: Mapping[str, Any], afresh: Collection[str] = ()) -> Loop:
     """Set a loop file's keys, and keep its layout. Tables in `afresh` lose their other keys."""
+    text = edited(path, changes, afresh)
+    loop = parse(text, path)
+    files.write(path, text)
+    return loop
+
+
+def edited(path: files.PathLike, changes: Mapping[str, Any], afresh: Collection[str] = ()) -> str:
+    """The text that `edit` would write, of any TOML file."""
     import tomlkit
 
     document: Any = tomlkit.parse(files.read_toml(path, SIZE_LIMIT))
@@ -88,7 +97,4 @@ def edit(path: files.PathLike, changes: Mapping[str, Any], afresh: Collection[st
             document.setdefault(table, tomlkit.table()).update(values)
         else:
             document[table] = values
-    text = tomlkit.dumps(document)
-    loop = parse(text, path)
-    files.write(path, text)
-    return loop
+    return tomlkit.dumps(document)

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from trimtab.errors import Error
-from trimtab.loop import AssistLoop, edit, read
+from trimtab.loop import AssistLoop, Group, edit, edited, read, read_any
+from trimtab.loop.schema import Rigged
 
 
 def waiting_at(path: Path, force: bool) -> AssistLoop | None:
@@ -13,7 +14,21 @@ def waiting_at(path: Path, force: bool) -> AssistLoop | None:
         loop = read(path).assisted() if path.is_file() else None
     except Error:
         return None
-    return loop if loop and (loop.pid is None or (force and loop.board.wired)) else None
+    return loop if loop and _waits(loop, force) else None
+
+
+def _waits(loop: AssistLoop, force: bool) -> bool:
+    return loop.pid is None or (force and loop.board.wired)
+
+
+def group_waiting_at(path: Path, force: bool) -> Group | None:
+    """The same for a group, if any of its axes is such a loop."""
+    try:
+        group = read_any(path) if path.is_file() else None
+    except Error:
+        return None
+    waits = isinstance(group, Group) and any(_waits(axis.loop, force) for axis in group.axes)
+    return group if isinstance(group, Group) and waits else None
 
 
 def actuator(
@@ -41,14 +56,30 @@ def completed(own: AssistLoop, fitted: AssistLoop) -> AssistLoop:
     return own.replace(delay=fitted.delay, **taken)
 
 
+def _changes(before: Rigged, after: Rigged, *tables: str) -> tuple[dict[str, Any], list[str]]:
+    """For `edit`: these tables afresh, and the scenario too if the file has none."""
+    values = after.model_dump(exclude_unset=True, exclude_none=True)
+    fresh = [*tables, *["scenario"] * ("scenario" not in before.model_fields_set)]
+    return {
+        key: values.get(key, {})
+        for key in ("delay", *fresh)
+        if key in (*values, *before.model_fields_set)
+    }, fresh
+
+
 def save(path: Path, loop: AssistLoop) -> None:
     """Comments and layout stay."""
-    values = loop.model_dump(exclude_unset=True, exclude_none=True)
-    fresh = [
-        "pid",
-        "model",
-        "plant",
-        *["scenario"] * ("scenario" not in read(path).model_fields_set),
-    ]
+    changes, fresh = _changes(read(path), loop, "pid", "model", "plant")
     weights = {"net": {"weights": loop.net.weights}} if loop.net.weights else {}
-    edit(path, {key: values[key] for key in ("delay", *fresh)} | weights, afresh=fresh)
+    edit(path, changes | weights, afresh=fresh)
+
+
+def group_texts(own: Group, fitted: Group) -> dict[Path, str]:
+    """What the files of the user's group become, its own first."""
+    assert own.path
+    texts = {own.path: edited(own.path, *_changes(own, fitted, "plant", "cross"))}
+    for before, after in zip(own.axes, fitted.axes, strict=True):
+        assert before.loop.path
+        changes = _changes(before.loop, after.loop, "pid", "model")
+        texts[before.loop.path] = edited(before.loop.path, *changes)
+    return texts

@@ -10,9 +10,10 @@ from pydantic import Field, StrictBool, model_validator
 
 from trimtab.errors import Error
 from trimtab.loop.control import Actuator, Input, Signal
-from trimtab.loop.cross import MOST_PARTNERS, MOTIONS
+from trimtab.loop.cross import MOST_INPUTS, MOST_PARTNERS, MOTIONS
+from trimtab.loop.model import InputEffect
 from trimtab.loop.schema import AssistLoop, Loop, Rigged
-from trimtab.loop.section import Section
+from trimtab.loop.section import Number, Section
 
 MOST_AXES = 6
 MOST_FEATURES = 16  # of an axis's net, beside those of its own plan
@@ -46,11 +47,22 @@ class Axis(Section):
     loop: AssistLoop  # as its own file gives it
 
 
+class Pull(Section):
+    """What another axis adds to the command that an axis's [model] needs, for each unit of its
+    level above `about`, of its rate and of its acceleration."""
+
+    about: Number
+    level: Number = 0.0
+    rate: Number = 0.0
+    accel: Number = 0.0
+
+
 class Group(Rigged):
     axes: Annotated[tuple[Axis, ...], Field(min_length=2, max_length=MOST_AXES)]
     cascade: dict[str, str] = Field(default_factory=dict)  # outer = inner
     coupled: StrictBool = True  # false: no axis sees the others' references
     together: StrictBool = True  # false: a fault stops only the axis that has it
+    cross: dict[str, dict[str, Pull]] = Field(default_factory=dict)  # on an axis, of another
     spread: ClassVar[tuple[float, ...]] = ()
 
     @property
@@ -122,7 +134,19 @@ class Group(Rigged):
     def loop(self, index: int) -> AssistLoop:
         """The loop that an axis runs, with what it watches as its last inputs."""
         loop = self.axes[index].loop
-        return loop.replace(inputs=(*loop.inputs, *map(self._shown, self.watched(index))))
+        inputs = (*loop.inputs, *map(self._shown, self.watched(index)))
+        if not (loop.model and (pulls := self.cross.get(self.names[index]))):
+            return loop.replace(inputs=inputs)
+        effects, hold = dict(loop.model.inputs), list(loop.model.hold)
+        room = max(MOST_INPUTS - sum(1 + one.is_phase for one in loop.inputs), 0)
+        for watched, signal in zip(
+            self.watched(index)[:room], inputs[len(loop.inputs) :], strict=False
+        ):
+            pull = pulls.get(self.names[watched.axis])
+            if pull and (gain := getattr(pull, MOTIONS[watched.motion])):
+                effects[signal.name] = InputEffect(gain=(gain,))
+                hold[0] -= gain * pull.about * (watched.motion == 0)
+        return loop.replace(inputs=inputs, model=loop.model.replace(hold=hold, inputs=effects))
 
     def _shown(self, watched: Watched) -> Input:
         """In that axis's units, over the range of `tt_axis_shown`."""
@@ -156,7 +180,12 @@ class Group(Rigged):
     def running(self, loops: Sequence[Loop]) -> Self:
         """The inverse of `loops`: a copy whose axes run these."""
         pairs = zip(loops, self.axes, strict=True)
-        return self.with_loops([one.replace(inputs=to.loop.inputs).assisted() for one, to in pairs])
+        return self.with_loops(
+            [
+                one.replace(inputs=to.loop.inputs, model=to.loop.model).assisted()
+                for one, to in pairs
+            ]
+        )
 
     def each(self, **changes: object) -> Self:
         """A copy with the same change to every axis: `group.each(net={"mode": "model"})`."""
@@ -193,6 +222,8 @@ class Group(Rigged):
                     f"has {axis.name} at a period of {axis.loop.period:g} s. Make it a whole "
                     f"number, up to 65,535, of the shortest period, {self.period:g} s"
                 )
+        for name in {*self.cross, *(one for of in self.cross.values() for one in of)} - set(names):
+            raise ValueError(f"has {name!r} in [cross]. Choose from {', '.join(names)}")
         for outer, inner in self.cascade.items():
             self._check_cascade(outer, inner)
         return self

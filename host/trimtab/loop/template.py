@@ -10,6 +10,7 @@ COMMENTS = {
     "period": "seconds a tick",
     "axes": "each learns from the others' references too",
     "cascade": "outer = inner: the one's command is the other's setpoint",
+    "cross": "the command that an axis needs for another's level, rate and acceleration",
     "move_time": "seconds that a full-range move typically takes",
     "delay": "seconds from a command to its first effect",
     "sensor.range": "where setpoints lie",
@@ -91,9 +92,8 @@ def tables_text(values: Mapping[str, Any], heading: str) -> str:
 
 
 def _table(values: Mapping[str, Any], prefix: str) -> Iterator[str]:
-    tables = {
-        key: value for key, value in values.items() if _is_table(value) and prefix not in ONE_LINE
-    }
+    one_line = prefix in ONE_LINE or (prefix.startswith("cross.") and prefix != "cross.")
+    tables = {key: value for key, value in values.items() if _is_table(value) and not one_line}
     for key, value in sorted(values.items(), key=lambda item: item[0] != "name"):
         if key not in tables:
             lone = prefix + key in ("plant.noise", "plant.resolution") and len(value) == 1

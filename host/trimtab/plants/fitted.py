@@ -1,6 +1,6 @@
 """The files of fitted models, and the plants that run them.
 
-Format 1 holds nets and general linear models, and format 2 the physical model.
+Format 1 holds nets and general linear models, and format 2 one physical model or several.
 """
 
 import json
@@ -14,17 +14,20 @@ from pydantic import Field, StrictBool, model_validator
 
 from trimtab import files
 from trimtab.errors import Error
+from trimtab.loop.cross import MOTIONS
 from trimtab.loop.messages import validated
 from trimtab.loop.rows import Row
 from trimtab.loop.section import Count, Number, Positive, Range, Section
-from trimtab.plants import physical
-from trimtab.plants.physical import REACH, SHARE, Physical
+from trimtab.plants.physical import REACH, SHARE, Physical, shares
+from trimtab.plants.physical import advance as move
 from trimtab.plants.plant import Plant
 
 FORMAT = 2
 SIZE_LIMIT = 4 << 20
 KNOBS = ("gain", "speed")  # the parameters of every fitted plant
 MOST_EXTRAS = 8
+STATES = 6  # of a physical model, beside its extra inputs
+PARTS = (*MOTIONS, "command")  # of another axis, that may be such an input
 MOST_STEPS = 10_000  # of the model in one tick of the loop
 
 Matrix = Annotated[tuple[tuple[Number, ...], ...], Field(max_length=256)]
@@ -90,6 +93,22 @@ class PhysicalFile(ModelFile):
         return self
 
 
+class CoupledFile(ModelFile):
+    """For each axis, `links` says which of its inputs are another axis, and which of its PARTS."""
+
+    format: Count = 2
+    axes: Annotated[tuple[PhysicalFile, ...], Field(min_length=2, max_length=6)]
+    links: tuple[dict[str, tuple[Count, str]], ...]
+
+    @model_validator(mode="after")
+    def _linked(self) -> Self:
+        ends = [end for links in self.links for end in links.values()]
+        sound = all(0 <= axis < len(self.axes) and part in PARTS for axis, part in ends)
+        if not (sound and len(self.links) == len(self.axes)):
+            raise ValueError("has axes that do not link up. Run `trimtab fit` again")
+        return self
+
+
 class FittedModel(ModelFile):
     """The output is the mean of the members'. The first input is the command."""
 
@@ -131,7 +150,7 @@ def advance(z: Row, x: Row, hidden: Row, linear: Row, inner: Row, outer: Row, bo
         x[i] = min(max(total, bounds[i, 0]), bounds[i, 1])
 
 
-def read(path: files.PathLike) -> FittedModel | PhysicalFile:
+def read(path: files.PathLike) -> FittedModel | PhysicalFile | CoupledFile:
     try:
         values = json.loads(files.read_text(path, SIZE_LIMIT))
     except (ValueError, RecursionError):
@@ -145,6 +164,8 @@ def read(path: files.PathLike) -> FittedModel | PhysicalFile:
         )
     if values["format"] == 1:
         return validated(FittedModel, values, str(path))
+    if "axes" in values:
+        return validated(CoupledFile, values, str(path))
     return validated(PhysicalFile, values, str(path))
 
 
@@ -157,6 +178,8 @@ def _plant_of(text: str, name: str) -> Plant:
     """One model gives one function, so that Numba compiles it once."""
     if json.loads(text)["format"] == 1:
         return as_plant(FittedModel.model_validate_json(text), name)
+    if "axes" in json.loads(text):
+        return _coupled_plant(CoupledFile.model_validate_json(text), name)
     return _physical_plant(PhysicalFile.model_validate_json(text), name)
 
 
@@ -173,38 +196,99 @@ class FittedPlant(Plant):
         return {name: float(self.settings.get(name, value)) for name, value in self.nominal.items()}
 
 
-def _physical_plant(file: PhysicalFile, name: str) -> Plant:
-    """The model without its dead time, which the simulator adds.
+def _tables(file: PhysicalFile) -> tuple[Row, Row, Row, Row]:
+    """For `_step`. The sizes are the same for every model."""
+    model = file.model
+    commands = [command for command, _ in model.curve] or [0.0, 1.0]
+    further = commands[-1] + (commands[-1] - commands[0]) * np.arange(1, 35 - len(commands))
+    points, inputs = np.r_[commands, further], np.zeros((MOST_EXTRAS, 4))
+    for row, one in zip(inputs, model.inputs.values(), strict=False):
+        row[:] = one.gain[0], sum(one.gain[1:]), one.lag, one.prompt
+    frame = np.array([model.sign, model.about, model.effect(file.resting)])
+    return model.coefficients, frame, np.array([points, model.effect(points)]), inputs
 
-    The state is the level, its speed, the other states of `physical.advance` less those, and each
-    extra input behind its lag.
+
+def _step(
+    p: Row, frame: Row, curve: Row, inputs: Row, x: Row, u: float, dt: float, given: Any
+) -> Any:
+    """The model without its dead time, which the simulator adds. Returns the reading.
+
+    `given` is KNOBS and then each extra input. The state is the level, its speed, the other states
+    of `physical.advance` less those, and each extra input behind its lag.
     """
-    model, advance, shares = file.model, physical.advance, physical.shares
-    p, sign, about, extras = model.coefficients, model.sign, model.about, len(file.inputs)
-    commands, effects = np.array(model.curve or ((0.0, 0.0), (1.0, 1.0))).T.copy()
-    rows = [[one.gain[0], sum(one.gain[1:]), one.lag, one.prompt] for one in model.inputs.values()]
-    inputs, resting = np.array([*rows, [0.0] * 4]), float(model.effect(file.resting))
+    sign, about, resting, commands, effects = frame[0], frame[1], frame[2], curve[0], curve[1]
+    h, at = max(given[1], 1e-6) * dt, 1
+    while at < len(commands) - 1 and commands[at] < u:
+        at += 1
+    slope = (effects[at] - effects[at - 1]) / (commands[at] - commands[at - 1])
+    force = resting + given[0] * (effects[at] + slope * (u - commands[at]) - resting)
+    r = x[0] - about
+    near = min(max(r, -p[REACH]), p[REACH])
+    for i in range(len(x) - STATES):
+        x[STATES + i] += (given[2 + i] - x[STATES + i]) * h / (h + inputs[i, 2])
+        acting = x[STATES + i] + inputs[i, 3] * (given[2 + i] - x[STATES + i])
+        force -= acting * (inputs[i, 0] + inputs[i, 1] * near)
+    state = (r, x[1], r + x[2], r + x[3], r + x[4], x[5])
+    r, x[1], mass, reading, swing, x[5] = move(p, shares(p, h), state, sign * force, h)
+    x[0], x[2], x[3], x[4] = about + r, mass - r, reading - r, (swing - r) * (p[SHARE] != 0)
+    return about + reading
+
+
+def _at_rest(file: PhysicalFile) -> tuple[float, ...]:
+    return file.level, *[0.0] * (STATES - 1), *file.inputs.values()
+
+
+def _physical_plant(file: PhysicalFile, name: str) -> Plant:
+    (p, frame, curve, inputs), step = _tables(file), _step
 
     def fitted(x: Row, u: float, dt: float, *parameters: float) -> Any:
-        h, at = max(parameters[1], 1e-6) * dt, 1
-        while at < len(commands) - 1 and commands[at] < u:
-            at += 1
-        slope = (effects[at] - effects[at - 1]) / (commands[at] - commands[at - 1])
-        force = resting + parameters[0] * (effects[at] + slope * (u - commands[at]) - resting)
-        r = x[0] - about
-        near = min(max(r, -p[REACH]), p[REACH])
-        for i in range(extras):
-            x[6 + i] += (parameters[2 + i] - x[6 + i]) * h / (h + inputs[i, 2])
-            acting = x[6 + i] + inputs[i, 3] * (parameters[2 + i] - x[6 + i])
-            force -= acting * (inputs[i, 0] + inputs[i, 1] * near)
-        state = (r, x[1], r + x[2], r + x[3], r + x[4], x[5])
-        r, x[1], mass, reading, swing, x[5] = advance(p, shares(p, h), state, sign * force, h)
-        x[0], x[2], x[3], x[4] = about + r, mass - r, reading - r, (swing - r) * (p[SHARE] != 0)
-        return about + reading
+        return step(p, frame, curve, inputs, x, u, dt, parameters)
 
-    state = (file.level, *[0.0] * 5, *file.inputs.values())
     nominal = dict.fromkeys(KNOBS, 1.0) | file.inputs
-    return FittedPlant(name, fitted, state, nominal=nominal, file=file)
+    return FittedPlant(name, fitted, _at_rest(file), nominal=nominal, file=file)
+
+
+def _coupled_plant(file: CoupledFile, name: str) -> Plant:
+    """The state is each axis's in turn.
+
+    An axis needs the others' motion over the same tick, so each tick is worked out several times.
+    """
+    nominal, sources = dict.fromkeys(KNOBS, 1.0), np.zeros((len(file.axes), MOST_EXTRAS, 2), int)
+    for rows, axis, links in zip(sources, file.axes, file.links, strict=True):
+        for row, (key, value) in zip(rows, axis.inputs.items(), strict=False):
+            if key in links:
+                row[:] = links[key][0], PARTS.index(links[key][1])
+            else:
+                nominal.setdefault(key, value)
+                row[:] = -1, list(nominal).index(key)
+    p, frames, curves, inputs = map(np.array, zip(*map(_tables, file.axes), strict=True))
+    starts = np.cumsum([0, *(STATES + len(axis.inputs) for axis in file.axes)])
+    parts = {part for links in file.links for _, part in links.values()}
+    count, rounds, step = len(file.axes), 32 if "accel" in parts else 4, _step
+
+    def coupled(x: Row, u: Row, dt: float, *parameters: float) -> Any:
+        before, readings = x.copy(), np.empty(count)
+        given, shown = np.empty(2 + MOST_EXTRAS), np.zeros((count, 4))
+        given[0], given[1], h = parameters[0], parameters[1], max(parameters[1], 1e-6) * dt
+        for i in range(count):
+            shown[i, 0], shown[i, 3] = x[starts[i]] + x[starts[i] + 3], u[i]
+        for _ in range(rounds):
+            for i in range(count):
+                at, end = starts[i], starts[i + 1]
+                for j in range(end - at):
+                    x[at + j] = before[at + j]
+                for j in range(end - at - STATES):
+                    axis, part = sources[i, j, 0], sources[i, j, 1]
+                    given[2 + j] = parameters[part] if axis < 0 else shown[axis, part]
+                last = x[at] + x[at + 3]
+                now = step(p[i], frames[i], curves[i], inputs[i], x[at:end], u[i], dt, given)
+                readings[i], shown[i, 0], shown[i, 1] = now, (last + now) / 2, (now - last) / h
+                shown[i, 2] = (x[at + 1] - before[at + 1]) / h
+        return readings
+
+    state = tuple(value for axis in file.axes for value in _at_rest(axis))
+    sticks = any(axis.model.friction for axis in file.axes)
+    return FittedPlant(name, coupled, state, nominal=nominal, sticks=sticks)
 
 
 def as_plant(model: FittedModel, name: str) -> Plant:

@@ -1,5 +1,6 @@
 """A ready group for each built-in plant with several axes. `trimtab tune` found the gains."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -78,15 +79,17 @@ def group_example(name: str) -> Group:
     return validated(Group, {"format": FORMAT, **values, "axes": axes, "plant": plant})
 
 
-def group_texts(group: Group, path: Path, heading: str) -> dict[Path, str]:
+def group_texts(
+    group: Group, path: Path, heading: str, notes: Sequence[str] = ()
+) -> dict[Path, str]:
     """The text of the group's file at `path`, and of a file beside it for each axis."""
     files = [f"{name}.toml" for name in group.names]
     if path.name in files:
         raise Error(f"{path.name} is the file of an axis. Give the group another name.")
     values = group.model_dump(exclude_unset=True, exclude_none=True) | {"axes": files}
     texts = {path: tables_text(values, heading)}
-    for file, axis in zip(files, group.axes, strict=True):
-        texts[path.with_name(file)] = loop_text(axis.loop, f"One axis of {path.name}.")
+    for file, axis, note in zip(files, group.axes, notes or [""] * len(files), strict=True):
+        texts[path.with_name(file)] = loop_text(axis.loop, f"One axis of {path.name}.\n{note}")
     return texts
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from trimtab.fitting.data import START
+from trimtab.fitting.group import GroupProject
 from trimtab.fitting.project import Project
 from trimtab.loop.rows import Row
 from trimtab.plants.fitted import Channel
@@ -14,17 +15,31 @@ MOST_RUNS = 6  # that are plotted
 
 
 def fit_page(project: Project, loop_path: Path) -> Page:
-    model, experiment = project.model, project.experiment
     page = Page(f"Fit for {loop_path.name}", f"{project.verdict} {project.scope}")
+    _add_fit(page, project)
+    return page
+
+
+def group_fit_page(fit: GroupProject, path: Path) -> Page:
+    page = Page(f"Fit for {path.name}", fit.pairing)
+    for name, project in zip(fit.group.names, fit.axes, strict=True):
+        page.heading(f"Axis {name}")
+        page.text(f"{fit.pulls(name)} {project.verdict} {project.scope}")
+        _add_fit(page, project, f": {name}")
+    return page
+
+
+def _add_fit(page: Page, project: Project, whose: str = "") -> None:
+    model, experiment = project.model, project.experiment
     for caution in project.cautions:
         page.text(caution, warning=True)
 
-    page.heading("The model against the log")
+    page.heading(f"The model against the log{whose}")
     page.text(f"Fitted as {model.description}.")
     for run in experiment.runs[:MOST_RUNS]:
         _add_run(page, project, run)
 
-    page.heading("The models that were tried")
+    page.heading(f"The models that were tried{whose}")
     page.text(
         "Each ran freely over the log, and was scored on stretches that it was not fitted to, if "
         "the log has steps enough to spare any. The simplest one that no other clearly beats is "
@@ -40,15 +55,14 @@ def fit_page(project: Project, loop_path: Path) -> Page:
         ],
     )
 
-    page.heading("Where to trust it")
+    page.heading(f"Where to trust it{whose}")
     _add_curve(page, project)
-    page.heading("The loop")
+    page.heading(f"The loop{whose}")
     _add_loop(page, project)
 
-    page.heading("How the log was read")
+    page.heading(f"How the log was read{whose}")
     for line in [*experiment.reading, *experiment.notes, *model.notes]:
         page.text(line)
-    return page
 
 
 def _label(channel: Channel) -> str:

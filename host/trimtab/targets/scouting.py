@@ -15,6 +15,7 @@ from trimtab.targets.watch import UNEARNED, SensorDoubt
 
 STIRRED, ANSWERED = 0.01, 0.1  # changes of place: more than nothing, and enough to go by
 STOPS = (0.3, 0.6, 0.85, 0.7)  # of the way through the sensor's range, from where the rig rests
+HIGHEST = 0.8  # the place that a tour drives to
 SWINGS = (0.03, 0.07)  # of place, on each side of a stop
 
 
@@ -132,13 +133,21 @@ class Tour(Itinerary):
     """Swings the rig about a few levels in turn, as a thermostat would, and then lets it go.
 
     `span` is the places of the sensor's range. Within, places are turned to rise with the drive.
+    Each axis of a group starts at another stop, by its `turn`.
     """
 
     def __init__(
-        self, found: Findings, span: list[float], rest: float, full: float, laps: float
+        self,
+        found: Findings,
+        span: list[float],
+        rest: float,
+        full: float,
+        laps: float,
+        turn: int = 0,
     ) -> None:
         super().__init__(rest)
         self._found, self._full, self._laps = found, full, laps
+        self._stops = [STOPS[(at + turn) % len(STOPS)] for at in range(len(STOPS))]
         self._way = math.copysign(1, full - rest)
         self._span = sorted(self._way * end for end in span)
         self._trail: float | None = None
@@ -151,15 +160,20 @@ class Tour(Itinerary):
         self._ahead = place + 3 * (place - self._trail)
         return super().level(time, place)
 
+    @property
+    def overrun(self) -> bool:
+        """Whether the reading is heading well past anywhere that the tour would take it."""
+        return self._ahead > HIGHEST + 0.05
+
     def _script(self) -> Iterator[float]:
         (low, high), move, lap = self._span, self._found.move_time, 0
         while (lap := lap + 1) <= self._laps:
-            for number, stop in enumerate(STOPS):
+            for number, stop in enumerate(self._stops):
                 level = low + stop * (high - low)
                 share = min((1 - level) / self._found.coast, 1)
                 for swing in SWINGS:
                     self.progress = (number + SWINGS.index(swing) / 2) / (len(STOPS) + 0.5)
-                    yield from self._until(share, min(level + swing, 0.8), 3 * move)
+                    yield from self._until(share, min(level + swing, HIGHEST), 3 * move)
                     yield from self._until(0.0, level - swing, move / 2)
                     share *= 0.7
             yield from self._until(0.0, -1, move / 2)

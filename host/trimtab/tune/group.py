@@ -20,7 +20,8 @@ ROUNDS = 3  # the first has no other loop closed
 class _Coupled:
     """The group's plant, linearised where the axes are all alike and where they are opposed."""
 
-    def __init__(self, group: Group) -> None:
+    def __init__(self, group: Group, doubts: Sequence[Linearised] = ()) -> None:
+        self.doubts = doubts
         self.group, self.trimmer = group, Trimmer(resolve(group).start(group), group)
         loops = [group.axes[index].loop for index in group.leading]
         low, high = np.transpose([loop.scenario.range or loop.sensor.range for loop in loops])
@@ -85,9 +86,14 @@ def _hold(z: Response, ticks: int) -> Response:
     return np.asarray((1 - z**-ticks) / (1 - 1 / z) / ticks)
 
 
-def tune_group(group: Group, peak: float = PEAK, noise: float = NOISE) -> list[Tuning]:
-    """Each axis's PID, and its figures with all the other loops closed."""
-    plant = _Coupled(group)
+def tune_group(
+    group: Group, peak: float = PEAK, noise: float = NOISE, doubts: Sequence[Linearised] = ()
+) -> list[Tuning]:
+    """Each axis's PID, and its figures with all the other loops closed.
+
+    `doubts` has, for each axis, other responses that its gains have to suit.
+    """
+    plant = _Coupled(group, doubts)
     pids: list[Pid | None] = [None] * len(group.axes)
     for _ in range(ROUNDS):
         for index in reversed(range(len(pids))):  # an inner axis before its outer
@@ -111,7 +117,13 @@ def _tuned(
     """A loop has to stay stable while the others are at their limits, and so are open."""
     below = [pid if plant.group.outer(i) is not None else None for i, pid in enumerate(pids)]
     seen = plant.seen_by(index, pids, calmed).doubting(plant.seen_by(index, below, calmed))
-    pid = tune(with_plant(plant.group, index), *limits, seen).pid
+    seen = seen.doubting(plant.doubts[index]) if plant.doubts else seen
+    loop = with_plant(plant.group, index)
+    pid = tune(loop, *limits, seen).pid
+    # Gains on both sides of a resonance may be within the limits, and a search may find the lower.
+    if (last := pids[index]) and abs(last.ki) > 4 * abs(pid.ki):
+        still_sound = assess(loop, last, seen).within(*(1.03 * limit for limit in limits))
+        pid = last if still_sound else pid
     # A first guess on a damped plant has more integral than the true one could bear.
     return pid.replace(ki=pid.ki / 8) if calmed and not pids[index] else pid
 
