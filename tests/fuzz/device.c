@@ -2,8 +2,24 @@
 #include "fuzz.h"
 #include "tt_device.h"
 
+/* Command k is that of axis k in a group, and otherwise one of the loop's own. */
+#ifdef TT_FIXED_GROUP
+#include "tt_loops.h"
+#define GROUP .axes = tt_loop_axes, .count = TT_DEVICE_AXES
+#define COMMANDS TT_DEVICE_AXES
+#define AXIS(k) (k)
+#define OWN(k) 0
+#define CONFIG(k) (*tt_loop_axes[k].config)
+#else
+#define GROUP
+#define COMMANDS TT_MAX_COMMANDS
+#define AXIS(k) 0
+#define OWN(k) (k)
+#define CONFIG(k) tt_loop_config
+#endif
+
 static tt_device device;
-static tt_device_setup setup = {.board = "fuzz", .period_us = 1000, .wired = true};
+static tt_device_setup setup = {.board = "fuzz", .period_us = 1000, .wired = true, GROUP};
 static tt_receiver host;
 static uint32_t now;
 
@@ -26,10 +42,13 @@ static void turn(void) {
     if (tt_device_transmit(&device, &byte)) {
         REQUIRE(tt_frame_receive(&host, byte) != TT_ARRIVED_DAMAGED);
     }
-    for (uint8_t k = 0; k < TT_MAX_COMMANDS; k++) {
-        bool safe = tt_device_command(&device, k) == tt_loop_config.safe[k];
-        REQUIRE(safe || (tt_device_driving(&device) &&
-                         device.axes[0].last.output.fault <= TT_FAULT_DIVERGED));
+    bool sound = true;
+    for (uint8_t k = 0; k < TT_DEVICE_AXES; k++) {
+        sound &= device.axes[k].last.output.fault <= TT_FAULT_DIVERGED;
+    }
+    for (uint8_t k = 0; k < COMMANDS; k++) {
+        bool safe = tt_device_command(&device, k) == CONFIG(k).safe[OWN(k)];
+        REQUIRE(safe || (tt_device_driving(&device) && sound));
     }
 }
 
@@ -42,17 +61,19 @@ static void send(tt_sender sender) {
 }
 
 /* The start of a call that the device is likely to accept. */
-static void put_plausible(tt_sender *sender, uint8_t call) {
+static void put_plausible(tt_sender *sender, uint8_t call, uint8_t axis) {
     if (call == TT_CALL_LOAD) {
-        tt_frame_put(sender, tt_loop_config.weights_id, 4);
+        tt_frame_put(sender, CONFIG(axis).weights_id, 4);
     } else if (call == TT_CALL_WRITE) {
         tt_frame_put(sender, device.link.cursor, 2);
     } else if (call == TT_CALL_ARM || call == TT_CALL_MANUAL) {
         tt_frame_put(sender, next() * 257U, 2);
-        tt_frame_put(sender, (uint32_t)-TT_ONE * 3, 4);
-        tt_frame_put(sender, TT_ONE * 3, 4);
+        for (uint8_t k = 0; k < TT_DEVICE_AXES; k++) {
+            tt_frame_put(sender, (uint32_t)-TT_ONE * 3, 4);
+            tt_frame_put(sender, TT_ONE * 3, 4);
+        }
     } else if (call == TT_CALL_TUNE) {
-        tt_tuning tuning = device.axes[0].control.tuning;
+        tt_tuning tuning = device.axes[axis].control.tuning;
         uint8_t changes = next();
         if (changes >= 128) {
             tuning.low[0] = (int16_t)((int8_t)next() * 256);
@@ -75,9 +96,10 @@ static void request(uint8_t kind, uint8_t call) {
     uint8_t choice = next();
     uint8_t sequence = (uint8_t)(device.link.sequence + (choice < 248 ? 1 : next()));
     tt_frame_open(&sender, (uint8_t)(kind << TT_SEQUENCE_BITS | sequence % 32), true);
-    tt_frame_put(&sender, call, 1);
+    const uint8_t address = TT_DEVICE_AXES > 1 && call ? next() % (TT_DEVICE_AXES + 1) : 0;
+    tt_frame_put(&sender, (uint8_t)(call | address << TT_CALL_BITS), 1);
     if (choice % 4 != 0) {
-        put_plausible(&sender, call);
+        put_plausible(&sender, call, (uint8_t)(address - (address > 0)));
     }
     for (uint8_t size = choice % 4 ? 4 : next() % 80; size > 0; size--) {
         tt_frame_put(&sender, next(), 1);
@@ -91,22 +113,25 @@ static void request(uint8_t kind, uint8_t call) {
 }
 
 static void ticks(uint8_t count) {
-    uint8_t trouble = next();
-    tt_input reading = {.measurement = (int8_t)next() * (trouble > 240 ? 1 << 24 : 1 << 17),
-                        .flags = trouble == 240};
-    reading.inputs[0] = (int16_t)((int8_t)next() * 256);
+    tt_input readings[TT_DEVICE_AXES] = {0};
+    for (tt_input *reading = readings; reading < readings + TT_DEVICE_AXES; reading++) {
+        uint8_t trouble = next();
+        reading->measurement = (int8_t)next() * (trouble > 240 ? 1 << 24 : 1 << 17);
+        reading->flags = trouble == 240;
+        reading->inputs[0] = (int16_t)((int8_t)next() * 256);
+    }
     uint8_t pause = next();
     now += pause < 240 ? 1000 : UINT32_C(1) << 2 * (pause - 240);
     turn();
     REQUIRE(!device.leased || now - device.link.heard_at <= device.link.timeout);
     while (count-- > 0) {
-        tt_device_sense(&device, &reading);
+        tt_device_sense(&device, readings);
         tt_device_tick(&device, now);
-        for (uint8_t k = 0; k < TT_MAX_COMMANDS; k++) {
+        for (uint8_t k = 0; k < COMMANDS; k++) {
+            const tt_tuning *tuning = &device.axes[AXIS(k)].control.tuning;
             int16_t command = tt_device_command(&device, k);
-            REQUIRE(command == tt_loop_config.safe[k] ||
-                    (command >= device.axes[0].control.tuning.low[k] &&
-                     command <= device.axes[0].control.tuning.high[k]));
+            REQUIRE(command == CONFIG(k).safe[OWN(k)] ||
+                    (command >= tuning->low[OWN(k)] && command <= tuning->high[OWN(k)]));
         }
     }
 }
@@ -143,8 +168,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                 turn();
             }
         } else {
-            uint32_t head[] = {STORE_MAGIC, device.store.key, next(),
-                               tt_loop_config.origin.settings_id};
+            uint32_t head[] = {STORE_MAGIC, device.store.key, next(), CONFIG(0).origin.settings_id};
             uint8_t change = next() % 3;
             if (change == 1) {
                 forge(memory, 4 * ((size_t)device.store.words + 3), head, sizeof head);

@@ -13,8 +13,10 @@ import pytest
 from hw.link.kit import MOTOR, POLICY
 from logs.test_read import KINDS
 from support import need, need_tools
+from trimtab.core import group_header
 from trimtab.core.header import loop_header
 from trimtab.core.sources import CORE_C_FILES, CORE_FILES, INCLUDE_FLAGS
+from trimtab.loop import Group
 
 HERE = Path(__file__).parent
 SECONDS = int(os.environ.get("FUZZ_SECONDS", "0"))
@@ -60,6 +62,15 @@ def test_no_input_makes_the_device_unsafe(loop, tmp_path):
     (tmp_path / "tt_loop.h").write_text(loop_header(loop))
     sources = [HERE / "device.c", *CORE_C_FILES]
     fuzz_c([*sources, "-DTT_FIXED_LOOP", f"-I{tmp_path}"], 1000, tmp_path)
+
+
+def test_no_input_makes_a_group_unsafe(tmp_path):
+    small = MOTOR.replace(net={"hidden": 1, "lean": True})
+    axes = [{"name": "a", "loop": small}, {"name": "b", "loop": small.replace(inputs=[])}]
+    for name, text in group_header.headers(Group(format=1, axes=axes)).items():
+        (tmp_path / name).write_text(text)
+    sources = [HERE / "device.c", *CORE_C_FILES]
+    fuzz_c([*sources, "-DTT_FIXED_GROUP", f"-I{tmp_path}"], 1000, tmp_path)
 
 
 def test_no_memory_or_power_cut_loses_a_save(tmp_path):
