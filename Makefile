@@ -21,7 +21,8 @@ slow foreign: dev
 SANITIZED := build/sanitized
 SANITIZE := -O0 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all \
 	--coverage -fkeep-inline-functions
-C_TESTS := tests/control tests/group/test_group_control.py tests/net/test_net.py tests/hw/link \
+C_TESTS := tests/control tests/group/test_group_control.py tests/group/test_group_boards.py \
+	tests/net/test_net.py tests/hw/link \
 	-m "not slow" -k "not (emu or 1e8 or 100000 or benchmark or another_version)"
 
 sanitize: dev

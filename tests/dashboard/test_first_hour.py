@@ -12,7 +12,7 @@ from trimtab.dashboard.first_hour import FIT, PREDICTION, FirstHour
 from trimtab.dashboard.station import Station
 from trimtab.errors import Error
 from trimtab.loop import read
-from trimtab.plants.loading import load_for_board
+from trimtab.plants.loading import load_any_for_board, load_for_board
 from trimtab.targets.live import Live
 
 
@@ -58,3 +58,23 @@ def test_record_fit_accept_flash_and_keep_gains(fresh, until):
     station.ask(lambda live: (live.arm(), live.axes[0].retune(kp=47.5))).result()
     work.keep_gains()
     assert read(work.path).pid.kp == 47.5 and b"# seconds a tick" in work.path.read_bytes()
+
+
+@pytest.mark.slow
+def test_a_group_is_recorded_fitted_and_flashed(cli, tmp_path, monkeypatch, until):
+    monkeypatch.setattr(stations, "GRACE", 1e6)
+    assert cli("new", "two_zones").code == 0
+    path, before = tmp_path / "two_zones.toml", (tmp_path / "right.toml").read_bytes()
+    with Station(load_any_for_board(path, simulated=True), partial(attach, "virtual")) as station:
+        station.seen()
+        until(lambda: station.view)
+        work = FirstHour(station, path, None)
+        work.record(2500)
+        assert "left.command controls left.measurement" in work.fit(work.log)
+        assert set(work.reports) == {FIT, PREDICTION}
+        work.accept()
+        assert next(tmp_path.glob("right.*.before.toml")).read_bytes() == before
+        work.flash()
+        gains = until(lambda: station.view).axes[1].gains
+        assert gains["kp"] == pytest.approx(read("right.toml").pid.kp, 1e-3)
+        assert station.loop.cross["left"]["right"].level == pytest.approx(-1, abs=0.2)

@@ -228,6 +228,7 @@ def test_a_board_refuses_a_file_that_it_was_not_built_from():
         as_built(Device(Link(VirtualPort(left))), ZONES)
 
 
+@pytest.mark.slow
 def test_an_uno_either_refines_its_models_or_lets_them_see_each_other():
     learning, known = map(boards.find("uno").adapt_axes, (ZONES, KNOWN))
     assert [(len(one.inputs), one.net.refine) for one in learning.loops] == [(0, None)] * 2

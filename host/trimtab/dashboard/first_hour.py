@@ -14,14 +14,16 @@ from typing import TYPE_CHECKING
 from trimtab import files
 from trimtab.dashboard.station import Station
 from trimtab.errors import Error
-from trimtab.loop import SIZE_LIMIT, Group, edit, gainless, read
+from trimtab.loop import SIZE_LIMIT, AssistLoop, Group, LoopFile, edit, gainless, read_any
 from trimtab.loop.group import own_loops
 from trimtab.plants.loading import load_any_for_board
 from trimtab.targets.experiment import Experiment
 from trimtab.targets.logbook import Logbook
 
 if TYPE_CHECKING:
+    from trimtab.fitting.group import GroupProject
     from trimtab.fitting.project import Project
+    from trimtab.logs import Log
 
 FIT, PREDICTION = "The fit", "The predicted result"
 
@@ -39,7 +41,7 @@ class FirstHour:
         self.said, self.failed = "", False
         self.log: Path | None = None
         self.reports: dict[str, str] = {}  # pages about the newest fit, by their titles
-        self.project: Project | None = None  # that fit, until it is accepted
+        self.project: Project | GroupProject | None = None  # that fit, until it is accepted
         self._unflashed = False
         self._cancelled = threading.Event()
         self._thread: threading.Thread | None = None
@@ -74,8 +76,9 @@ class FirstHour:
         if self._cancelled.is_set():
             raise Error("Cancelled.")
 
-    def _beside(self, suffix: str) -> Path:
-        path = self.path.with_name(f"{self.path.stem}.{time.strftime('%Y%m%d-%H%M%S')}{suffix}")
+    def _beside(self, suffix: str, file: Path | None = None) -> Path:
+        file = file or self.path
+        path = file.with_name(f"{file.stem}.{time.strftime('%Y%m%d-%H%M%S')}{suffix}")
         if path.exists():
             raise Error(f"{path} is already there. Try again.")
         return path
@@ -86,9 +89,7 @@ class FirstHour:
 
     def record(self, seconds: float | None = None, closed: bool = False) -> str:
         self._need_rest()
-        if isinstance(loop := self._station.loop, Group):
-            raise Error("Record a group with `trimtab record`.")
-        experiment = Experiment(loop, seconds=seconds, closed=closed)
+        experiment = Experiment(self._station.loop, seconds=seconds, closed=closed)
         log = Logbook(path := self._beside(".csv"), control=closed)
         try:
             self._station.record(experiment, self._progress, log).result()
@@ -100,20 +101,18 @@ class FirstHour:
         return f"Wrote {log.rows:,} samples to {path}. Now fit them."
 
     def fit(self, log: Path) -> str:
-        """A log has the time, the command and the reading in its first three columns."""
-        from trimtab.fitting.experiment import Columns, prepare
-        from trimtab.fitting.project import design
+        """A log starts with the time, command and reading. A group's is as `record` writes it."""
         from trimtab.logs import read_log
-        from trimtab.report.fit import fit_page
 
         self._need_rest()  # a fit can keep the board from being heard
-        self.project, self.reports, own = None, {}, read(self.path).assisted()
-        wraps = own.sensor.range if own.sensor.wraps else None
-        columns = Columns("2", "3", (), "1", None, None, None, wraps)
-        experiment = prepare([read_log(log, quiet=True)], columns)
-        project = design(experiment, progress=lambda part: self._progress(0.7 * part), own=own)
-        reports = {FIT: fit_page(project, self.path).html()}
-        said = [f"Fitted as {project.model.description}.", project.verdict, *project.cautions]
+        self.project, self.reports, own = None, {}, read_any(self.path)
+        table = read_log(log, quiet=True)
+        project, page, said = (
+            self._fit_group(table, own)
+            if isinstance(own, Group)
+            else self._fit_loop(table, own.assisted())
+        )
+        reports = {FIT: page}
         try:
             verdict, reports[PREDICTION] = self._predict(project)
         except Error as error:
@@ -122,27 +121,69 @@ class FirstHour:
         self.project, self.reports = project, reports
         return " ".join([*said, verdict])
 
-    def _predict(self, project: "Project") -> tuple[str, str]:
+    def _fitting(self, part: float) -> None:
+        self._progress(0.7 * part)
+
+    def _fit_loop(self, table: "Log", own: AssistLoop) -> tuple["Project", str, list[str]]:
+        """The fit, its page, and what to say of it."""
+        from trimtab.fitting.experiment import Columns, prepare
+        from trimtab.fitting.project import design
+        from trimtab.report.fit import fit_page
+
+        wraps = own.sensor.range if own.sensor.wraps else None
+        columns = Columns("2", "3", (), "1", None, None, None, wraps)
+        project = design(prepare([table], columns), progress=self._fitting, own=own)
+        said = [f"Fitted as {project.model.description}.", project.verdict, *project.cautions]
+        return project, fit_page(project, self.path).html(), said
+
+    def _fit_group(self, table: "Log", own: Group) -> tuple["GroupProject", str, list[str]]:
+        from trimtab.fitting.experiment import Columns
+        from trimtab.fitting.group import CommandColumn, design
+        from trimtab.report.fit import group_fit_page
+
+        drives = [CommandColumn(f"{axis.name}.{axis.loop.actuator.name}") for axis in own.axes]
+        readings = [f"{name}.measurement" for name in own.names]
+        columns = Columns(drives[0].column, readings[0], (), "1", None, None, None, None)
+        fit = design([table], columns, drives, readings, own=own, progress=self._fitting)
+        said = [fit.pairing]
+        for name, project in zip(own.names, fit.axes, strict=True):
+            said += [f"{name}: {project.verdict}", *project.cautions]
+        return fit, group_fit_page(fit, self.path).html(), said
+
+    def _predict(self, project: "Project | GroupProject") -> tuple[str, str]:
         """The verdict and the report of `trimtab run`, with the fitted model as the rig."""
+        from trimtab.fitting.group import GroupProject
         from trimtab.runs.simulate import simulate
 
+        fitted: LoopFile = project.group if isinstance(project, GroupProject) else project.loop
         with tempfile.TemporaryDirectory() as folder:
             model = files.write(Path(folder, "fitted.json"), project.stored.text())
-            loop = project.loop.replace(plant={"model": str(model)})
+            loop = fitted.replace(plant={"model": str(model)})
             run = simulate(loop, progress=lambda part: self._progress(0.75 + 0.2 * part))
             report = run.report(Path(folder, "report.html"))
             return f"Simulated on that model: {run.verdict}", report.read_text("utf-8")
 
     def accept(self) -> str:
+        from trimtab.fitting.group import GroupProject
+
         if not (project := self.project):
             raise Error("There is no fit to accept.")
-        if read(self.path) != project.own:
+        if (own := read_any(self.path)) != project.own:
             raise Error(f"{self.path} has changed since the fit began. Fit again.")
-        copy = files.write(self._beside(".before.toml"), files.read_bytes(self.path, SIZE_LIMIT))
+        paths = dict.fromkeys([self.path.absolute(), *(one.path for one in own_loops(own))])
+        copies = [
+            files.write(self._beside(".before.toml", path), files.read_bytes(path, SIZE_LIMIT))
+            for path in filter(None, paths)
+        ]
         files.write(self._beside(".fit.html"), self.reports[FIT])
-        project.save(self.path, self._beside(".model.json"), self._beside(".first-weights.json"))
+        model = self._beside(".model.json")
+        if isinstance(project, GroupProject):
+            project.save(self.path, model)
+        else:
+            project.save(self.path, model, self._beside(".first-weights.json"))
         self.project, self._unflashed = None, True
-        return f"{self.path} has the new gains and model, and {copy} the old file. Now flash it."
+        old = " and ".join(copy.name for copy in copies)
+        return f"{self.path} has the new gains and model. What it had is in {old}. Now flash it."
 
     def flash(self, board: str | None = None) -> str:
         self._need_rest()

@@ -9,24 +9,34 @@ from trimtab.dashboard.controls import NumberBox, card
 from trimtab.dashboard.first_hour import FIT, PREDICTION, FirstHour
 from trimtab.errors import Error
 from trimtab.hw import boards
-from trimtab.loop import Group, Loop, LoopFile, gainless
-from trimtab.loop.group import board_name
+from trimtab.loop import LoopFile, gainless
+from trimtab.loop.group import board_name, own_loops
 
 
 class FirstHourPanel:
     def __init__(self, work: FirstHour, loop: LoopFile) -> None:
         self._work = work
-        self._accept: ui.button | None = None
         self._buttons: list[ui.button] = []
         self._log_shown: Path | None = None
-        if isinstance(loop, Group):
-            with card("1 and 2. Record a log, and fit it"):
-                _hint(
-                    "For a group, end the dashboard and run `trimtab record` and `trimtab fit` on "
-                    "its file."
-                )
-        else:
-            self._lay_out_fitting(work, loop)
+        with card("1. Record a log"):
+            _hint(
+                "This drives the rig with steps that keep within sensor.range. Stay with it, and "
+                "watch under Live. A board with no trimtab on it must be flashed first."
+            )
+            with ui.row().classes("w-full items-center gap-2"):
+                self._seconds = NumberBox("Seconds (optional)")
+                self._seconds.box.classes("min-w-40 max-w-60", remove="min-w-0")
+                self._closed = ui.checkbox("Closed loop")
+                self._closed.set_visibility(not any(map(gainless.lacks_gains, own_loops(loop))))
+                self._button("Record", "Recording", self._record)
+        with card("2. Fit it, look, and accept"):
+            with ui.row().classes("w-full items-center gap-2"):
+                self._log = ui.input("Log file").props("dense outlined").classes("grow")
+                self._button("Fit", "Fitting", self._fit)
+                self._accept = self._button("Accept", "Writing the loop file", work.accept)
+            _hint("Nothing is written until you accept. The old loop file is kept beside the new.")
+            self._which = ui.toggle([FIT, PREDICTION], value=FIT).props("no-caps unelevated")
+            self._report, self._report_shown = ui.element().classes("w-full"), ""
         with card("3. Flash"), ui.row().classes("items-center gap-2"):
             board = ui.select(list(boards.names()), label="Board").classes("w-40")
             board.props("dense outlined behavior=menu")
@@ -37,27 +47,6 @@ class FirstHourPanel:
         with card("4. Try it, and keep your gains"):
             _hint("Give a setpoint, press Arm, and change the gains if you wish.")
             self._button("Keep the gains in the loop file", "Writing the gains", work.keep_gains)
-
-    def _lay_out_fitting(self, work: FirstHour, loop: Loop) -> None:
-        with card("1. Record a log"):
-            _hint(
-                "This drives the rig with steps that keep within sensor.range. Stay with it, and "
-                "watch under Live. A board with no trimtab on it must be flashed first."
-            )
-            with ui.row().classes("w-full items-center gap-2"):
-                self._seconds = NumberBox("Seconds (optional)")
-                self._seconds.box.classes("min-w-40 max-w-60", remove="min-w-0")
-                self._closed = ui.checkbox("Closed loop")
-                self._closed.set_visibility(not gainless.lacks_gains(loop))
-                self._button("Record", "Recording", self._record)
-        with card("2. Fit it, look, and accept"):
-            with ui.row().classes("w-full items-center gap-2"):
-                self._log = ui.input("Log file").props("dense outlined").classes("grow")
-                self._button("Fit", "Fitting", self._fit)
-                self._accept = self._button("Accept", "Writing the loop file", work.accept)
-            _hint("Nothing is written until you accept. The old loop file is kept beside the new.")
-            self._which = ui.toggle([FIT, PREDICTION], value=FIT).props("no-caps unelevated")
-            self._report, self._report_shown = ui.element().classes("w-full"), ""
 
     def _button(self, text: str, doing: str, work: Callable[[], str]) -> ui.button:
         made = ui.button(text, on_click=lambda: self._work.begin(doing, work))
@@ -77,8 +66,6 @@ class FirstHourPanel:
         work = self._work
         for one in self._buttons:
             one.set_enabled(not work.doing and (one is not self._accept or bool(work.project)))
-        if not self._accept:  # there is no fit to show
-            return
         if work.log != self._log_shown:
             self._log_shown, self._log.value = work.log, str(work.log)
         report = work.reports.get(self._which.value or FIT, "")
