@@ -5,7 +5,7 @@ from scipy import signal
 import trimtab as tt
 from support import shared
 from trimtab.bench.fit import made_up, tables
-from trimtab.fitting import feedback, signals
+from trimtab.fitting import signals
 
 
 def steps(samples, hold, seed=0):
@@ -281,16 +281,21 @@ def test_one_warm_up_in_closed_loop_shows_a_slow_mass_and_bounds_nothing():
     assert miss(model, *incubator(100.0)) < 0.15
 
 
-def test_a_command_that_is_let_up_with_the_reading_does_not_turn_the_sign():
-    b, a, _ = signal.cont2discrete(([2], np.polymul([2400, 1], [45, 1])), 1)
-    u, y = [0.0, 0.0], [0.0, 0.0]
-    for level in np.repeat([0.0, 50, 0, np.nan, 0, 100, 0, 70, 0], 400):
-        y.append(b[0][1] * u[-1] + b[0][2] * u[-2] - a[1] * y[-1] - a[2] * y[-2])
-        u.append(30 + y[-1] if np.isnan(level) else level)
-    assert feedback.sign_in(np.array(u), np.array(y)) == -1
-    assert tt.fit(u, y, 1.0).gain == pytest.approx(2, rel=0.02)
-
-
 def test_the_count_of_an_unwrapped_angle_is_not_its_rounding():
     angles = np.unwrap(np.r_[0:700, 700:0:-1] % 100 * 0.0628, period=6.28)
     assert signals.resolution(angles) == pytest.approx(0.0628)
+
+
+@pytest.mark.parametrize("sign", [1, -1], ids=["a heater", "a chiller"])
+def test_a_warm_up_that_is_logged_from_its_first_command(sign):
+    b, a, _ = signal.cont2discrete(([0.2 * sign], np.polymul([400, 1], [15, 1])), 1)
+    noise, u, x, total = np.random.default_rng(0).normal(0, 0.02, 1200), [0.0] * 4, [0.0] * 2, 0.0
+    for one in noise:
+        x.append(b[0][1] * u[-3] + b[0][2] * u[-4] - a[1] * x[-1] - a[2] * x[-2])
+        error = 8 - sign * (x[-1] + one)
+        total += 0.2 * error * (40 * error + total < 100)
+        u.append(np.clip(40 * error + total, 0, 100))
+    model = tt.fit(u[4:], 22 + np.array(x[2:]) + noise, 1.0)
+    assert model.gain == pytest.approx(0.2 * sign, rel=0.1)
+    assert model.time_constant == pytest.approx(400, rel=0.15)
+    assert "starts from cold" in model.notes[0]

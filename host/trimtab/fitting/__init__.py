@@ -60,6 +60,10 @@ def fit(
     sign = (None, False) if open_loop else _controller(drives, outputs, setpoint)
     # Means mix a reading with commands that answered it, so a closed loop is averaged less.
     stride = signals.oversampling(outputs, MOST if sign[0] else PLENTY)
+    cold = (feedback.starts_from_cold(d[0], out) for d, out in zip(drives, outputs, strict=True))
+    if before is None and sign[0] and all(cold):
+        before, sign = 0.0, (sign[0], True)
+        notes.append("the log starts from cold, so the command before it is taken to be 0")
     if before is not None:
         drives, outputs = _led_in(drives, outputs, series([before], "before")[0], stride)
     signals.check_excited([drive[0] for drive in drives], outputs)

@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from trimtab.fitting.data import Records
 from trimtab.fitting.signals import held
 from trimtab.loop.rows import Row
+from trimtab.loop.watch import ROOMS
 
 LAGS = 6  # of the command and the reading, that stand in for a controller's state
 CURVES = 24  # random terms in the test for nonlinearity
@@ -72,6 +73,18 @@ def sign_by_setpoint(u: Row, y: Row, setpoint: Row) -> float | None:
         return float(np.sign(promptly))
     slowly = np.corrcoef(ranks[0], ranks[1])[0, 1]
     return float(np.sign(slowly)) if abs(slowly) > 0.4 else None
+
+
+def starts_from_cold(u: Row, y: Row) -> bool:
+    """Whether a controller's log begins as it was switched on, with the rig at rest and off.
+
+    Such a log is one smooth curve, which a rig that was already on the move could give by itself.
+    """
+    y = held(y)
+    first = float(np.median(y[:3]))
+    outermost = min(first - y.min(), y.max() - first) < 0.03 * np.ptp(y)
+    falls = 0 <= u.min() <= np.median(u) < u[0] - np.ptp(u) / 3
+    return bool(outermost and falls and -1 <= first <= ROOMS[1])
 
 
 def is_nonlinear(records: Records, delay: int) -> bool:

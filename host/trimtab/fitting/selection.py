@@ -72,18 +72,13 @@ def _linear(records: Records, feedback: float | None, certain: bool) -> Estimate
     if feedback is None:
         return search.linear(records, (1.0, -1.0), False)
     closed = search.linear(records, (feedback,), True)
-    if certain or (
-        _follows(closed) and free_error(closed, _horizon(closed)) < _spread(records) / 2
-    ):
+    if certain or free_error(closed, _horizon(closed)) < 0.5 * _spread(records):
         return closed
     # A smooth command that is not held between samples shows in the readings early, and so looks
     # like feedback. The inverse of a PID, unlike such a rig, has no inertia.
     other = search.linear(records, (-feedback,), False)
-    left = free_error(other, None) / _spread(records)
-    sound = other[c.INERTIA] > other[c.DRAG] and left < 0.25
-    # Where both predict the next reading to within its noise, only the long run tells them apart.
-    margin = 1.25 if left < 0.05 else 0.25
-    return other if sound and other.variance < margin * closed.variance else closed
+    sound = other[c.INERTIA] > other[c.DRAG] and free_error(other, None) < 0.25 * _spread(records)
+    return other if sound and other.variance < closed.variance / 4 else closed
 
 
 def choose(
