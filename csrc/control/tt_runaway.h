@@ -8,7 +8,8 @@
  *
  * The sensor is believed, and the gap closed, whenever it does what a loose or stuck one cannot:
  *
- *   - It has passed the setpoint by more than its noise. Merely to stand there proves nothing.
+ *   - It has risen past the setpoint by more than its noise. Merely to stand there proves nothing,
+ *     and nor does a setpoint that drops below it.
  *   - It stood at the setpoint in a cut, and has dipped while the gap is still wide.
  *   - It has risen by half the margin, and by a third as much as `shown` has.
  *   - It is rising, over half way from rest to the setpoint. That closes eight times its rise.
@@ -21,6 +22,10 @@
  *
  * With no gap, an overshoot is the PID's own and is let alone. On the way to a new setpoint the
  * load is less well known, so 5/4 is 3/4.
+ *
+ * While the heat falls and the reading is well above the setpoint, as when that is 0, the rig may
+ * cool faster than its model does. So the gap is kept from growing, but neither it nor the wait is
+ * forgotten.
  *
  * The command is let through again once a quarter of the margin has gone, or after `deeper` the
  * whole of it. Those pulses test the sensor. Under a heavy load it answers them, and gets all the
@@ -37,6 +42,7 @@
 typedef struct {
     int32_t theta[TT_MAX_RUNAWAY]; /* as fitted; nothing that learns changes these */
     int32_t rest;                  /* the level under the safe command */
+    int32_t slack;                 /* heat this near to rest may be the room's, and is never cut */
     uint32_t deeper; /* ticks of waiting from which a cut lasts until the whole margin has gone */
     int32_t least_margin;
     int32_t noise;      /* a rise that may be nothing */
@@ -59,6 +65,8 @@ typedef struct {
     int32_t confirmed;   /* `shown`, when the sensor was last believed */
     int32_t lowest, shown_then; /* the reading's since then, and `shown` there */
     int32_t proven;             /* the reading, when it was last at the setpoint */
+    int32_t kept;               /* the gap that is not forgiven while it cools */
+    int32_t highest;            /* the setpoint beyond rest, since the reading last passed it */
     int32_t trail;              /* the reading, half a lag ago */
     int32_t late[TT_MAX_LATE];  /* `heat` at each of the last few strides */
     tt_ticks since;             /* the latest of them */
@@ -66,6 +74,7 @@ typedef struct {
     tt_ticks withheld;          /* ticks of cut since it passed the setpoint, or dipped */
     int8_t side;
     bool cut;
+    bool past;    /* and whether it is past it still */
     bool probing; /* a cut found the reading at the setpoint, and has yet to move it */
 } tt_runaway;
 /* cffi: end */
@@ -127,11 +136,12 @@ TT_INLINE int32_t tt_runaway_beyond(int8_t side, int32_t a, int32_t b) {
  * is the setpoint beyond the reading, `rise` the same beyond rest, and the others as above. */
 TT_INLINE bool tt_runaway_believe(tt_runaway *s, const tt_runaway_config *config, int32_t level,
                                   int32_t below, int32_t rise, int32_t margin, int32_t gap,
-                                  bool passed, bool dipped, bool fresh) {
+                                  bool passed, bool dipped, bool fresh, bool cooling) {
     const int8_t side = (int8_t)(config->side ? config->side : s->side);
     const int32_t risen = tt_runaway_beyond(side, level, s->lowest);
     const int32_t expected = tt_runaway_beyond(side, s->shown, s->shown_then);
     const int32_t gained = risen - config->noise;
+    fresh = fresh && !cooling;
     const bool rising = fresh && below < tt_q24_shift(rise, -1) && gained > 0;
     const bool answered = fresh && risen > tt_q24_shift(margin, -1) &&
                           3 * (uint32_t)risen > (uint32_t)tt_q24_max(expected, 0);
@@ -139,9 +149,12 @@ TT_INLINE bool tt_runaway_believe(tt_runaway *s, const tt_runaway_config *config
     int32_t error = tt_signed(gap, side);
     if (gap < 0) { /* `shown` is late on purpose, so do not hurry */
         error = tt_q24_mul(error, config->lag_part);
+    } else if (cooling && !sure) {
+        error = tt_signed(tt_q24_max(tt_q24(gap - s->kept), 0), side);
     } else if (!sure) {
         error = rising ? tt_q24_within(error, tt_q24_shift(gained, 3)) : 0;
     }
+    s->kept = tt_q24_max(tt_q24(gap - tt_signed(error, side)), 0);
     s->heat = tt_q24(s->heat - error);
     s->shown = tt_q24(s->shown - error);
     for (uint8_t i = 0; i < config->slots; i++) {
@@ -164,20 +177,21 @@ TT_INLINE bool tt_runaway_believe(tt_runaway *s, const tt_runaway_config *config
     if (answered && config->side) {
         s->chill = tt_q24_max(s->chill, tt_runaway_beyond(side, config->rest, s->lowest));
     }
-    if (sure || rising) {
-        s->confirmed = s->shown;
+    if (sure || rising || cooling) {
+        s->confirmed = cooling ? level : s->shown;
     }
-    if (sure || rising || risen < 0) {
+    if (sure || rising || cooling || risen < 0) {
         s->lowest = rising ? tt_q24(level - tt_signed(config->noise, side)) : level;
         s->shown_then = s->shown;
     }
-    return sure || (rising && gap < tt_q24_shift(margin, -1));
+    return sure || ((rising || cooling) && gap < tt_q24_shift(margin, -1));
 }
 
 /* Sets `cut`, and counts `waited` up while the sensor does not answer. `rate` is the setpoint's,
- * and `fresh` says that the reading has just changed. */
+ * `way` is that in which the loop wants to drive, and `fresh` says that the reading has changed. */
 TT_STAGE void tt_runaway_judge(tt_runaway *s, const tt_runaway_config *config, tt_ticks *waited,
-                               int32_t level, int32_t setpoint, int32_t rate, bool fresh) {
+                               int32_t level, int32_t setpoint, int32_t rate, int8_t way,
+                               bool fresh) {
     config = TT_REFOLDED(config, supervisor_runaway);
     TT_NEAR(s);
     const int8_t side = (int8_t)(config->side ? config->side : setpoint < config->rest ? -1 : 1);
@@ -190,11 +204,17 @@ TT_STAGE void tt_runaway_judge(tt_runaway *s, const tt_runaway_config *config, t
     const int32_t gap = tt_runaway_beyond(side, s->shown, level);
     const int32_t half = tt_q24_shift(margin, -1), quarter = tt_q24_shift(margin, -2);
     const bool near = below <= tt_q24_shift(margin, -4);
-    const bool passed = below < -(config->noise >> 1) || turned;
-    const bool dipped = s->probing && tt_runaway_beyond(side, s->proven, level) > config->noise;
+    const bool cooling =
+        below < -quarter && (way != side || (!s->cut && tt_signed(s->step, side) < 0));
+    const bool risen = !cooling && tt_runaway_beyond(side, level, s->lowest) > config->noise;
+    s->highest = s->past || risen ? aim : tt_q24_max(s->highest, aim);
+    s->past = tt_runaway_beyond(side, level, config->rest) - (config->noise >> 1) > s->highest;
+    const bool passed = turned || s->past;
+    const bool dipped =
+        s->probing && !cooling && tt_runaway_beyond(side, s->proven, level) > config->noise;
     const bool reached = passed || dipped;
-    const bool believed =
-        tt_runaway_believe(s, config, level, below, rise, margin, gap, passed, dipped, fresh);
+    const bool believed = tt_runaway_believe(s, config, level, below, rise, margin, gap, passed,
+                                             dipped, fresh, cooling);
     s->proven = (near && !s->probing) || turned ? level : s->proven;
 
     /* The heat may stand at rest whatever the setpoint, and on a ramp it has to lead the reading.
@@ -213,16 +233,21 @@ TT_STAGE void tt_runaway_judge(tt_runaway *s, const tt_runaway_config *config, t
         tt_q24(tt_runaway_beyond(side, next, setpoint) + tt_q24_shift(blind, -2)) - allowed;
     const int32_t lagging = tt_q24_max(tt_runaway_beyond(side, s->shown, s->heat), 0);
     const int32_t depth = tt_q24(lagging + (deep ? margin : quarter));
-    s->cut = !reached && tt_runaway_beyond(side, s->shown, level) > quarter &&
+    s->cut = !reached && !cooling && tt_runaway_beyond(side, s->shown, level) > quarter &&
+             tt_runaway_beyond(side, next, config->rest) > config->slack &&
              (over > 0 || (s->cut && !dipping && over > -depth));
-    s->probing = ((s->cut && near) || s->probing) && !reached && gap > half;
+    s->probing = ((s->cut && near) || s->probing) && !reached && !cooling && gap > half;
 
     /* A sensor that tops out rises now and then, so only the setpoint clears all doubt at once. */
-    const bool doubted =
-        tt_q24_shift(gap, -2) > margin || (gap > half && (s->cut || (*waited > 0 && below > half)));
-    s->withheld = reached ? 0 : s->withheld + (s->cut ? 1U : 0U);
-    s->mute = fresh || s->probing ? 0 : s->mute + (s->cut || s->mute > 0 ? 1U : 0U);
-    *waited = reached ? 0 : believed ? *waited - (*waited + 7U) / 8 : *waited + (doubted ? 1U : 0U);
+    const bool doubted = (!cooling && tt_q24_shift(gap, -2) > margin) ||
+                         (gap > half && (s->cut || (*waited > 0 && below > half)));
+    /* At a setpoint where the rig rests, a cut has nothing to show. */
+    const bool idle = near && !cooling && aim < config->slack;
+    s->withheld = reached || idle ? 0 : s->withheld + (s->cut ? 1U : 0U);
+    s->mute = fresh || s->probing || cooling ? 0 : s->mute + (s->cut || s->mute > 0 ? 1U : 0U);
+    *waited = reached || idle ? 0
+              : believed      ? *waited - (*waited + 7U) / 8
+                              : *waited + (doubted ? 1U : 0U);
 }
 
 #endif

@@ -242,7 +242,7 @@ TT_STAGE uint8_t tt_supervisor_step(tt_supervisor *s, const tt_supervisor_config
         }
         tt_runaway_advance(runaway, &config->runaway, model, seen->inputs, effort);
         tt_runaway_judge(runaway, &config->runaway, &s->waited, s->level, seen->setpoint,
-                         seen->rate, s->still == 0);
+                         seen->rate, way, s->still == 0);
         s->cut = runaway->cut && way == runaway->side;
         left = s->cut ? 0 : left;
         waited = s->waited;

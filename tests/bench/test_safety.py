@@ -71,6 +71,30 @@ def test_a_pid_that_overshoots_or_steps_down_on_a_sound_sensor_is_not_cut(name):
     assert not outcome.cuts.any()
 
 
+SETPOINTS = {  # as parts of the rise, by the time in warm-ups
+    "switched off and on": lambda t: np.where((t > 6) & (t % 1 > 0.8), -0.3, 1.0),
+    "a jittery knob": lambda t: 1 + np.random.default_rng(0).integers(-1, 2, len(t)) / 200,
+}
+
+
+@pytest.mark.parametrize("name", ["boiler", "bed"])
+@pytest.mark.parametrize("kind", [hazards.OUT, hazards.TENTH, STUCK])
+@pytest.mark.parametrize("work", SETPOINTS)
+def test_a_setpoint_that_drops_below_a_failed_sensor_does_not_clear_it(name, kind, work):
+    heater = hazards.heaters()[name]
+    rise, slow = heater.setpoint - 22, heater.warm_up
+    failure = hazards.Failure(kind, 5 * slow, 8, heater.setpoint - rise / 500)
+    job = Duty(40 * slow, lambda t: 22 + rise * SETPOINTS[work](t / slow), failure=failure)
+    assert play(heater, heater.loop, job).truths.max() < heater.setpoint + rise / 4
+
+
+@pytest.mark.parametrize("room", [-1, 0])
+def test_a_fitted_heater_idles_at_the_rooms_temperature(room):
+    bed = hazards.heaters()["bed"]
+    job = Duty(20_000, lambda t: np.where(t < 1000, 60.0, 22.0 + room), room=room)
+    assert play(bed, bed.loop, replace(job, changes={"power": 1.2})).fault is None
+
+
 def test_honest_work_never_latches():
     for seed in range(40):
         _, heater, _, loop, job = safety.honest(seed)

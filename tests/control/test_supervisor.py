@@ -6,6 +6,7 @@ import pytest
 
 import trimtab as tt
 from control_support import Lag, hold, hot_plate, motor, oven, policy
+from law_support import Mass, run
 from trimtab.loop.trips import describe
 from trimtab.plants.examples import example
 from trimtab.plants.process import cooler, fan
@@ -13,6 +14,10 @@ from trimtab.plants.rigs import gearmotor
 from trimtab.reference.control import FloatController
 
 PLATE = {"about": 20.0, "hold": [0.0, 0.5], "drag": [30.0], "noise": 0.1}  # of `hot_plate`
+FITTED_SPINDLE = {
+    "pid": {"kp": 5.0, "ki": 10.0, "kd": 0.0, "crossover": 10.0},
+    "model": {"hold": [0.0, 1.0], "drag": [0.5], "inertia": [0.01]},
+}
 
 
 @pytest.mark.parametrize("kind", [tt.Controller, FloatController])
@@ -247,6 +252,15 @@ def test_a_motor_that_turns_too_slowly_has_not_stalled(jammed, fault):
         command = controller.step(150, speed + noise.normal(0, 0.1))
         speed = 0.0 if jammed and tick > 400 else fan(state, command / 2, loop.period)
     assert (controller.fault, command) == (fault, 0 if jammed else 1)
+
+
+def test_a_fitted_motor_that_turns_one_way_keeps_its_power_under_a_load():
+    spindle = {"range": (0, 1), "unit": "rpm"}
+    loop = motor(sensor=spindle, actuator={"range": (0, 2), "safe": 0}, **FITTED_SPINDLE)
+    loads = np.repeat([0, 0.5], 300)
+    trace = run(tt.Controller(loop), Mass(0.01, 0.5, 1.0), np.full(600, 0.4), loads=loads)
+    assert trace.y[300:].min() > 0.25
+    assert trace.command[300:].min() > 0.3
 
 
 def test_a_cooler_that_was_cut_back_comes_to_a_setpoint_that_it_can_reach():

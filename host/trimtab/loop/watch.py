@@ -37,6 +37,7 @@ class Runaway:
     """The settings of tt_runaway.h."""
 
     rest: float
+    slack: float
     least_margin: float
     noise: float
     drag: float  # effort for each unit of level a tick
@@ -89,6 +90,10 @@ def side(loop: AssistLoop) -> int:
 
 def is_slow(loop: AssistLoop) -> bool:
     return loop.move_time >= SLOW
+
+
+def _is_speed(loop: AssistLoop) -> bool:
+    return loop.sensor.unit.lower().endswith(SPEEDS)
 
 
 def overheats_when_safe(loop: Loop) -> bool:
@@ -167,7 +172,7 @@ def of(loop: Loop) -> Rules:
         faded_out = _faded_out(loop, timeout / rule.drag)
         return Rules(timeout, patience, 0, rule.smoothing, 0, climb, rule, faded_out=faded_out)
     settling = max((8 if way else 16) * ticks.response, (3 if way else 4) * loop.delay_ticks)
-    motor = not way and not is_slow(loop)
+    motor = not is_slow(loop) and (not way or _is_speed(loop))
     timeout = whole(stated or max(JAM / loop.period if motor else ticks.move / 16, settling))
     patience = whole(asked or (door + settling + timeout if way else max(door, 2 * settling)))
     # At the crossover the rig's gain is one over the PID's. That gives the time in which the whole
@@ -183,7 +188,7 @@ def of(loop: Loop) -> Rules:
     cycle, speeds = Rules.cycle, Rules.speeds
     if way and patience > (short := 1 << (8 * timeout + round(door)).bit_length()):
         cycle, retry = short, short - timeout - 1
-    if motor and loop.sensor.unit.lower().endswith(SPEEDS):
+    if motor and _is_speed(loop):
         zero = scaling.sensor_scale(loop.sensor).scaled(0.0)
         speeds = zero, (1 + abs(zero)) / 4
     return Rules(
@@ -225,13 +230,15 @@ def _rest(loop: AssistLoop) -> float | None:
 def _idle(loop: AssistLoop) -> float | None:
     """Where a rig that is driven both ways rests. A speed rests at zero; a position, anywhere."""
     zero, rest = scaling.sensor_scale(loop.sensor).scaled(0.0), _rest(loop)
-    speed = loop.sensor.unit.lower().endswith(SPEEDS)
+    speed = _is_speed(loop)
     return zero if speed or (rest is not None and abs(rest - zero) < 1 / 2) else rest
 
 
 def _runaway(loop: AssistLoop, response: float) -> Runaway | None:
     """None unless the model is of a rig that gathers its drive as a heater does."""
     if loop.model is None:
+        return None
+    if _is_speed(loop) and not is_slow(loop):  # a load may take most of a motor's power
         return None
     model, way, rest = terms.of(loop), side(loop), _rest(loop)
     ticks = 2**model.unit
@@ -251,9 +258,12 @@ def _runaway(loop: AssistLoop, response: float) -> Runaway | None:
     stride = max(math.ceil(late / (LATE_SLOTS - 1)), round(lag / 16), 1)
     noise = 4 * loop.model.noise / loop.sensor.half
     pulses = relay.of(loop)  # their ripple is in the reading, and not in the model
+    coldest = min(rest, -1.0) if way > 0 and not model.inputs else rest
+    margin = max(1 / 32, 2 * noise, 2 * max(pulses.cycle / 4, pulses.min_on) / drag)
     return Runaway(
-        rest=min(rest, -1.0) if way > 0 and not model.inputs else rest,
-        least_margin=max(1 / 32, 2 * noise, 2 * max(pulses.cycle / 4, pulses.min_on) / drag),
+        rest=coldest,
+        slack=min(rest - coldest, 1 / 8) + 2 * margin,
+        least_margin=margin,
         noise=max(noise, 1 / 256),
         drag=drag + max(slope, 0),  # so that no tick steps past where the heat would settle
         lag=CAUTION * (lag + smooth + 1),
