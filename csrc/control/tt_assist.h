@@ -5,9 +5,8 @@
  * It runs in one of three ways, by what is known:
  *
  *   - Planning, once the model is trusted. The reference is the plan.
- *   - Feeding, with no such model but with a setpoint that has a rate: the caller's own trajectory,
- *     a ramp or a knob. That is the plan and the reference, and the model and the net add what they
- *     have learned so far.
+ *   - Feeding, with no such model but with the caller's own trajectory. That is the plan and the
+ *     reference, and the model and the net add what they have learned so far.
  *   - Otherwise the PID meets the bare setpoint just as it would alone: the integral takes up
  *     whatever a new setpoint changes in the other two, which only answer the measured inputs. */
 #ifndef TT_ASSIST_H
@@ -100,9 +99,7 @@ TT_INLINE void tt_assist_choose(tt_control *control, const tt_input *in, bool ac
                          (run->planning && plan->direction != 0 && setpoint->aim.rate == 0);
     const bool planning = acting && trusted && control->model.ease > 0 &&
                           control->model.ease <= config->pace.most_ease && (ready || !run->started);
-    const bool led = planning || (in->flags & TT_TRAJECTORY);
-    /* A setpoint that wanders within a dead band must move nothing. */
-    const bool feeding = led || (setpoint->aim.rate != 0 && !config->sense.band);
+    const bool feeding = planning || (in->flags & TT_TRAJECTORY);
     if (!run->started) {
         /* A trusted model knows what command the rig needs. Otherwise start from the last one. */
         const bool afresh = !(run->manual && tt_assist_take_over(control)) && planning;
@@ -111,15 +108,23 @@ TT_INLINE void tt_assist_choose(tt_control *control, const tt_input *in, bool ac
         run->rebase = !afresh;
         run->absorbed = plan->now.level;
     } else {
-        run->rebase |= led != run->led || (run->planning && !planning);
+        run->rebase |= feeding && !run->feeding;
+        if (planning && !run->planning && tt_control_mode(control) != TT_MODE_FROZEN) {
+            /* A model is learned without its constant, which the next start will count on. */
+            const int32_t held = tt_pid_coarse(run->pid.integral);
+            tt_learn_constant(control, control->tuning.reverse ? -held : held);
+            run->rebase = true;
+        }
     }
     if (!feeding) {
-        tt_plan_start(plan, &config->plan, setpoint->value);
-        if (setpoint->change != 0) {
+        /* What a motion needed is not for the integral to keep, so that stops a tick sooner. */
+        const int32_t level = run->feeding ? plan->now.level : setpoint->value;
+        if (level != plan->now.level) {
             run->rebase = true;
-            run->absorbed = setpoint->value;
+            run->absorbed = level;
             run->schedule.pause = 4 * config->schedule.pause;
         }
+        tt_plan_start(plan, &config->plan, level);
     } else if (!planning) {
         if (ramping) {
             setpoint->aim.level = setpoint->value;
@@ -127,6 +132,9 @@ TT_INLINE void tt_assist_choose(tt_control *control, const tt_input *in, bool ac
         tt_plan_place(plan, &setpoint->aim);
     } else if (config->sense.band) {
         tt_assist_rest(run, config);
+    }
+    if (planning && !(in->flags & TT_TRAJECTORY) && setpoint->aim.rate != 0) {
+        tt_plan_doubt(plan, &setpoint->aim);
     }
     if (acting && plan->inertia == 0) { /* the first tick that acts cannot wait for its turn */
         run->schedule.jobs =
@@ -136,7 +144,6 @@ TT_INLINE void tt_assist_choose(tt_control *control, const tt_input *in, bool ac
         tt_assist_brake(control);
     }
     run->planning = planning;
-    run->led = led;
     run->feeding = feeding;
     plan->given = planning ? plan->reference : setpoint->value;
 }
@@ -329,7 +336,8 @@ TT_INLINE void tt_assist_check(tt_control *control) {
     const int32_t left = tt_q24(run->setpoint.value - run->plan.given);
     if (tt_magnitude(tt_setpoint_lesser(past, left)) > TT_LARGE_JUMP) {
         control->model.trusted = false;
-        run->plan.direction = 0;
+        run->planning = run->feeding = false;
+        run->rebase = true;
         run->steady =
             tt_q24_from_q15(tt_control_config(control)->safe[0]) - tt_pid_coarse(run->pid.integral);
     }

@@ -154,7 +154,8 @@ bool tt_control_retune(tt_control *control, const tt_tuning *tuning) {
         tt_pid_retune(&run->pid, &control->tuning, tuning, run->steady,
                       tt_limit_reached(&control->tuning, 0, run->command[0]) != 0);
     }
-    run->rebase |= tuning->mode != control->tuning.mode;
+    run->rebase |=
+        tuning->mode != control->tuning.mode || tuning->reverse != control->tuning.reverse;
     /* The model was of a rig that went the other way. */
     control->model.trusted &= tuning->reverse == control->tuning.reverse;
     control->tuning = *tuning;

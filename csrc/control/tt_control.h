@@ -25,7 +25,6 @@ typedef struct {
     uint8_t owed;  /* of tt_limit_window */
     bool rebase;   /* `steady` is about to jump, and the integral must take up the jump */
     bool planning; /* the plan is the model's own, and not just the setpoint */
-    bool led;      /* that, or the caller gives its own trajectory */
     bool feeding;  /* the model and the net are told of the plan's motion */
     int16_t authority, share, command[TT_MAX_COMMANDS];
     int32_t error;    /* Q28, with the sign of the command that would lessen it */

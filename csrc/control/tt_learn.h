@@ -156,6 +156,11 @@ TT_SHARED int32_t tt_learn_held(const tt_running *run, int32_t effort) {
     return run->planning ? effort : tt_q24_within(effort, TT_ONE);
 }
 
+TT_SHARED void tt_learn_constant(tt_control *control, int32_t change) {
+    int32_t *constant = &control->model.theta[TT_TERM_CONSTANT];
+    *constant = tt_q24(*constant + change);
+}
+
 #ifdef TT_WITHOUT_REFINE /* it comes only with TT_WITHOUT_NET, so nothing is left to learn */
 #define tt_learn_busy(control) false
 
@@ -187,8 +192,7 @@ TT_INLINE int32_t tt_learn_load(tt_control *control) {
     /* The constant takes over from the PID, slowly, so that it is known at the next start. */
     const int32_t gained =
         tt_q24_shift(tt_q24_within(reverse ? -run->feedback : run->feedback, TT_ONE), -8);
-    control->model.theta[TT_TERM_CONSTANT] =
-        tt_q24(control->model.theta[TT_TERM_CONSTANT] + gained);
+    tt_learn_constant(control, gained);
     return gained;
 }
 

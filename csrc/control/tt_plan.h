@@ -132,6 +132,13 @@ TT_INLINE void tt_plan_refresh(tt_plan *plan, const tt_plan_config *config,
         TT_ONE - tt_q24_shift(tt_q24_clamp(tt_q24_amplify(drag, per_room), 0, TT_ONE), -1);
 }
 
+/* The rate of a bare setpoint is a guess, so a plan that is already past it waits for it. */
+TT_INLINE void tt_plan_doubt(const tt_plan *plan, tt_motion *aim) {
+    const int32_t distance = tt_q24(aim->level - plan->now.level);
+    const int32_t closing = tt_q24_amplify(distance, tt_shifted(plan->gain, -2));
+    aim->rate = tt_setpoint_lesser(aim->rate, tt_q24(aim->rate + closing));
+}
+
 /* Sets the acceleration that the plan asks for, and the way that friction acts. */
 TT_INLINE void tt_plan_steer(tt_plan *plan, const tt_plan_config *config, const tt_motion *aim,
                              uint8_t unit) {

@@ -5,8 +5,9 @@
  * A caller with a trajectory gives q and accel. For a bare setpoint accel is 0, and q comes from
  * how the setpoint has been changing:
  *
- *   - A clean ramp has each tick's change within a quarter of the last. q is the smaller one.
- *     Jitter does that by chance, so while the filter below is at work it has to last longer.
+ *   - A clean ramp has each tick's change within a quarter of the last. Jitter does that by chance,
+ *     so while the filter below is at work it has to last longer. q is the smaller change, but
+ *     rises to it only gradually, since a ramp that has just begun may end as soon.
  *   - A jump passes as it is, with no rate. So do the first two changes after a quiet spell.
  *   - Any other change, as from a knob or a ramp that comes in stairs, goes through a tracking
  *     filter, which smooths it and has no lag on a ramp:
@@ -31,6 +32,7 @@ typedef struct {
     tt_gain rate, accel; /* from tt_input's scales to the model's */
     int32_t catch_up;    /* 1 - (1 - k)^2 */
     tt_gain tracking;    /* k^2, and from ticks to the unit of time */
+    int32_t belief;      /* the part of a clean ramp's rate that q may gain in a tick */
     int32_t ramp;        /* the fastest rate; 0 for any */
     int32_t taper;       /* the rate, for each unit that is left, of a ramp for the PID alone */
     int32_t taper_part;  /* the same a tick */
@@ -73,9 +75,11 @@ TT_INLINE void tt_setpoint_estimate(tt_setpoint *s, const tt_setpoint_config *co
     const bool alike = tt_magnitude(tt_q24(change - s->change)) < tt_q24_shift(size, -2);
     const int8_t least = (int8_t)(s->changes < 2 ? 0 : -8);
     const int8_t steady = (int8_t)(s->steady + (alike ? 1 : -4));
+    const bool clean = s->steady >= TT_STEADY || steady >= TT_STEADY; /* it may be ending */
     s->steady = (int8_t)(steady < least ? least : steady > 8 ? 8 : steady);
-    if (s->steady >= TT_STEADY) {
-        s->rate = tt_q24_shift(tt_setpoint_lesser(change, s->change), (int8_t)unit);
+    if (clean) {
+        const int32_t rate = tt_q24_shift(tt_setpoint_lesser(change, s->change), (int8_t)unit);
+        s->rate = tt_setpoint_lesser(rate, tt_q24_mul_add(s->rate, rate, config->belief));
         s->behind = 0;
         return;
     }

@@ -68,14 +68,6 @@ def test_a_ramp_is_followed_with_no_lag(slope):
     assert np.abs(trace.error[160:]).max() < abs(slope) * 0.06
 
 
-def test_a_ramp_gains_from_a_model_that_is_too_rough_to_plan_by():
-    ramp = np.r_[np.zeros(5), np.linspace(0, 0.8, 100), np.full(100, 0.8)]
-    fed = planned(ramp, model=MODEL | {"plan": False})
-    alone = run(tt.Controller(servo(), learn=False), Mass(), ramp)
-    assert not fed.planning.any()
-    assert summed(fed.error) < 0.85 * summed(alone.error)
-
-
 def test_friction_is_not_reversed_as_a_smooth_move_ends():
     t = np.linspace(0, 1, 101)
     rate, accel = 15 * (t * (1 - t)) ** 2, 30 * t * (1 - t) * (1 - 2 * t)
@@ -102,6 +94,21 @@ def test_a_ramp_that_comes_in_stairs_is_followed_smoothly():
     assert abs(trace.error[100:].mean()) < 0.002
     assert np.ptp((trace.y - ramp)[100:]) < 0.002  # a stair is 0.01
     assert np.abs(trace.command[100:]).max() < 2
+
+
+@pytest.mark.parametrize("ticks", [4, 5, 6, 8])
+def test_a_ramp_that_is_over_in_a_few_ticks_is_not_carried_on(ticks):
+    setpoints = np.r_[np.zeros(50), np.linspace(0, 0.1, ticks + 1), np.full(200, 0.1)]
+    assert planned(setpoints).y.max() < 0.115
+
+
+def test_with_no_model_a_ramp_is_left_to_the_pid():
+    setpoints = np.r_[np.linspace(0, 0.6, 30), np.full(40, 0.6), np.linspace(0.6, -0.4, 20)]
+    ours, alone = (
+        run(tt.Controller(servo(model=None), learn=learn), Mass(), setpoints)
+        for learn in (True, False)
+    )
+    assert ours.y == pytest.approx(alone.y, abs=0.002)
 
 
 def test_a_knob_is_followed_more_closely_than_the_pid_does():

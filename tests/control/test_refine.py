@@ -78,6 +78,14 @@ def test_a_plan_that_has_lost_the_rig_hands_over_to_the_pid(kind):
     assert trace.y[-1] == pytest.approx(0, abs=0.01)
 
 
+def test_a_restart_finds_the_command_that_a_learned_model_holds_with():
+    controller, rig = tt.Controller(servo(model=None)), Mass()
+    rig.load = 0.8
+    assert run(controller, rig, np.r_[random_steps(4), np.zeros(200)]).planning[-1]
+    controller.restart()
+    assert run(controller, rig, np.zeros(5)).command[0] == pytest.approx(0.8, abs=0.15)
+
+
 def test_a_long_hold_leaves_the_model_as_it_is():
     controller, rig, noise = tt.Controller(servo()), Mass(), np.random.default_rng(0)
     run(controller, rig, steps(0.5, -0.3, 0.3, 0.3, 0.3))

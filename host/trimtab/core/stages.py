@@ -60,6 +60,7 @@ def supervisor(loop: Loop) -> Fields:
         fields["runaway"] = {
             "theta": [*map(q24, model.theta)],
             "rest": q24(rule.rest),
+            "slack": q24(min(rule.slack, 16)),
             "deeper": rules.patience // 8,
             "least_margin": q24(min(rule.least_margin, 16)),
             "noise": q24(rule.noise),
@@ -125,6 +126,7 @@ def assist(loop: AssistLoop) -> Fields:
             "bend": q24(plan.bend / unit**2),
             "rate": gain(rate),
             "accel": gain(accel),
+            "belief": q24(plan.belief),
             "catch_up": q24(plan.tracking * (2 - plan.tracking)),
             "tracking": gain(plan.tracking**2 * unit),
             "ramp": ramp,

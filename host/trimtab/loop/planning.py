@@ -15,6 +15,7 @@ class Planning:
     lead: float  # from the plan to the reading
     bend: float  # half of the square of that, less the spread that the lag adds
     tracking: float  # the part of the way that the filter on a knob moves in a tick
+    belief: float  # the part of a clean ramp's rate that is believed with each tick of it
     quiet: int  # with no change, after which the setpoint is at rest
     settle: float
     most_accel: float
@@ -92,6 +93,7 @@ def of(loop: AssistLoop) -> Planning:
         lead=late + lag,
         bend=((late + lag) ** 2 - lag * (1 + lag)) / 2,
         tracking=1 / (1 + ticks.bandwidth / 3),
+        belief=1 / (1 + (late + lag + ticks.bandwidth) / 2),
         quiet=round(8 * ticks.bandwidth),
         settle=settle,
         most_accel=most,

@@ -58,7 +58,7 @@ class FloatController(Compiled):
         s, old = self.state, self._memory.copy()[0]
         self.loop = retuned(self.loop, changes)
         self._set_tuning()
-        s["rebase"] |= s["mode"] != old["mode"]
+        s["rebase"] |= (s["mode"] != old["mode"]) | (s["sign"] != old["sign"])
         s["trusted"] &= s["sign"] == old["sign"]
         s["filtered"] *= s["sign"] * old["sign"]
         s["change"] *= s["sign"] * old["sign"]

@@ -29,7 +29,7 @@ from trimtab.reference.stages import (
 
 FIELDS = [
     *floats("absorbing retracting followed output share modelled steady wanted absorbed"),
-    *integers("manual rebase planning led feeding"),
+    *integers("manual rebase planning feeding"),
 ]
 
 
@@ -48,14 +48,13 @@ def error(s: Any, reference: float) -> float:
 
 @compiled
 def choose(s: Any, trajectory: bool) -> None:
-    """Plan, feed a moving setpoint forward, or leave the setpoint to the PID."""
+    """Plan, feed a trajectory forward, or leave the setpoint to the PID."""
     acting = s.mode >= FROZEN
     close = abs(s.feedback - s.integral) < 1 / 4 and s.ramping == 0
     ready = s.planning != 0 or s.started == 0 or close
     trusted = s.trusted != 0 or (s.planning != 0 and s.direction != 0 and s.aim_rate == 0)
     planned = acting and ready and trusted and 0 < s.ease <= s.most_ease
-    led = planned or trajectory
-    feeding = led or (s.aim_rate != 0 and s.band == 0)
+    feeding = planned or trajectory
     if not s.started:
         kick = s.kp * error(s, s.setpoint)
         smooth = s.manual != 0 and abs(kick) <= 1
@@ -63,12 +62,16 @@ def choose(s: Any, trajectory: bool) -> None:
         plan.start(s, s.reading if afresh else s.setpoint)
         s.integral = 0.0 if afresh else s.last[0] - kick * smooth
         s.rebase, s.absorbed = not afresh, s.level
-    elif led != s.led or (s.planning and not planned):
+    elif planned and not s.planning and s.mode != FROZEN:
+        s.theta[0] += s.sign * s.integral
+        s.rebase = 1
+    elif feeding and not s.feeding:
         s.rebase = 1
     if not feeding:
-        plan.start(s, s.setpoint)
-        if s.moved_by:
-            s.rebase, s.absorbed, s.paused = 1, s.setpoint, 4 * s.pause
+        level = s.level if s.feeding else s.setpoint  # the motion stops a tick sooner
+        if level != s.level:
+            s.rebase, s.absorbed, s.paused = 1, level, 4 * s.pause
+        plan.start(s, level)
     elif not planned:
         s.aim = s.setpoint if s.ramping else s.aim
         s.level, s.rate, s.accel = s.aim, s.aim_rate, s.aim_accel
@@ -78,6 +81,8 @@ def choose(s: Any, trajectory: bool) -> None:
             plan.start(s, s.aim)
             s.rebase |= s.started
         s.aim_rate = s.aim_accel = 0.0
+    if planned and not trajectory and s.aim_rate:  # a plan that is past the aim waits for it
+        s.aim_rate = setpoint.lesser(s.aim_rate, s.aim_rate + s.gain * (s.aim - s.level) / 4)
     if acting and s.inertia == 0:
         s.job = BRAKE if s.turns >= CROSSED else s.job | BRAKE
     if acting and s.job & BRAKE:
@@ -85,7 +90,7 @@ def choose(s: Any, trajectory: bool) -> None:
         plan.refresh(s, model.effort_of(s, limit - s.share - s.integral))
         if s.ease < 0 and s.trusted:
             pace.find(s)
-    s.planning, s.led, s.feeding = planned, led, feeding
+    s.planning, s.feeding = planned, feeding
     s.followed = s.reference if planned else s.setpoint
 
 
@@ -147,7 +152,8 @@ def follow(s: Any) -> None:
     way = -1.0 if s.setpoint < s.followed else 1.0
     past = min(way * (s.reading - s.setpoint), way * (s.lags[refine.LEVEL, 1] - s.setpoint))
     if s.planning and min(past, abs(s.setpoint - s.followed)) > pace.LARGE_JUMP:
-        s.trusted, s.direction, s.steady = 0, 0.0, s.safe[0] - s.integral  # the plan is lost
+        s.trusted = s.planning = s.feeding = 0  # the plan is lost
+        s.rebase, s.steady = 1, s.safe[0] - s.integral
     if s.feeding and s.mode >= FROZEN:
         ahead = s.level - s.absorbed
         way = -1.0 if ahead < 0 else 1.0

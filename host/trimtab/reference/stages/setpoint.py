@@ -8,7 +8,7 @@ from trimtab.reference.stages import Settings, clamp, compiled, floats, integers
 
 JUMP = 1 / 32
 FIELDS = [
-    *floats("setpoint_low setpoint_high lead bend tracking given_rate given_accel"),
+    *floats("setpoint_low setpoint_high lead bend tracking belief given_rate given_accel"),
     *floats("most_given_rate most_given_accel ramp taper"),
     *floats("setpoint moved_by behind slope last_accel aim aim_rate aim_accel"),
     *integers("quiet until_quiet changes alike setpoint_held ramping"),
@@ -28,6 +28,7 @@ def settings(loop: AssistLoop) -> Settings:
         "lead": min(plan.lead / unit, 32),
         "bend": plan.bend / unit**2,
         "tracking": plan.tracking,
+        "belief": plan.belief,
         "ramp": rates.of(loop).ramp,
         "taper": rates.of(loop).taper,
         "quiet": plan.quiet,
@@ -39,13 +40,21 @@ def settings(loop: AssistLoop) -> Settings:
 
 
 @compiled
+def lesser(a: float, b: float) -> float:
+    """The one that is nearer to zero, or zero if they differ in sign."""
+    return clamp(b, a, 0.0) if a < 0 else clamp(b, 0.0, a)
+
+
+@compiled
 def estimate(s: Any, change: float) -> None:
     """The slope of a bare setpoint, a tick, and how far the tracking filter is behind it."""
     size, k = abs(change), s.tracking
     alike = s.alike + (1.0 if abs(change - s.moved_by) < size / 4 else -4.0)
+    clean = max(s.alike, alike) >= 3
     s.alike = int(clamp(alike, 0.0 if s.changes < 2 else -8.0, 8.0))
-    if s.alike >= 3:
-        s.slope = clamp(s.moved_by, change, 0.0) if change < 0 else clamp(s.moved_by, 0.0, change)
+    if clean:
+        slope = lesser(change, s.moved_by)
+        s.slope = lesser(slope, s.slope + s.belief * slope)
         s.behind = 0.0
         return
     if 0 < size < JUMP:
