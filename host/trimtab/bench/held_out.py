@@ -1,4 +1,4 @@
-"""The control suite's jobs, on two plants that played no part in choosing the defaults."""
+"""The control suite's jobs, on two plants that played no part in choosing the law's constants."""
 
 from trimtab.bench import Progress, Table, control
 

@@ -21,7 +21,7 @@ LEARN, SCORE, AFTER = 200, 30, 60  # moves: to learn from, to score, and to watc
 DOUBLED = ("emps", "lugre", "arm", "wing", "duffing")  # other plants change by a fifth
 
 EARLY, SOON, LATE = "Moves 4 to 5", "Moves 31 to 36", "Moves 201 to 230"
-OVER_MODEL, OVER_FLOAT = "The same over the model alone", "The same over the float twin"
+OVER_MODEL, OVER_FLOAT = "The same over the model alone", "The same over floating point"
 SUMMED, WORST, UNWATCHED = "Steps, summed error", "Worst of those", "The same with no supervisor"
 
 Figures = dict[str, float]
