@@ -394,7 +394,10 @@ TT_INLINE int32_t tt_refine_solve(tt_sums *sums, tt_model *learned, const tt_ref
     const int32_t ridge = tt_q24_max(tt_q24_mul(tt_q24_shift(miss, (int8_t)bits), miss), 1);
     const int32_t pull = tt_q24_mul_add(sums->c[i], sums->prior[i] - *theta, ridge);
     const int32_t weight = tt_q24(tt_q24_max(tt_refine_r(sums, i, i), 0) + ridge);
-    const int32_t change = tt_q24_amplify(pull, tt_q24_inverse(weight));
+    int32_t change = tt_q24_amplify(pull, tt_q24_inverse(weight));
+    if (TT_TERM_LEVEL + i == TT_TERM_ACCEL) { /* no rig has less than no inertia */
+        change = tt_q24_max(change, -*theta);
+    }
     *theta = tt_q24(*theta + change);
     for (tt_index j = 0; j < config->count; j++) {
         sums->c[j] = tt_q24_mul_add(sums->c[j], tt_refine_r(sums, i, j), -change);

@@ -152,6 +152,7 @@ def solve(s: Any) -> float:
     caution = 2.0 ** (CAUTION - s.gathered // PER_MOVE) if cautious else 1.0
     ridge = max(caution * s.ridge[i] * miss * miss, 2.0**-22)
     change = (s.c[i] - ridge * (s.theta[i + 1] - s.prior[i])) / (s.r[i, i] + ridge)
+    change = max(change, -s.theta[i + 1]) if i + 1 == terms.ACCEL else change
     s.theta[i + 1] += change
     for j in range(s.refined):
         s.c[j] -= s.r[i, j] * change
