@@ -28,6 +28,10 @@ def test_an_arm_at_a_kilohertz_learns_as_well_with_its_work_spread():
 def test_an_arm_learns_its_models_from_bare_setpoints():
     run = tt.simulate(group_example("two_link").replace(scenario={"kind": "job"}))
     assert run.fault is None and run.ratio < 0.95
+    assert "time to settle" in run.verdict
+    rows = {label: cells for label, *cells in run.table()}
+    pid, *_, together = map(float, rows["shoulder, once learned: mean time to settle, s"])
+    assert together < pid
     assert all(axis.learned.model.trusted for axis in run.trace.target.axes)
 
 

@@ -17,11 +17,11 @@ from trimtab.loop.rows import Row
 from trimtab.plants.fitted import MOST_EXTRAS
 from trimtab.plants.physical import Physical
 
-CLOSE = 0.02  # of the reading's spread: with less error, nothing more is tried
-MARGIN = 0.7  # of the error: what a model with other inputs has to come under
-SLIGHT = 0.02  # of the command's spread: an input that takes less is left out
+MARGIN = 0.7  # of the error: what a model with the others has to come under
+# Of the command's spread: what takes less is left out.
+SLIGHT = {"level": 0.005, "rate": 0.002, "accel": 0.02}
 
-Link = tuple[int, str]  # another axis, and one of `plants.fitted.PARTS`
+Link = tuple[int, str]  # another axis, and one of MOTIONS
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,7 @@ class AxisFit:
         """Both without the links, as if the other axes stood at their usual levels."""
         model, keep = self.model, len(self.experiment.names) - len(self.links)
         usual = {
-            name: model.usual[name] * (part == "level" or part == "command")
-            for name, (_, part) in self.links.items()
+            name: model.usual[name] * (part == "level") for name, (_, part) in self.links.items()
         }
         return _rows(self.experiment, keep), replace(
             model,
@@ -55,7 +54,7 @@ class AxisFit:
         names = {
             MOTIONS.index(part): name
             for name, (axis, part) in self.links.items()
-            if axis == other and part in MOTIONS and model.inputs[name].gain[0]
+            if axis == other and model.inputs[name].gain[0]
         }
         if not names:
             return None
@@ -93,12 +92,11 @@ def _without(model: Physical, values: dict[str, float]) -> Physical:
 
 @dataclass(frozen=True)
 class Other:
-    """Another axis, and its rows in the runs."""
+    """Another axis, and the row of its reading in the runs."""
 
     index: int
     name: str
     reading: int
-    command: int
     wraps: bool
 
 
@@ -106,21 +104,17 @@ def fit_axis(
     whole: Recordings,
     others: Sequence[Other],
     delay: float | None,
-    by_motion: bool,
     kind: str | None,
     before: float | None,
 ) -> AxisFit:
     """`whole` ends with the rows of the others. `delay` is from `Survey.prompt_delay`.
 
-    The others' motion is tried if the axis alone leaves an error, and then their commands.
-    Without `by_motion`, only their commands are.
+    The others' motion is tried if the axis alone leaves more error than its noise.
     """
     own = _rows(whole, len(whole.names) - 2 * len(others))
     motions = [(one, part) for part in ("level", "accel", "rate") for one in others]
-    commands = [(one, "command") for one in others]
-    candidates = [[], motions, commands] if delay is None else [motions]
     best, refusal = None, None
-    for parts in candidates if by_motion else [commands]:
+    for parts in [[], motions] if delay is None else [motions]:
         experiment, links = _linked(own, whole, parts, delay or 0.0)
         try:
             model = fitted(experiment, kind or "physical", before)
@@ -129,8 +123,7 @@ def fit_axis(
             continue
         if best is None or model.accuracy.measured < MARGIN * best.model.accuracy.measured:
             best = AxisFit(experiment, _tidied(model, links, delay), links)
-        enough = CLOSE * model.output.scale * bool(links)  # alone, only the noise will do
-        if best.model.accuracy.measured < max(1.5 * best.model.noise, enough):
+        if best.model.accuracy.measured < 1.5 * best.model.noise:
             break
     if best is None:
         assert refusal
@@ -147,9 +140,9 @@ def _linked(
     """
     links, units, rows = dict[str, Link](), list[str](), list[list[Row]]()
     for other, part in parts:
-        source = other.command if part == "command" else other.reading
+        source = other.reading
         runs = [signals.held(run[source]) for run in whole.runs]
-        order = MOTIONS.index(part) if part in MOTIONS else 0
+        order = MOTIONS.index(part)
         width = clean_width(max(runs, key=len), order) if order else 1e-3
         if (
             width
@@ -174,10 +167,12 @@ def _tidied(model: Model, links: dict[str, Link], delay: float | None) -> Model:
         inputs = dict(one.inputs)
         for channel in extras[len(extras) - len(links) :]:
             effect = inputs[channel.name]
-            slight = abs(effect.gain[0]) * channel.scale < SLIGHT * command.scale
+            part = links[channel.name][1]
+            share = abs(effect.gain[0]) * channel.scale / command.scale
             # With no inertia of its own, an axis would answer an acceleration without bound.
-            if links[channel.name][1] == "accel" and (slight or not one.inertia[0]):
-                effect = effect.replace(gain=(0.0,))
+            if share < SLIGHT[part] or (part == "accel" and not one.inertia[0]):
+                hold = _without(one, {channel.name: channel.centre}).hold
+                one, effect = one.replace(hold=hold), effect.replace(gain=(0.0,))
             inputs[channel.name] = effect.replace(lag=max(effect.lag - seconds, 0.0))
         return one.replace(inputs=inputs, dead_time=max(one.dead_time, seconds - one.lag))
 

@@ -32,10 +32,6 @@ from trimtab.tune.group import tune_group
 BORNE = 0.4  # of half an actuator's range: what the other axes' accelerations may take of it
 
 
-class _Untunable(Error):
-    """No PIDs suit the fitted plant."""
-
-
 @dataclass(frozen=True)
 class CommandColumn:
     """A command's column, and what the user said of it."""
@@ -57,16 +53,13 @@ class GroupProject:
     @property
     def pairing(self) -> str:
         pairs = (
-            f"{one.model.inputs[0].name} controls {one.model.output.name} "
-            f"(relative gain {gain:.2g})"
+            f"{one.model.inputs[0].name} controls {one.model.output.name} ({gain:.2g})"
             for one, gain in zip(self.axes, self.relative_gains, strict=True)
         )
-        return f"Paired so that {', and '.join(pairs)}."
+        return f"Paired by relative gain: {'; '.join(pairs)}."
 
     def pulls(self, name: str) -> str:
-        links = self.stored.links[self.group.index(name)]
-        others = [*dict.fromkeys(self.group.names[axis] for axis, _ in links.values())]
-        if not others:
+        if not (others := self.group.cross.get(name)):
             return "The log shows no effect of another axis on it."
         return f"It is affected by {' and '.join(others)}, and its error is with that as logged."
 
@@ -155,26 +148,22 @@ def design(
 
     wrapping = [loop.sensor.range if loop and loop.sensor.wraps else None for loop in owns]
 
-    def fit(at: int, by_motion: bool) -> AxisFit:
+    def fit(at: int) -> AxisFit:
         target = setpoints[at] if setpoints else _setpoint(logs[0], readings[at])
         mine = replace(shared, setpoint=target, wraps=wrapping[at])
         whole, start = _read(logs, mine, columns, readings, at), 2 + len(shared.extras)
         others = [
-            Other(index, names[index], start + 2 * n, start + 2 * n + 1, bool(wrapping[index]))
+            Other(index, names[index], start + 2 * n, bool(wrapping[index]))
             for n, index in enumerate(index for index in range(count) if index != at)
         ]
-        delay = survey.prompt_delay(order[at], at) if by_motion else None
+        delay = survey.prompt_delay(order[at], at)
         delay = delay and delay * first.period / whole.period
         with naming_axis(names[at]):
-            found = fit_axis(whole, others, delay, by_motion, kind, drives[at].before)
+            found = fit_axis(whole, others, delay, kind, drives[at].before)
         progress(0.8 * (at + 1) / count)
         return found
 
-    try:
-        found = _around(names, [fit(at, True) for at in range(count)], drives, own)
-    except _Untunable:
-        # Where a rig first answers the wrong command, its equations in the readings are unstable.
-        found = _around(names, [fit(at, False) for at in range(count)], drives, own)
+    found = _around(names, [*map(fit, range(count))], drives, own)
     return replace(found, relative_gains=relative_gains.tolist())
 
 
@@ -255,8 +244,7 @@ def _at_rest(fits: list[AxisFit], lone: list[Project]) -> tuple[list[Operating],
         for at, (fit, one) in enumerate(zip(fits, lone, strict=True)):
             inputs = dict(one.operating.inputs)
             for name, (other, part) in fit.links.items():
-                still = {"level": levels[other], "command": lone[other].loop.actuator.safe}
-                inputs[name] = still.get(part, 0.0)
+                inputs[name] = levels[other] if part == "level" else 0.0
             rests.append(Operating(fit.model, inputs))
             level = rests[at].rest(one.loop.actuator.safe)
             levels[at] = levels[at] if level is None else level
@@ -326,9 +314,11 @@ def _retuned(group: Group, plant: CoupledFile, lone: list[Project]) -> list[Proj
         try:
             tunings = tune_group(group.replace(plant={"model": str(path)}), doubts=doubts)
         except Error:
-            raise _Untunable(
+            raise Error(
                 "No PIDs are stable on the fitted plant both with each other and alone. Record "
-                "for longer, with large steps of each command at its own times."
+                "for longer, with large steps of each command at its own times. A rig whose "
+                "readings first follow the wrong commands needs a [plant] of your own, and "
+                "`trimtab tune`."
             ) from None
     retuned = []
     for one, tuning in zip(lone, tunings, strict=True):

@@ -27,7 +27,6 @@ SIZE_LIMIT = 4 << 20
 KNOBS = ("gain", "speed")  # the parameters of every fitted plant
 MOST_EXTRAS = 8
 STATES = 6  # of a physical model, beside its extra inputs
-PARTS = (*MOTIONS, "command")  # of another axis, that may be such an input
 MOST_STEPS = 10_000  # of the model in one tick of the loop
 
 Matrix = Annotated[tuple[tuple[Number, ...], ...], Field(max_length=256)]
@@ -94,7 +93,7 @@ class PhysicalFile(ModelFile):
 
 
 class CoupledFile(ModelFile):
-    """For each axis, `links` says which of its inputs are another axis, and which of its PARTS."""
+    """For each axis, `links` says which of its inputs are which of another axis's MOTIONS."""
 
     format: Count = 2
     axes: Annotated[tuple[PhysicalFile, ...], Field(min_length=2, max_length=6)]
@@ -103,7 +102,7 @@ class CoupledFile(ModelFile):
     @model_validator(mode="after")
     def _linked(self) -> Self:
         ends = [end for links in self.links for end in links.values()]
-        sound = all(0 <= axis < len(self.axes) and part in PARTS for axis, part in ends)
+        sound = all(0 <= axis < len(self.axes) and part in MOTIONS for axis, part in ends)
         if not (sound and len(self.links) == len(self.axes)):
             raise ValueError("has axes that do not link up. Run `trimtab fit` again")
         return self
@@ -257,7 +256,7 @@ def _coupled_plant(file: CoupledFile, name: str) -> Plant:
     for rows, axis, links in zip(sources, file.axes, file.links, strict=True):
         for row, (key, value) in zip(rows, axis.inputs.items(), strict=False):
             if key in links:
-                row[:] = links[key][0], PARTS.index(links[key][1])
+                row[:] = links[key][0], MOTIONS.index(links[key][1])
             else:
                 nominal.setdefault(key, value)
                 row[:] = -1, list(nominal).index(key)
@@ -268,10 +267,10 @@ def _coupled_plant(file: CoupledFile, name: str) -> Plant:
 
     def coupled(x: Row, u: Row, dt: float, *parameters: float) -> Any:
         before, readings = x.copy(), np.empty(count)
-        given, shown = np.empty(2 + MOST_EXTRAS), np.zeros((count, 4))
+        given, shown = np.empty(2 + MOST_EXTRAS), np.zeros((count, 3))
         given[0], given[1], h = parameters[0], parameters[1], max(parameters[1], 1e-6) * dt
         for i in range(count):
-            shown[i, 0], shown[i, 3] = x[starts[i]] + x[starts[i] + 3], u[i]
+            shown[i, 0] = x[starts[i]] + x[starts[i] + 3]
         for _ in range(rounds):
             for i in range(count):
                 at, end = starts[i], starts[i + 1]

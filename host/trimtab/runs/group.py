@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from trimtab import files
@@ -11,8 +12,9 @@ from trimtab.loop import Group
 from trimtab.runs.job import Job
 from trimtab.runs.simulate import Run
 from trimtab.sim.baselines import unaided
-from trimtab.sim.closed_loop import KEEP, play
+from trimtab.sim.closed_loop import KEEP, Trial, play
 from trimtab.sim.group import GroupScript, GroupTrial
+from trimtab.sim.metrics import Response, response
 from trimtab.sim.rig import Rig
 from trimtab.targets.trace import Trace
 
@@ -91,10 +93,10 @@ class GroupRun:
     @cached_property
     def traces(self) -> dict[str, GroupTrial]:
         """Of each of LABELS. Those that the run did not need are simulated when first asked for."""
-        group, others = self.loop, {}
+        group, others, keep = self.loop, {}, KEEP if self._steps else 1
         if any(map(group.watched, group.driving)):
-            others["apart"] = _trial(group.replace(coupled=False), self.seed, 1)
-        others["model"] = _trial(group.each(net={"mode": "model"}), self.seed, 1)
+            others["apart"] = _trial(group.replace(coupled=False), self.seed, keep)
+        others["model"] = _trial(group.each(net={"mode": "model"}), self.seed, keep)
         for trial in others.values():
             if play({"": trial}, GroupScript(group, trial.rig, self.seed), until=self.ticks):
                 trial.give_up()
@@ -109,14 +111,41 @@ class GroupRun:
             for name in self.scored
         }
 
+    @property
+    def _steps(self) -> bool:
+        """Whether the setpoints jump, so that most of the RMS error is nobody's fault."""
+        return self.loop.scenario.kind in ("job", "steps")
+
+    def _responses(self, trial: Trial, learned: bool) -> list[Response]:
+        script = self.trace.script
+        moves = range(script.learn, len(script.starts) - 1) if learned else range(script.first_run)
+        return [
+            one
+            for move in moves
+            if move < len(script.starts) - 1 and (one := response(trial, move))
+        ]
+
+    def _step_rows(self, name: str, when: str, learned: bool) -> list[list[str]]:
+        each = [self._responses(trial.axes[name], learned) for trial in self.traces.values()]
+        if not all(each):
+            return []
+        unit = self.trace.axes[name].loop.signals[0].unit
+        settling = (f"{fmean(one.settling for one in met):.3g}" for met in each)
+        overshoot = (f"{max(one.overshoot for one in met):.2g}" for met in each)
+        return [
+            [f"{name}, {when}: mean time to settle, s", *settling],
+            [f"{name}, {when}: worst overshoot" + f", {unit}" * bool(unit), *overshoot],
+        ]
+
     def table(self) -> list[list[str]]:
         """A heading, and then a row for the first moves and the scored moves of each axis."""
         first = self.trace.script.first_run
-        table = [["RMS error", *map(self.LABELS.__getitem__, self.traces)]]
+        table = [["" if self._steps else "RMS error", *map(self.LABELS.__getitem__, self.traces)]]
         for when, errors in ("first run", self.errors(0, first)), ("once learned", self.errors()):
             for name, found in errors.items():
                 unit = self.trace.axes[name].loop.signals[0].unit
-                label = f"{name}, {when}" + f", {unit}" * bool(unit)
+                table += self._step_rows(name, when, when != "first run") if self._steps else []
+                label = f"{name}, {when}" + ": RMS error" * self._steps + f", {unit}" * bool(unit)
                 table.append([label, *(f"{error:.3g}" for error in found.values())])
         return table
 
@@ -124,6 +153,18 @@ class GroupRun:
     def verdict(self) -> str:
         if self.fault:
             return f"The supervisor tripped ({self.fault}), so these figures say little."
+        times = {
+            name: [
+                sum(one.settling for one in self._responses(trial.axes[name], True))
+                for trial in (self.trace, self.pid)
+            ]
+            for name in (self.scored if self._steps else ())
+        }
+        if times and all(theirs for _, theirs in times.values()):
+            shares = ", ".join(
+                f"{name} {ours / theirs:.2g}" for name, (ours, theirs) in times.items()
+            )
+            return f"Once learned, the time to settle as a share of the plain PID's is: {shares}."
         shares = ", ".join(f"{name} {ratio:.2g}" for name, ratio in self.ratios.items())
         return f"Once learned, the RMS error as a share of the plain PID's is: {shares}."
 
