@@ -64,7 +64,8 @@ typedef struct {
     int32_t prior[TT_MAX_REFINED];
     int32_t r[TT_MAX_PAIRS]; /* R is symmetric, so this is its lower half, a row at a time */
 #ifndef TT_WITHOUT_CROSS
-    uint16_t taken; /* samples so far, up to TT_CAUTION times TT_PER_MOVE */
+    int32_t theirs, whole; /* of tt_refine_relate */
+    uint16_t taken;        /* samples so far, up to TT_CAUTION times TT_PER_MOVE */
 #endif
 } tt_sums;
 
@@ -279,6 +280,51 @@ TT_INLINE bool tt_refine_weigh(tt_sums *sums, int32_t error, int32_t effort) {
     return sums->age >= TT_MEMORY;
 }
 
+#ifndef TT_WITHOUT_CROSS
+/* Whether a term has another axis in it. */
+TT_INLINE bool tt_refine_is_others(const tt_model_config *model, int term) {
+    const int first = TT_TERM_FIRST_OPTIONAL + model->slow + model->cross.first;
+    return (term >= first && term < tt_model_bent_at(model)) ||
+           term >= model->terms - tt_cross_count(&model->cross);
+}
+
+/* While a partner moves, keeps the mean sizes of the effort and of what is not the axis's own
+ * in it: the other axes' part, and the error. */
+TT_INLINE void tt_refine_relate(tt_sums *sums, const tt_model_config *model, const int32_t *theta,
+                                const int32_t *f, int32_t effort, int32_t error) {
+    const int32_t *level = &f[TT_TERM_FIRST_OPTIONAL + model->slow + model->cross.first];
+    bool stirred = false;
+    for (tt_index i = 0; i < model->cross.partners; i++, level += 3) {
+        stirred |= tt_magnitude(*level) > TT_STIR / 4;
+    }
+    if (stirred) {
+        int32_t part = error;
+        for (int i = TT_TERM_FIRST_OPTIONAL; i < model->terms; i++) {
+            part = tt_refine_is_others(model, i) ? tt_q24_mul_add(part, theta[i], f[i]) : part;
+        }
+        tt_q24_follow(&sums->theirs, tt_magnitude(part), TT_ONE / (2 * TT_PER_MOVE));
+        tt_q24_follow(&sums->whole, tt_magnitude(effort), TT_ONE / (2 * TT_PER_MOVE));
+    }
+}
+#endif
+
+/* More bits of ridge for refined term i. Axes that move together cannot tell their terms apart from
+ * a few moves, so at first only the four plainest are free, and not even those if they are known.
+ * The other axes' terms stay held while the axis's own give most of the effort, and they do not
+ * halve the miss. Those of an unrelated axis would only mimic what the model lacks. */
+TT_INLINE int tt_refine_caution(const tt_sums *sums, const tt_model_config *model, uint8_t i) {
+#ifndef TT_WITHOUT_CROSS
+    if (model->cross.partners && (i >= TT_TERM_DIRECTION || sums->prior[i] != 0)) {
+        const int early = TT_CAUTION - sums->taken / TT_PER_MOVE;
+        const int32_t most = tt_q24_min(tt_q24_shift(sums->whole, -2), tt_q24_shift(sums->miss, 1));
+        const int slight = sums->theirs < most - most / 4 ? 12 : sums->theirs < most ? 6 : 0;
+        return slight > early && tt_refine_is_others(model, TT_TERM_LEVEL + i) ? slight : early;
+    }
+#endif
+    (void)sums, (void)model, (void)i;
+    return 0;
+}
+
 /* Weighs the pending sample for the normal equations, if `learning` and anything is on the move. */
 TT_INLINE void tt_refine_take(tt_refine *refine, tt_sums *sums, tt_model *learned,
                               const tt_refine_config *config, const tt_model_config *model,
@@ -321,6 +367,7 @@ TT_INLINE void tt_refine_take(tt_refine *refine, tt_sums *sums, tt_model *learne
         refine->f[i] = (int16_t)(telling & 1U ? tt_refine_q11(f[TT_TERM_LEVEL + i]) : 0);
     }
 #ifndef TT_WITHOUT_CROSS
+    tt_refine_relate(sums, model, learned->theta, f, effort, error);
     sums->taken = (uint16_t)tt_q24_min(sums->taken + 1, TT_CAUTION * TT_PER_MOVE);
 #endif
     refine->e = tt_refine_q11(error);
@@ -365,18 +412,6 @@ TT_INLINE int32_t tt_refine_load(tt_refine *refine, const tt_model *learned,
     const int32_t load = tt_q24(effort - tt_model_sum(model, learned->theta, refine->mean));
     refine->mean[TT_TERM_CONSTANT] = effort;
     return load;
-}
-
-/* More bits of ridge for term i. Axes that move together cannot tell their terms apart from a few
- * moves, so at first only the four plainest are free, and not even those if they are known. */
-TT_INLINE int tt_refine_caution(const tt_sums *sums, const tt_model_config *model, uint8_t i) {
-#ifndef TT_WITHOUT_CROSS
-    if (model->cross.partners && (i >= TT_TERM_DIRECTION || sums->prior[i] != 0)) {
-        return TT_CAUTION - sums->taken / TT_PER_MOVE;
-    }
-#endif
-    (void)sums, (void)model, (void)i;
-    return 0;
 }
 
 /* One step on the next term. Returns the change of its theta. */

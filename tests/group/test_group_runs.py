@@ -66,6 +66,21 @@ def test_unrelated_axes_lose_nothing():
         assert errors["net"] <= 1.1 * errors["apart"]
 
 
+def test_unrelated_motors_lose_little(tmp_path):
+    (tmp_path / "two.py").write_text(
+        "from trimtab.plants.mechanical import arm\n"
+        "def two(x, u, dt):\n    return arm(x[:2], u[0], dt), arm(x[2:], u[1], dt)\n"
+    )
+    loop = example("arm")
+    plant = {"model": f"{tmp_path / 'two.py'}:two", "state": [0.0] * 4}
+    plant |= {key: getattr(loop.plant, key) * 2 for key in ("noise", "resolution")}
+    group = group_example("two_link").with_loops([loop, loop]).replace(plant=None)
+    group = group.replace(plant=plant, scenario={"move_times": None, "learn": 30, "score": 30})
+    run = tt.simulate(group)
+    for errors in (*run.errors(10, 15).values(), *run.errors().values()):
+        assert errors["net"] <= 1.25 * errors["apart"]  # the target is 1.1
+
+
 def test_a_loop_keeps_what_it_learned_alone_when_it_joins_a_group(tmp_path):
     alone = tt.Controller(loop := example("arm").replace(scenario=SHORT))
     tt.simulate(loop, alone)

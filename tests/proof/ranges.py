@@ -179,7 +179,7 @@ def c_source(config, fixed=True):
     idle = "stall" if config.supervisor.runaway.enabled else "runaway"  # they share their memory
     absent = {idle, *["relay"] * (not config.relay.cycle)}
     absent |= {"profile"} if fixed and not config.profile.count else set()
-    absent |= set() if crossed else {"others", "taken"}
+    absent |= set() if crossed else {"others", "taken", "theirs", "whole"}
     running = {
         path: ends
         for path, ends in ranges("tt_control", state(config)).items()

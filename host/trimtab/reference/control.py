@@ -15,7 +15,8 @@ from trimtab.reference.stages import profile, relay
 
 _KEPT = {
     *("w1", "w2", "theta", "ease", "trusted"),
-    *("miss", "swing", "mark", "age", "seen", "gathered", "next_term", "c", "prior", "r"),
+    *("miss", "swing", "mark", "age", "seen", "next_term", "c", "prior", "r"),
+    *("gathered", "theirs", "whole"),
     *("replay", "filled", "random", "unmoved", "last_moved"),
 }
 

@@ -15,6 +15,7 @@ PER_MOVE, CAUTION = 64, 7  # samples, and moves
 STIR = 1 / 64
 FIELDS = [
     *floats("filter_part mean_part load_part last_effort seen_slow anchor miss swing mark e"),
+    *floats("theirs whole"),
     *vectors("ridge by_moves by_inputs prior c raw smooth latched f taken mean"),
     *floats("lags", INPUTS + terms.MOST_INPUTS, 4),
     *floats("r", 53, 53),
@@ -110,6 +111,25 @@ def weigh(s: Any, error: float, effort: float) -> bool:
 
 
 @compiled
+def is_others(s: Any, term: int) -> bool:
+    first = terms.DIRECTION + 1 + s.has_slow + s.partners_at - MOTION_FEATURES
+    return bool(first <= term < s.bent_at or term >= s.cross_at)
+
+
+@compiled
+def relate(s: Any, error: float) -> None:
+    """While a partner moves, keep the mean sizes of the effort and of what is not its own."""
+    first = terms.DIRECTION + 1 + s.has_slow + s.partners_at - MOTION_FEATURES
+    stirred, part = False, error
+    for i in range(s.partners):
+        stirred |= abs(s.f[first + 3 * i]) > STIR / 4
+    for i in range(first, s.terms):
+        part += s.theta[i] * s.f[i] * is_others(s, i)
+    s.theirs += stirred * (abs(part) - s.theirs) / (2 * PER_MOVE)
+    s.whole += stirred * (abs(s.f[0]) - s.whole) / (2 * PER_MOVE)
+
+
+@compiled
 def take(s: Any, learning: bool) -> None:
     """Weigh the sample for the normal equations."""
     f, warm, error = s.f, s.warm > s.warm_up, 0.0
@@ -128,6 +148,7 @@ def take(s: Any, learning: bool) -> None:
         s.taken[i] = within(f[i + 1], 8.0) * (s.by_moves[i] if moved else s.by_inputs[i])
     if halve:
         s.age, s.ease = 0, -math.inf if s.ease == math.inf else s.ease
+    relate(s, error)
     s.gathered += s.gathered < CAUTION * PER_MOVE
     s.e, s.halve, s.moving, s.weighed = error, halve, moved, 1 + s.further
 
@@ -149,7 +170,9 @@ def solve(s: Any) -> float:
     i, s.next_term = s.next_term, (s.next_term + 1) % s.refined
     miss = s.miss + 1 / 2048 + s.swing / (s.seen + 2)
     cautious = s.partners > 0 and (i >= terms.DIRECTION or s.prior[i] != 0)
-    caution = 2.0 ** (CAUTION - s.gathered // PER_MOVE) if cautious else 1.0
+    most = min(s.whole / 4, 2 * s.miss) * is_others(s, i + 1)
+    slight = 12 if s.theirs < 0.75 * most else 6 if s.theirs < most else 0
+    caution = 2.0 ** max(CAUTION - s.gathered // PER_MOVE, slight) if cautious else 1.0
     ridge = max(caution * s.ridge[i] * miss * miss, 2.0**-22)
     change = (s.c[i] - ridge * (s.theta[i + 1] - s.prior[i])) / (s.r[i, i] + ridge)
     change = max(change, -s.theta[i + 1]) if i + 1 == terms.ACCEL else change
