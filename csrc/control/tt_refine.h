@@ -291,16 +291,21 @@ TT_INLINE bool tt_refine_is_others(const tt_model_config *model, int term) {
 /* While a partner moves, keeps the mean sizes of the effort and of what is not the axis's own
  * in it: the other axes' part, and the error. */
 TT_INLINE void tt_refine_relate(tt_sums *sums, const tt_model_config *model, const int32_t *theta,
-                                const int32_t *f, int32_t effort, int32_t error) {
-    const int32_t *level = &f[TT_TERM_FIRST_OPTIONAL + model->slow + model->cross.first];
+                                const int32_t *f, int32_t effort) {
+    const int first = TT_TERM_FIRST_OPTIONAL + model->slow + model->cross.first;
+    const int32_t *level = &f[first];
     bool stirred = false;
     for (tt_index i = 0; i < model->cross.partners; i++, level += 3) {
         stirred |= tt_magnitude(*level) > TT_STIR / 4;
     }
     if (stirred) {
-        int32_t part = error;
-        for (int i = TT_TERM_FIRST_OPTIONAL; i < model->terms; i++) {
-            part = tt_refine_is_others(model, i) ? tt_q24_mul_add(part, theta[i], f[i]) : part;
+        int32_t part = effort;
+        for (int i = TT_TERM_LEVEL; i < first; i++) {
+            part = tt_q24_mul_add(part, theta[i], -f[i]);
+        }
+        for (int i = tt_model_bent_at(model); i < model->terms - tt_cross_count(&model->cross);
+             i++) {
+            part = tt_q24_mul_add(part, theta[i], -f[i]);
         }
         tt_q24_follow(&sums->theirs, tt_magnitude(part), TT_ONE / (2 * TT_PER_MOVE));
         tt_q24_follow(&sums->whole, tt_magnitude(effort), TT_ONE / (2 * TT_PER_MOVE));
@@ -367,7 +372,7 @@ TT_INLINE void tt_refine_take(tt_refine *refine, tt_sums *sums, tt_model *learne
         refine->f[i] = (int16_t)(telling & 1U ? tt_refine_q11(f[TT_TERM_LEVEL + i]) : 0);
     }
 #ifndef TT_WITHOUT_CROSS
-    tt_refine_relate(sums, model, learned->theta, f, effort, error);
+    tt_refine_relate(sums, model, learned->theta, f, effort);
     sums->taken = (uint16_t)tt_q24_min(sums->taken + 1, TT_CAUTION * TT_PER_MOVE);
 #endif
     refine->e = tt_refine_q11(error);

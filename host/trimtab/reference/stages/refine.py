@@ -117,14 +117,14 @@ def is_others(s: Any, term: int) -> bool:
 
 
 @compiled
-def relate(s: Any, error: float) -> None:
+def relate(s: Any) -> None:
     """While a partner moves, keep the mean sizes of the effort and of what is not its own."""
     first = terms.DIRECTION + 1 + s.has_slow + s.partners_at - MOTION_FEATURES
-    stirred, part = False, error
+    stirred, part = False, s.f[0]
     for i in range(s.partners):
         stirred |= abs(s.f[first + 3 * i]) > STIR / 4
-    for i in range(first, s.terms):
-        part += s.theta[i] * s.f[i] * is_others(s, i)
+    for i in range(1, s.terms):
+        part -= s.theta[i] * s.f[i] * (not is_others(s, i))
     s.theirs += stirred * (abs(part) - s.theirs) / (2 * PER_MOVE)
     s.whole += stirred * (abs(s.f[0]) - s.whole) / (2 * PER_MOVE)
 
@@ -148,7 +148,7 @@ def take(s: Any, learning: bool) -> None:
         s.taken[i] = within(f[i + 1], 8.0) * (s.by_moves[i] if moved else s.by_inputs[i])
     if halve:
         s.age, s.ease = 0, -math.inf if s.ease == math.inf else s.ease
-    relate(s, error)
+    relate(s)
     s.gathered += s.gathered < CAUTION * PER_MOVE
     s.e, s.halve, s.moving, s.weighed = error, halve, moved, 1 + s.further
 
