@@ -137,7 +137,7 @@ def arm(tmp_path):
 
 def test_the_manuals_example_compiles_and_so_do_integers_alone(arm, cli):
     need_tools("cc")
-    result = cli("export", arm.name, "--name", "arm", "--board", "uno", "-o", ".")
+    result = cli("export", arm.name, "--name", "arm", "--board", "stm32f4", "-o", ".")
     assert "for elbow, a 7-" in result.out
     arm.with_name("mine.c").write_text("\n".join(blocks(ROOT / "docs/axes.md", "c")))
     strict = ["cc", "-std=c99", "-fsyntax-only", "-Wall", "-Wextra", "-pedantic", "-Werror"]
