@@ -1,12 +1,12 @@
 """What a loop runs on, and what a run leaves behind."""
 
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from trimtab.core.controller import Controller
 from trimtab.core.group import GroupController, GroupTarget
 from trimtab.core.target import Target
 from trimtab.errors import Error
-from trimtab.loop import Group, Loop, LoopFile
+from trimtab.loop import Group, LoopFile
 
 if TYPE_CHECKING:
     from trimtab.hw.link.faults import Faults
@@ -52,14 +52,3 @@ def open_any(
     from trimtab.reference.group import FloatGroup
 
     return FloatGroup(loop, learn) if isinstance(loop, Group) else FloatController(loop, learn)
-
-
-def open_target(
-    target: "str | Port | Target",
-    loop: Loop,
-    learn: bool = True,
-    faults: "Faults | str | None" = None,
-    realtime: bool = False,
-) -> Target:
-    """The same for one loop."""
-    return cast(Target, open_any(target, loop, learn, faults, realtime))
