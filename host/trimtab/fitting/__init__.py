@@ -60,8 +60,9 @@ def fit(
     sign = (None, False) if open_loop else _controller(drives, outputs, setpoint)
     # Means mix a reading with commands that answered it, so a closed loop is averaged less.
     stride = signals.oversampling(outputs, MOST if sign[0] else PLENTY)
-    cold = (feedback.starts_from_cold(d[0], out) for d, out in zip(drives, outputs, strict=True))
-    if before is None and sign[0] and all(cold):
+    pairs = zip(drives, outputs, strict=True)
+    cold = (way := sign[0]) and all(feedback.starts_from_cold(a[0], b, way) for a, b in pairs)
+    if before is None and cold:
         before, sign = 0.0, (sign[0], True)
         notes.append("the log starts from cold, so the command before it is taken to be 0")
     if before is not None:

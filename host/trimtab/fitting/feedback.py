@@ -75,14 +75,14 @@ def sign_by_setpoint(u: Row, y: Row, setpoint: Row) -> float | None:
     return float(np.sign(slowly)) if abs(slowly) > 0.4 else None
 
 
-def starts_from_cold(u: Row, y: Row) -> bool:
+def starts_from_cold(u: Row, y: Row, sign: float) -> bool:
     """Whether a controller's log begins as it was switched on, with the rig at rest and off.
 
     Such a log is one smooth curve, which a rig that was already on the move could give by itself.
     """
     y = held(y)
     first = float(np.median(y[:3]))
-    outermost = min(first - y.min(), y.max() - first) < 0.03 * np.ptp(y)
+    outermost = np.min(sign * (y - first)) > -0.03 * np.ptp(y)
     falls = 0 <= u.min() <= np.median(u) < u[0] - np.ptp(u) / 3
     return bool(outermost and falls and -1 <= first <= ROOMS[1])
 
