@@ -5,8 +5,9 @@
  * It runs in one of three ways, by what is known:
  *
  *   - Planning, once the model is trusted. The reference is the plan.
- *   - Feeding, with no such model but with the caller's own trajectory. That is the plan and the
- *     reference, and the model and the net add what they have learned so far.
+ *   - Feeding, with no such model but with the caller's own trajectory, or on a ramp or a knob with
+ *     a fitted model that is too rough to plan by. The setpoint is the plan and the reference, and
+ *     the model and the net add what they have learned so far.
  *   - Otherwise the PID meets the bare setpoint just as it would alone: the integral takes up
  *     whatever a new setpoint changes in the other two, which only answer the measured inputs. */
 #ifndef TT_ASSIST_H
@@ -99,7 +100,10 @@ TT_INLINE void tt_assist_choose(tt_control *control, const tt_input *in, bool ac
                          (run->planning && plan->direction != 0 && setpoint->aim.rate == 0);
     const bool planning = acting && trusted && control->model.ease > 0 &&
                           control->model.ease <= config->pace.most_ease && (ready || !run->started);
-    const bool feeding = planning || (in->flags & TT_TRAJECTORY);
+    const bool led = planning || (in->flags & TT_TRAJECTORY);
+    /* A setpoint that wanders within a dead band must move nothing. */
+    const bool feeding = led || (config->pace.most_ease == 0 && !config->sense.band &&
+                                 control->model.trusted && setpoint->aim.rate != 0);
     if (!run->started) {
         /* A trusted model knows what command the rig needs. Otherwise start from the last one. */
         const bool afresh = !(run->manual && tt_assist_take_over(control)) && planning;
@@ -108,7 +112,7 @@ TT_INLINE void tt_assist_choose(tt_control *control, const tt_input *in, bool ac
         run->rebase = !afresh;
         run->absorbed = plan->now.level;
     } else {
-        run->rebase |= feeding && !run->feeding;
+        run->rebase |= led && !run->feeding;
         if (planning && !run->planning && tt_control_mode(control) != TT_MODE_FROZEN) {
             /* A model is learned without its constant, which the next start will count on. */
             const int32_t held = tt_pid_coarse(run->pid.integral);

@@ -102,6 +102,14 @@ def test_a_ramp_that_is_over_in_a_few_ticks_is_not_carried_on(ticks):
     assert planned(setpoints).y.max() < 0.115
 
 
+def test_a_ramp_gains_from_a_model_that_is_too_rough_to_plan_by():
+    ramp = np.r_[np.zeros(5), np.linspace(0, 0.8, 100), np.full(100, 0.8)]
+    fed = planned(ramp, model=MODEL | {"plan": False})
+    alone = run(tt.Controller(servo(), learn=False), Mass(), ramp)
+    assert not fed.planning.any()
+    assert summed(fed.error) < 0.85 * summed(alone.error)
+
+
 def test_with_no_model_a_ramp_is_left_to_the_pid():
     setpoints = np.r_[np.linspace(0, 0.6, 30), np.full(40, 0.6), np.linspace(0.6, -0.4, 20)]
     ours, alone = (

@@ -144,7 +144,7 @@ def test_the_sketch_follows_the_loops_own_pins():
 
 
 def test_a_device_in_the_folder_is_renewed_with_its_loop(cli, tmp_path):
-    armed = ASSIST | {"board": {"arm_at_boot": True}}
+    armed = ASSIST | {"board": {"arm_at_boot": True, "setpoint": 50.0}}
     assert cli("export", loop_file(armed), "--device", "-o", "c").code == 0
     assert "arm_at_boot = true" in (tmp_path / "c/trimtab_device.c").read_text()
     assert cli("export", loop_file(ASSIST), "--force", "-o", "c").code == 0

@@ -177,7 +177,7 @@ def test_type_k_is_straightened(chip, slope):
     ends = [0, 1000] if chip == "max6675" else [-150, 1300]
     pins = dict(zip(("cs", "sck", "so"), PINS["uno"]["plain"], strict=False))
     loop = heater("uno", {chip: pins}, sensor={"range": ends})
-    curve = wiring.plan(loop, boards.find("uno")).sensors[0].constants()
+    curve = wiring.plan(loop, boards.find("uno"))[0].sensors[0].constants()
     at, levels = np.reshape(curve["curve.knots"], (-1, 2)).T
     for celsius in (one for one in table if ends[0] <= one <= ends[1]):
         level = np.interp(4 * (25 + (table[celsius] - 1) / slope), at, levels)

@@ -54,7 +54,8 @@ def choose(s: Any, trajectory: bool) -> None:
     ready = s.planning != 0 or s.started == 0 or close
     trusted = s.trusted != 0 or (s.planning != 0 and s.direction != 0 and s.aim_rate == 0)
     planned = acting and ready and trusted and 0 < s.ease <= s.most_ease
-    feeding = planned or trajectory
+    led = planned or trajectory
+    feeding = led or (s.most_ease == 0 and s.band == 0 and s.trusted != 0 and s.aim_rate != 0)
     if not s.started:
         kick = s.kp * error(s, s.setpoint)
         smooth = s.manual != 0 and abs(kick) <= 1
@@ -65,7 +66,7 @@ def choose(s: Any, trajectory: bool) -> None:
     elif planned and not s.planning and s.mode != FROZEN:
         s.theta[0] += s.sign * s.integral
         s.rebase = 1
-    elif feeding and not s.feeding:
+    elif led and not s.feeding:
         s.rebase = 1
     if not feeding:
         level = s.level if s.feeding else s.setpoint  # the motion stops a tick sooner
