@@ -51,7 +51,7 @@ def planning(
     # A chip's model has no inverse response and no resonance, so it misses by those too.
     kept = model.replace(lead=0.0, resonance=None).linear(model.about, inputs, 1.0, z, loop.period)
     doubt = max(float(np.abs(one / true - 1).max()) for one in (kept[0], *others))
-    foreign = model.lead * crossover < -0.05
+    foreign = model.lead < -max(0.05 / crossover, loop.period)  # a briefer one falls between ticks
     foreign |= bool(model.resonance and model.resonance.frequency < 30 * crossover)
     if foreign or doubt > HOPELESS:
         return {"plan": False}
