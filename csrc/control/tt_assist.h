@@ -174,11 +174,10 @@ TT_INLINE void tt_assist_model(tt_control *control, int32_t *steady) {
     state.motion.level =
         tt_q24(plan->now.level + tt_q24_shift(plan->now.rate, (int8_t)(-1 - model->unit)));
     plan->coasting = tt_model_effort(model, control->model.theta, &state);
-    const int32_t effort =
-        tt_q24_mul_add(tt_learn_held(run, plan->coasting), plan->inertia, plan->now.accel);
+    const int32_t held = tt_learn_held(run, plan->coasting);
+    const int32_t effort = tt_q24_mul_add(held, plan->inertia, plan->now.accel);
     run->modelled = tt_model_command_for(model, control->tuning.reverse, effort);
-    *steady =
-        tt_model_command_for(model, control->tuning.reverse, tt_learn_held(run, plan->coasting));
+    *steady = tt_model_command_for(model, control->tuning.reverse, held);
 }
 
 TT_STAGE void tt_assist_step(tt_control *control, const tt_input *in) {
@@ -334,11 +333,15 @@ TT_INLINE void tt_assist_retract(tt_control *control) {
  * loses its trust, and the PID starts again from the safe command. */
 TT_INLINE void tt_assist_check(tt_control *control) {
     tt_running *run = &control->run;
+    const int32_t left = tt_q24(run->setpoint.value - run->plan.given);
+    if ((run->sense.reading > run->setpoint.value) != (left > 0) ||
+        tt_magnitude(left) <= TT_LARGE_JUMP) {
+        return;
+    }
     const int32_t smooth = tt_q24_shift(run->refine.lags[TT_FILTERED_LEVEL][1], -TT_FILTER_BITS);
     const int32_t past = tt_setpoint_lesser(tt_q24(run->sense.reading - run->setpoint.value),
                                             tt_q24(smooth - run->setpoint.value)); /* no spike */
-    const int32_t left = tt_q24(run->setpoint.value - run->plan.given);
-    if (tt_magnitude(tt_setpoint_lesser(past, left)) > TT_LARGE_JUMP) {
+    if (tt_magnitude(past) > TT_LARGE_JUMP) {
         control->model.trusted = false;
         run->planning = run->feeding = false;
         run->rebase = true;

@@ -220,7 +220,7 @@ def test_a_log_sampled_far_too_fast_is_averaged():
         (U, Y, 0, "period"),
         (U, noisy(0 * Y), 1, "does not follow the input"),
         (U, noisy(1 - np.exp(-np.arange(600) / 200)), 1, "does not follow the input"),
-        (*closed_loop([30, 1], np.zeros(1000), load=0.3), 1, "setpoint moves"),
+        (*closed_loop([30, 1], np.zeros(1000), load=0.3), 1, "setpoint did move"),
     ],
 )
 def test_refusals(u, y, period, message):
