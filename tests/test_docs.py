@@ -39,6 +39,7 @@ def test_the_guarantees_name_checks_that_exist():
     assert named and not [name for name in named if not any(ROOT.glob(f"tests/{name}"))]
 
 
+@pytest.mark.slow
 def test_the_heater_guide(tmp_path):
     need_tools("bash", "avrdude")
     usable("uno")

@@ -43,6 +43,7 @@ def test_the_probe_counts_exactly(core, cost):
     assert [result.cost for result in built.run([ProbeCall("idle")] * 2)] == [cost, cost]
 
 
+@pytest.mark.slow
 def test_the_usual_suites_measure_every_core_beside_the_peers(cli):
     need_tools(*(core.gcc for core in CORES.values()))
     result = cli("bench", "--quick", "--json").json

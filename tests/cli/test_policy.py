@@ -98,6 +98,7 @@ def test_a_record_gives_one_result_in_any_stated_unit(cli):
     assert "'counts'" in excited("t (s),a (counts)", 1).err
 
 
+@pytest.mark.slow
 def test_the_uno_gives_the_hosts_return_in_gymnasium():
     pytest.importorskip("gymnasium")
     usable("uno")

@@ -39,6 +39,7 @@ def test_the_timed_ticks_include_learning(plant):
         assert target.fault is None and abs(target.weights[1]).max() > 0
 
 
+@pytest.mark.slow
 def test_an_image_that_cannot_keep_up_is_refused(cli):
     usable("uno")
     outcome = cli("build", loop_file(ASSIST | {"period": 2e-4}), "--board", "uno", "-o", "a.bin")

@@ -91,6 +91,7 @@ def test_an_encoder_and_an_h_bridge_move_the_arm(name, swapped):
 
 
 @both_boards
+@pytest.mark.slow
 def test_calibration_matches_the_hosts_conversion(name):
     """A falling analog scale, a speed and an angle, against what tt.Controller makes of them."""
     pins, turn = PINS[name], 2000
@@ -181,6 +182,7 @@ def test_the_direction_does_not_flip_under_the_old_duty(name):
     assert [drive(32767), drive(-3277)] == [1, -0.1]
 
 
+@pytest.mark.slow
 def test_the_stack_allowed_for_an_interrupt_covers_each_handler_of_an_uno():
     shaft = {"encoder": PINS["uno"]["encoder"], "per_count": 0.01}
     deepest = 0
@@ -195,6 +197,7 @@ def test_the_stack_allowed_for_an_interrupt_covers_each_handler_of_an_uno():
     assert 2 < deepest <= usable("uno").interrupt_stack
 
 
+@pytest.mark.slow
 def test_an_overloaded_board_counts_lost_ticks_and_still_answers():
     _, chip = boot("uno", heater("uno", arm_at_boot=True).replace(period=0.0004))
     chip.set_analog(1, 500)

@@ -15,6 +15,7 @@ from trimtab.sim.rig import Rig
 from trimtab.targets import cost
 
 
+@pytest.mark.slow
 def test_an_uno_holds_a_kilohertz_while_learning_and_beats_its_pid():
     loop = tt.load(ROOT / "examples/uno_motor.toml")
     assert loop.period == 0.001

@@ -26,6 +26,7 @@ def boot(built, storage=None, each_step=lambda chip: None):
 
 
 @every_board
+@pytest.mark.slow
 def test_a_power_cut_at_any_write_leaves_the_old_or_the_new_state(name):
     built, seen = image.build(SMALL, usable(name)), []
 

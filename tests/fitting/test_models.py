@@ -251,6 +251,7 @@ def test_quarter_drone():
     assert fresh <= 5.5 and model.bounded and 0.5 < fresh / model.error < 2
 
 
+@pytest.mark.slow
 def test_silverbox():
     u, y = tt.read_log(shared("data/silverbox.csv")).values()
     model = tt.fit(u[40650:105712], y[40650:105712], 1 / 610.35)

@@ -32,6 +32,7 @@ def holds(board, name):
     return board.call("read_flash", len(flash)) == flash
 
 
+@pytest.mark.slow
 def test_avrdude_flashes_through_optiboot_after_an_interruption(cli):
     usable("uno")
     need_tools("avrdude")
@@ -66,6 +67,7 @@ def test_stm32flash_flashes_after_an_interruption_and_spares_the_store(cli):
 
 
 @pytest.mark.parametrize("name", ["microbit", "stm32f4"])
+@pytest.mark.slow
 def test_a_usb_drive_is_flashed_and_the_wrong_board_is_noticed(cli, tmp_path, monkeypatch, name):
     need_tools("objcopy")
     for folder in ("drive", "elsewhere"):

@@ -15,6 +15,7 @@ PINS = {"sensor": {"analog": "A0", "scale": [0.0, 100.0]}, "actuator": {"pwm": "
 ARMING = ASSIST | {"board": {"name": "uno", "setpoint": 40.0, "arm_at_boot": True, **PINS}}
 
 
+@pytest.mark.slow
 def test_flashing_the_same_file_replaces_saved_settings_and_keeps_the_weights(cli, caplog):
     usable("uno")
     need_tools("avrdude")

@@ -13,6 +13,7 @@ from trimtab.hw.emulators.child import Child
 from trimtab.loop import weights
 
 
+@pytest.mark.slow
 def test_flash_carries_learning_over_an_edit_and_keeps_what_it_cannot_carry(cli, tmp_path):
     need_tools("objcopy")
     (tmp_path / "drive").mkdir()

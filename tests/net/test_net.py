@@ -67,6 +67,7 @@ def test_final_error_is_within_five_percent_of_float(kind):
     assert errors[0] == pytest.approx(errors[1], rel=0.05)
 
 
+@pytest.mark.slow
 def test_unexcited_weights_do_not_drift_in_1e8_steps():
     """One input is always zero, and nothing acts on the difference of two that are always equal."""
     random = np.random.default_rng(0)

@@ -55,6 +55,7 @@ def test_a_run_gives_gymnasiums_own_return_though_episodes_end_early():
     assert run.record().replay().mismatches == 0
 
 
+@pytest.mark.slow
 def test_an_unknown_environment_is_learned_through_a_model_of_it():
     loop = example("gym:Slider-v0")
     assert len(loop.commands) == 2 and all(2 < state.half < 10 for state in loop.states)

@@ -159,6 +159,7 @@ def test_a_policy_with_momentum_and_no_biases(eva, tmp_path):
 
 
 @pytest.mark.parametrize("eva", ["gcc_x86_32"], indirect=True)
+@pytest.mark.slow
 def test_the_control_tick_on_the_host(eva, tmp_path):
     report = tick(eva, tmp_path, LEAN | {"actuator": ASSIST["actuator"] | RELAY})
     assert proved(report), alarms(report)
