@@ -333,15 +333,14 @@ TT_INLINE void tt_assist_retract(tt_control *control) {
  * loses its trust, and the PID starts again from the safe command. */
 TT_INLINE void tt_assist_check(tt_control *control) {
     tt_running *run = &control->run;
-    const int32_t left = tt_q24(run->setpoint.value - run->plan.given);
-    if ((run->sense.reading > run->setpoint.value) != (left > 0) ||
-        tt_magnitude(left) <= TT_LARGE_JUMP) {
+    if (tt_magnitude(run->error) < TT_UNIT / 4) { /* as it nearly always is */
         return;
     }
     const int32_t smooth = tt_q24_shift(run->refine.lags[TT_FILTERED_LEVEL][1], -TT_FILTER_BITS);
     const int32_t past = tt_setpoint_lesser(tt_q24(run->sense.reading - run->setpoint.value),
                                             tt_q24(smooth - run->setpoint.value)); /* no spike */
-    if (tt_magnitude(past) > TT_LARGE_JUMP) {
+    const int32_t left = tt_q24(run->setpoint.value - run->plan.given);
+    if (tt_magnitude(tt_setpoint_lesser(past, left)) > TT_LARGE_JUMP) {
         control->model.trusted = false;
         run->planning = run->feeding = false;
         run->rebase = true;

@@ -152,7 +152,7 @@ TT_INLINE void tt_learn_network(tt_control *control, uint8_t mode, bool saturate
 
 /* The part of a steady effort that reaches the command. With no plan that is no more than the
  * actuator has, so that the integral can overrule a model that is wrong. */
-TT_SHARED int32_t tt_learn_held(const tt_running *run, int32_t effort) {
+TT_INLINE int32_t tt_learn_held(const tt_running *run, int32_t effort) {
     return run->planning ? effort : tt_q24_within(effort, TT_ONE);
 }
 

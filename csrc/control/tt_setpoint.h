@@ -71,6 +71,9 @@ TT_SHARED int32_t tt_setpoint_lesser(int32_t a, int32_t b) {
 TT_INLINE void tt_setpoint_estimate(tt_setpoint *s, const tt_setpoint_config *config,
                                     int32_t change, uint8_t unit) {
     TT_NEAR(s);
+    if (change == 0 && s->steady == 0 && s->left == 0) { /* it is at rest, and stays so */
+        return;
+    }
     const int32_t size = tt_magnitude(change);
     const bool alike = tt_magnitude(tt_q24(change - s->change)) < tt_q24_shift(size, -2);
     const int8_t least = (int8_t)(s->changes < 2 ? 0 : -8);
@@ -162,7 +165,7 @@ TT_STAGE void tt_setpoint_step(tt_setpoint *s, const tt_setpoint_config *config,
     }
     s->change = change;
     s->accel = accel;
-    level = tt_q24_mul_add(level, rate, config->lead);
+    level = rate ? tt_q24_mul_add(level, rate, config->lead) : level;
     aim->level = tt_q24_clamp(level, config->low, config->high);
     if (aim->level != level) {
         aim->rate = aim->accel = 0;

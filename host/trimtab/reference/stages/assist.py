@@ -152,7 +152,8 @@ def follow(s: Any) -> None:
         pace.judge(s)
     way = -1.0 if s.setpoint < s.followed else 1.0
     past = min(way * (s.reading - s.setpoint), way * (s.lags[refine.LEVEL, 1] - s.setpoint))
-    if s.planning and min(past, abs(s.setpoint - s.followed)) > pace.LARGE_JUMP:
+    astray = s.planning != 0 and abs(s.error) >= 1 / 4
+    if astray and min(past, abs(s.setpoint - s.followed)) > pace.LARGE_JUMP:
         s.trusted = s.planning = s.feeding = 0  # the plan is lost
         s.rebase, s.steady = 1, s.safe[0] - s.integral
     if s.feeding and s.mode >= FROZEN:
