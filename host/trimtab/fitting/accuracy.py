@@ -112,12 +112,12 @@ def assess(now: Estimate, horizon: int | None) -> Accuracy:
     most = max(whole if horizon else _most(now, whole), whole)
     found = Accuracy(whole, math.sqrt(whole * most), False, False)
     found = found if held is None else Accuracy.of_folds(held, whole)
-    if (
-        now.pace * now.problem.longest > DRIFTING
-    ):  # the next log's drift may be wider than this one's
-        found = replace(found, expected=math.sqrt(found.expected * max(found.expected, most)))
     varied = data.travel(now.problem.records) > 2.2 or data.levels(now.problem.records) > 2
     varied &= not (now.problem.feedback and data.is_one_move(now.problem.records))
     steady = found.held_out and most > WIDE**2 * whole  # drift like that would have shown
     settled = found.measured < WIDE**2 * whole  # or the fit hangs on one third of the log
-    return replace(found, bounded=varied and settled and (steady or most < WIDE * found.measured))
+    bounded = varied and settled and (steady or most < WIDE * found.measured)
+    # The next log's drift may be wider than this one's.
+    if bounded and found.held_out and now.pace * now.problem.longest > DRIFTING:
+        found = replace(found, expected=math.sqrt(found.expected * max(found.expected, most)))
+    return replace(found, bounded=bounded)
