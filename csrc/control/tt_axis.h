@@ -48,7 +48,7 @@ static inline void tt_axis_step(tt_axis *axis, const tt_axis_config *config, tt_
 #if !defined(TT_WITHOUT_CROSS) && !defined(TT_WITHOUT_REFINE)
     const tt_config *own = tt_control_config(control);
     const int first = own->network.features - TT_MOTION_FEATURES - config->watched;
-    for (int i = first; i < own->model.inputs; i++) {
+    for (int i = first; config->watched && i < own->model.inputs; i++) {
         control->run.refine.others[i] = tt_q24(group->reading[config->from[i - first]]);
     }
 #endif
