@@ -66,7 +66,7 @@ typedef struct {
     int32_t lowest, shown_then; /* the reading's since then, and `shown` there */
     int32_t proven;             /* the reading, when it was last at the setpoint */
     int32_t kept;               /* the gap that is not forgiven while it cools */
-    int32_t highest;            /* the setpoint beyond rest, since the reading last passed it */
+    int32_t highest;            /* the setpoint's most beyond rest, since it was last passed */
     int32_t trail;              /* the reading, half a lag ago */
     int32_t late[TT_MAX_LATE];  /* `heat` at each of the last few strides */
     tt_ticks since;             /* the latest of them */
@@ -74,7 +74,7 @@ typedef struct {
     tt_ticks withheld;          /* ticks of cut since it passed the setpoint, or dipped */
     int8_t side;
     bool cut;
-    bool past;    /* and whether it is past it still */
+    bool past;    /* the reading is beyond `highest` by more than its noise */
     bool probing; /* a cut found the reading at the setpoint, and has yet to move it */
 } tt_runaway;
 /* cffi: end */

@@ -38,9 +38,15 @@ def _horizon(now: Estimate) -> int | None:
     return max(n // 30, 5) if wanders and k * n < 10 * drag and n >= 100 else None
 
 
-def _follows(now: Estimate) -> bool:
+def _check_follows(now: Estimate, error: float, stirred: bool) -> None:
     """Drift, or a transient that dies away, can be fitted without any help from the command."""
     problem = now.problem
+    if problem.feedback and not stirred and error > 0.7 * _spread(problem.records):
+        raise Error(
+            "The command only reacts to the output, as under a controller at one setpoint, so the "
+            "log shows the controller and not the rig. If the setpoint did move, log it too. If "
+            "not, record again while it moves, or in open loop with `trimtab record`."
+        )
     records = [
         replace(one, u=np.vstack([0 * one.u[:1] + one.u[0, 0], one.u[1:]]))
         for one in problem.records
@@ -51,17 +57,7 @@ def _follows(now: Estimate) -> bool:
     for start in (starts.blank(blind), replace(now, problem=blind)):
         one = start.having({t.DELAY: 0.0}, [index for index in free if index != t.DELAY])
         tried.append(refine(paced(one, search.fastest_pace(now)), 10))
-    return min(now.evidence(paced(one, search.fastest_pace(now))) for one in tried) > CONVINCING
-
-
-def _check_follows(now: Estimate, error: float, stirred: bool) -> None:
-    if now.problem.feedback and not stirred and error > 0.7 * _spread(now.problem.records):
-        raise Error(
-            "The command only reacts to the output, as under a controller at one setpoint, so the "
-            "log shows the controller and not the rig. If the setpoint did move, log it too. If "
-            "not, record again while it moves, or in open loop with `trimtab record`."
-        )
-    if not _follows(now):
+    if not min(now.evidence(paced(one, search.fastest_pace(now))) for one in tried) > CONVINCING:
         raise Error(
             "The output does not follow the input: the best model predicts it little better than "
             "one that ignores the input. Check the columns. " + signals.WHAT_TO_RECORD
