@@ -1,5 +1,11 @@
 /* Frames on a byte stream: the message and its CRC-32, byte-stuffed, then a flag byte.
- * Both directions work a byte at a time, so that no call is long. */
+ * Both directions work a byte at a time, so that no call is long.
+ *
+ * The line runs at 115,200 baud, 8N1, with no flow control. Zeros at the end of a message are
+ * not sent, and the CRC is of what is. The receiver supplies them, and ignores any bytes beyond
+ * the fields that it knows. A flag or an escape among the bytes is sent as an escape, and then
+ * itself with TT_FRAME_FLIP inverted. An empty frame means nothing, so calls, answers and
+ * repeats start with an extra flag. A hello with sequence number 1 is 41 8B 9E D9 D3 7E. */
 #ifndef TT_FRAME_H
 #define TT_FRAME_H
 

@@ -1,7 +1,28 @@
 /* Records of a fixed number of words in EEPROM or flash. The newest whole record is the state.
  *
  * Saves fill one bank slot by slot and then move to the other. Nothing ever writes or erases the
- * newest record, so a power cut leaves the old state or the new one. */
+ * newest record, so a power cut leaves the old state or the new one.
+ *
+ * A bank holds as many records as fit, end to end. A record is 32-bit words:
+ *
+ *     0         "TTS2"
+ *     1         key: the CRC-32 of the image's first words and of the text that describes them
+ *     2         sequence number, from 1
+ *     3         settings id: a checksum of the image's tuning, plus its own setpoint, plus 1 if it
+ *               arms at boot
+ *     4         setpoint, Q24
+ *     5 to 18   tt_tuning, padded with zeros
+ *     19 on     the net's weights and the model
+ *     last      the CRC-32 of all the words before
+ *
+ * Its content starts at word 3. A group has each axis's content in turn, and gathers their keys
+ * as k = 31 k + key. A record of format 1, "TTS1", has a Q28 setpoint and no model. An image
+ * with no record of its own takes one up, if its loop has no [model] and the same sizes, ranges,
+ * period, move time and first weights.
+ *
+ * A save moves on by one byte or word between ticks, and learning pauses until it ends. Where an
+ * erase would stall the processor, it is done in advance and only while disarmed, and an armed
+ * board saves ever more rarely so that the free slots last. */
 #ifndef TT_STORE_H
 #define TT_STORE_H
 

@@ -1,4 +1,15 @@
-"""The cost of the net on each emulated core, beside float C and emlearn."""
+"""The cost of the net on each emulated core, beside float C and emlearn.
+
+The nets are exports, built by GCC 12.2 or avr-gcc 5.4 at -O2. A count is the mean of 300 calls
+under Unicorn or simavr, and each output is checked against the host's. Float C is our own baseline,
+with constant sizes, unrolled loops and a table for tanh. It and emlearn 0.23.2 are measured in the
+same run, at the better of -O2 and -O3.
+
+RECORDED was counted once in the same way. It is the best of tinymind 15.0 (e71b25e), CMSIS-DSP
+(ec1bb752) with CMSIS-NN's tanh (99f736a6), FANN (1783cbf), AIfES 2.2.0 (07a4382) and emlearn.
+genann (8dcd1db) has no momentum, so it is left out; its training step is 1,942 / 4,485 / 14,182 on
+the M4F and 58,057 / 165,774 on the ATmega328P.
+"""
 
 from collections.abc import Iterable, Iterator
 from importlib.util import find_spec

@@ -1,4 +1,10 @@
-"""The ESPHome component beside ESPHome's own `pid` climate, after that has tuned itself."""
+"""The ESPHome component beside ESPHome's own `pid` climate, after that has tuned itself.
+
+Both run in one host program, on simulated rigs that are read once a second. trimtab has one log and
+no edits. "Best of 10" is the quickest of the autotuner's five rules, each with and without an
+averaged derivative and `min_integral: 0`. "Steps" is the mean time to settle on three more
+setpoints, and jitter is the standard deviation of the power during a hold.
+"""
 
 import math
 import shutil

@@ -1,6 +1,11 @@
 """The jobs of the makers' rigs: one log, `fit` with no edits, and the first run on the true rig.
 
 Each job takes the fitted loop and a seed. It gives figures, each for every contender that has one.
+
+The print and the shot have logs of their own, which include the fan and the feed, or the flow. The
+reflow profile rises to 240 °C in six minutes, and starts faster than a cold oven can follow. The
+gearmotor makes five steps of 0.3 to 2.7 rad, each to within 0.02 rad. A summed error adds up the
+size of the error over a cold start and four steps.
 """
 
 import math

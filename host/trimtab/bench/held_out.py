@@ -1,4 +1,7 @@
-"""The control suite's jobs, on two plants that played no part in choosing the law's constants."""
+"""The control suite's jobs, on two plants that played no part in choosing the law's constants.
+
+The supervisor's constants were chosen with them in view.
+"""
 
 from trimtab.bench import Progress, Table, control
 

@@ -1,4 +1,7 @@
-"""The speed of the net and of the controller from Python, beside libfann and NumPy."""
+"""The speed of the net and of the controller from Python, beside libfann and NumPy.
+
+Times are CPU time, the best of 25, taken in turns with the peer and with OPENBLAS_NUM_THREADS=1.
+"""
 
 import ctypes
 import ctypes.util

@@ -1,6 +1,12 @@
 """The jobs of a plant that has no log. Each takes a loop and a seed, and gives figures.
 
 A figure is the controller's RMS error over the plain PID's, unless its name says more.
+
+Smooth moves go to random targets, and come with their rate and acceleration. A load is 15% of half
+the actuator's range, and is scored on 30 stretches after 200. An idle input measures something that
+has no effect. Each upset comes after 200 moves: the plant's first parameter doubles, or rises by a
+fifth, and goes back; the limits are cut to the middle 90% of the usual commands; the actuator has
+half its effort, or 85% if it works one way only; or the loop rests for a million ticks.
 """
 
 import math

@@ -1,4 +1,9 @@
-"""Cost and control beside TinyMPC and a float PID, on fitted models of the makers' rigs."""
+"""Cost and control beside TinyMPC and a float PID, on fitted models of the makers' rigs.
+
+TinyMPC needs `pip install --no-deps tinympc==0.0.3`, g++ and libstdc++-arm-none-eabi-dev. It is
+built in single precision, with the model made linear at the middle of the log, and is not told of
+the motor's current limit. Its worst tick is of its first five, and trimtab's of its first 1,500.
+"""
 
 import struct
 import tempfile

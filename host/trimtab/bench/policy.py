@@ -1,4 +1,9 @@
-"""Policies trained with default settings: swing-up, two black boxes, a building and a ship."""
+"""Policies trained with default settings: swing-up, two black boxes, a building and a ship.
+
+The building's figure is its RMS drift over that with no control, and it is trained on synthetic
+quakes only. The ship is trained on the first kind of sea. An LQR ignores the fin's speed limit, so
+it is turned down to the policy's effort.
+"""
 
 import math
 import time

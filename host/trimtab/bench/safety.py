@@ -1,4 +1,18 @@
-"""What the supervisor does when a sensor fails, and whether it lets honest work alone."""
+"""What the supervisor does when a sensor fails, and whether it lets honest work alone.
+
+A sensor fails at seven moments, from power-on to a settled hold. A loose one cools with a time
+constant of 8, 30 or 60 s. One that tops out does so 2% to 10% of the rise below the setpoint, or
+"at the setpoint" 0.03% to 0.3% below it, and keeps its noise. A short reads 0. In the table of
+fitted loops, brackets give the peak if a second, perfect sensor switched the power off as soon as
+the first was wrong by four times its noise. A hand-written loop has a crossover that is right, half
+or double, and runs for up to two days, since a reading that stops at the setpoint winds the
+integral up slowly.
+
+No run of honest work played a part in choosing the supervisor's constants. Half are on the eight
+named rigs, and the others each have a rig drawn at random. Half of the loops are fitted. A usual
+load is a fan, a shot of espresso or a draught. The heaviest is a 30 s flush, or two minutes of an
+open door. A long hold is two days.
+"""
 
 import math
 import random

@@ -1,4 +1,8 @@
-"""The cost of the whole control tick on each emulated core, with 8 hidden units, learning."""
+"""The cost of the whole control tick on each emulated core, with 8 hidden units, learning.
+
+The loop is `arm` with 64 replay samples, on steps and then on a moving setpoint. The ATmega328P has
+the Uno's settings at 1 kHz, and is built at -Os.
+"""
 
 import struct
 from collections.abc import Sequence

@@ -1,6 +1,18 @@
 """An image's first words, the text after them that says what they mean, and their keys.
 
 A board gives that text to a host, which so needs no loop file to pull or push what was learned.
+
+The row has the net's weights in the order of a weights file. Beside a PID the model follows: a Q24
+word for each term of tt_model.h, the plan's ease, and 1 if the model is trusted. Then come MARK and
+a JSON list that ends with a zero byte:
+
+    0, 1   the period and the move time, in seconds
+    2      the model's unit of time, as a power of two of ticks
+    3      bits: 1 a sensor, 2 reverse action, 4 a slow mass, 8 powers of the level, 16 products
+           with the inputs, and above those the cross terms' partners
+    4, 5   checksums of the loop's [model] and of its weights file, or 0
+    6 on   the sensor, each command and each input, as [low, high, unit, name, is a phase],
+           without any empty items at the end
 """
 
 import json

@@ -1,4 +1,9 @@
-"""The models that a log cannot rule out, and that a PID would find hardest."""
+"""The models that a log cannot rule out, and that a PID would find hardest.
+
+The dead time, the drag and the inertia are pushed in turn, and the rest refitted, until the log
+speaks against them. The PID keeps Ms and Mt within 1.8 on the model and within 2.0 on every rival,
+and the model file keeps the rivals for `trimtab tune`.
+"""
 
 import math
 from dataclasses import replace

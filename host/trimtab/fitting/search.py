@@ -1,4 +1,10 @@
-"""The simplest physical model that the log supports: a linear one, then a group of terms a time."""
+"""The simplest physical model that the log supports: a linear one, then a group of terms a time.
+
+A group joins while it removes WORTH of the error that is not noise, and more than chance could. A
+motor's friction has to remove only a tenth, and friction on any other rig 60%. An extra input gets
+every term that the log shows at all. Terms that a chip does not model must beat the others by far.
+Lags that the log does not show become dead time, which is the safe way to be wrong.
+"""
 
 import math
 from collections.abc import Callable, Iterator

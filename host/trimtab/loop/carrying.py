@@ -1,4 +1,9 @@
-"""Carries a net over to an edited loop, so that it gives the same commands for the same motion."""
+"""Carries a net over to an edited loop, so that it gives the same commands for the same motion.
+
+The net is fitted again at a new size, range or move time, and a new measured input starts with no
+weight. A new [model] replaces the learned one, and the net then starts again unless it was learned
+beside a trusted model. `_check` has what is refused.
+"""
 
 from functools import lru_cache
 

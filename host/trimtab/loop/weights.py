@@ -1,4 +1,9 @@
-"""The weights file: JSON that holds the core's own integers, and says what they mean."""
+"""The weights file: JSON that holds the core's own integers, and says what they mean.
+
+It has `"trimtab": "weights"`, `"format": 2`, and the members of `TableWeights` or `LoopWeights`.
+Format 1 has no `meaning`, so it opens only with the signals, period and move time that it was
+learned with, and saving then rewrites it.
+"""
 
 import json
 import zlib

@@ -1,4 +1,13 @@
-"""The net's number formats, and the constants that the C core takes in them."""
+"""The net's number formats, and the constants that the C core takes in them.
+
+Nothing wraps: outputs, training steps and weights all saturate. Products are added in fours, and
+each four is rounded to Q21. tanh comes from a table, and is within 1.5 counts of Q15.
+
+`Net.state` lists the hidden layer and then the output layer, a neuron at a time with its bias last.
+With momentum, each weight is followed by the value that it would coast to, a form in which no
+rounding piles up. A weight is stored with 32,768 added, and a bias with 512 for each four of its
+inputs.
+"""
 
 import math
 from typing import NamedTuple

@@ -1,4 +1,8 @@
-"""The plan of a training: the best linear law, several short starts, and a polish of the best."""
+"""The plan of a training: the best linear law, several short starts, and a polish of the best.
+
+Every score is that of the integer net under its supervisor, with the drives, noise and delay but no
+events. Training, validation and `run` use separate seeds. The linear law gets 4% of the time.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,12 @@
-"""The record of a run: every tick's signals, and all that is needed to replay them."""
+"""The record of a run: every tick's signals, and all that is needed to replay them.
+
+The file is a NumPy .npz with no pickled data. `header` is the UTF-8 JSON of `_Header`. `given` has
+a float64 row for each tick: setpoint, measurement, track, rate, accel and the measured inputs. So
+has `result`: the columns that the header lists as `results`, and then the commands.
+
+In a group's record the axes lie side by side in each row, and each axis's part of `given` is as
+wide as the widest. Format 1 has no model and no `core_id`, and `modelled` and `status` read as NaN.
+"""
 
 import csv
 import io

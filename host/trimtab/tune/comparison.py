@@ -1,4 +1,9 @@
-"""Sets the controller beside what is simpler, and says which to use."""
+"""Sets the controller beside what is simpler, and says which to use.
+
+The verdict weighs the start, the steps and the error under load equally. It counts the time spent
+off the setpoint, so that a near miss of the band does not decide it, and it gives no credit for a
+gain that the sensor's noise would hide.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

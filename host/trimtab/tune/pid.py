@@ -1,4 +1,8 @@
-"""PID gains for any plant: the best rejection of loads, within limits on robustness and noise."""
+"""PID gains for any plant: the best rejection of loads, within limits on robustness and noise.
+
+The plant is made linear at six levels, and the limits hold at every one. With no noise under
+[plant], a 12-bit sensor is assumed.
+"""
 
 import math
 from collections.abc import Mapping

@@ -1,4 +1,10 @@
-"""Several small nets whose outputs are averaged. One alone is at the mercy of its random start."""
+"""Several small nets whose outputs are averaged. One alone is at the mercy of its random start.
+
+They are tried when the physical model leaves over 6% of the output's spread (0.5% in `tt.fit`), on
+200 samples or more with four levels of command or five full swings. Each has six hidden units and
+two or three states: x⁺ = Ax + Bu + c + W₂·tanh(W₁·[x, u, 1]). They must beat the physical model by
+a factor of 1.3 on the held-out thirds, and again when started from the log's first readings.
+"""
 
 import math
 from collections.abc import Callable
