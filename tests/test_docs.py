@@ -1,13 +1,15 @@
 """The docs' examples run as written. The slow guides are run by the tests of their subjects."""
 
 import re
+import shutil
 import sys
 
 import pytest
 
-from firmware_support import usable
+from firmware_support import built, usable
 from guides import DOCS, blocks, follow, run
 from support import ROOT, need_tools
+from trimtab.export import uno
 from trimtab.loop import parse
 
 PAGES = sorted([ROOT / "README.md", ROOT / "CHANGELOG.md", *DOCS.glob("*.md")])
@@ -48,11 +50,25 @@ def test_the_heater_guide(tmp_path):
     assert (tmp_path / "hotend.weights.json").exists()
 
 
-def test_the_guide_to_your_own_firmware(tmp_path):
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
     need_tools("bash", "cc")
-    follow("export.md", tmp_path)
-    run(["cc", "-std=c99", "-Wall", "-Werror", "-Icontrol", "-fsyntax-only", "oven.c"], tmp_path)
-    assert (tmp_path / "Trimtab/src/Trimtab.h").exists()
+    follow("export.md", folder := tmp_path_factory.mktemp("export"))
+    return folder
+
+
+def test_the_guide_to_your_own_firmware(exported):
+    run(["cc", "-std=c99", "-Wall", "-Werror", "-Icontrol", "-fsyntax-only", "oven.c"], exported)
+    assert (exported / "Trimtab/src/Trimtab.h").exists()
+
+
+@pytest.mark.parametrize("text", blocks(DOCS / "export.md", "cpp"), ids=["loop", "device"])
+def test_the_guides_sketches_fit_an_uno(text, exported, tmp_path):
+    usable("uno")
+    shutil.copytree(exported / "Trimtab", tmp_path / "libraries/Trimtab")
+    (tmp_path / "Guide").mkdir()
+    (sketch := tmp_path / "Guide/Guide.ino").write_text(text, "utf-8")
+    assert len(built(sketch, tmp_path).flash) <= uno.FLASH
 
 
 def test_the_guide_to_a_hardware_in_the_loop_test(tmp_path):

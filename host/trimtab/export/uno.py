@@ -63,7 +63,9 @@ def about(device: Part) -> str:
     spare = round(FLASH - BESIDE["device"] - device.flash, -2)
     if spare < 0:
         return "With this loop, TrimtabDevice may not fit an Uno. Trimtab is smaller."
-    return f"On an Uno, TrimtabDevice{law} leaves about {spare:,} bytes for code of your own."
+    said = f"On an Uno, TrimtabDevice{law} leaves about {spare:,} bytes for code of your own."
+    cure = ' If a sketch with Trimtab is too large, set net.mode = "model" and export again.'
+    return said + cure * device.netless
 
 
 class _Compiled:
