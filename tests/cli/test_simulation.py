@@ -25,6 +25,11 @@ def test_new_never_replaces_a_file(cli, arm):
     assert "Did you mean heater" in cli("new", "heatre").err
 
 
+def test_new_asks_for_the_board_of_fresh_wiring(cli):
+    outcome = cli("new", "turret")
+    assert outcome.code == 1 and "--board uno or stm32f4" in outcome.err
+
+
 def test_a_plant_of_ones_own_goes_from_new_to_a_run(cli):
     source = "def motor(x, u, dt, gain=3):\n    x[0] += dt * (gain * u - x[0])\n    return x[0]\n"
     Path("rig.py").write_text(source)

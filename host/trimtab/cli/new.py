@@ -35,11 +35,14 @@ def command(
 ) -> None:
     """Write a commented loop file to start from."""
     from trimtab import files
+    from trimtab.errors import Error
     from trimtab.loop import starters
-    from trimtab.plants.examples import starter
+    from trimtab.plants.examples import EXAMPLES, starter
     from trimtab.plants.group_examples import GROUP_EXAMPLES, group_starter
 
     plant = plant or ("hotend" if board else "arm")
+    if not board and plant in starters.ABOUT and plant not in EXAMPLES:
+        raise Error(f"{plant} is for fresh wiring. Add --board {' or '.join(starters.PINS)}.")
     output = output or Path(f"{plant.rpartition(':')[2].replace('/', '-')}.toml")
     if plant in GROUP_EXAMPLES and not board:
         texts, next_step = group_starter(plant, output), f"Next: trimtab run {output}"
