@@ -203,7 +203,8 @@ class Station:
             if self._unwatched:
                 self._let_go(live)
             # A virtual board has a clock of its own, which would race ahead.
-            self._ending.wait(min(link.port.clock() - on_board - time.monotonic() + began, FRAME))
+            ahead = link.port.clock() - on_board - (time.monotonic() - began)
+            self._ending.wait(min(ahead, 2 * FRAME))
 
     def _let_go(self, live: Live) -> None:
         if live.armed_here:

@@ -39,11 +39,10 @@ class LiveAxis:
         self._live, self._index = live, index
         self.device, self.loop = live.device.axes[index], loop  # with what it watches
         self._tuning = self.device.tuning()
-        self.name = self.leader = self.follower = ""
-        if isinstance(group := live.loop, Group):  # the last two are its neighbours in a cascade
-            places = index, group.outer(index), group.inner(index)
-            names = ("" if place is None else group.names[place] for place in places)
-            self.name, self.leader, self.follower = names
+        self.name = self.follower = ""  # a follower is the inner axis of its cascade
+        if isinstance(group := live.loop, Group):
+            self.name, inner = group.names[index], group.inner(index)
+            self.follower = "" if inner is None else group.names[inner]
 
     @property
     def status(self) -> Status:
