@@ -172,7 +172,7 @@ TT_INLINE void tt_assist_model(tt_control *control, int32_t *steady) {
     tt_state state;
     tt_sample_plan(run, &state);
     state.motion.level =
-        tt_q24(plan->now.level + tt_q24_shift(plan->now.rate, (int8_t)(-1 - model->unit)));
+        tt_q24(plan->now.level + tt_q24_down(plan->now.rate, (uint8_t)(model->unit + 1)));
     plan->coasting = tt_model_effort(model, control->model.theta, &state);
     const int32_t held = tt_learn_held(run, plan->coasting);
     const int32_t effort = tt_q24_mul_add(held, plan->inertia, plan->now.accel);

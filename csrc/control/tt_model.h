@@ -99,6 +99,7 @@ TT_SHARED int32_t tt_model_sum(const tt_model_config *config, const int32_t *the
                                const int32_t *term) {
     config = TT_FOLDED(config, tt_loop_model);
     int32_t sum = term[TT_TERM_CONSTANT] ? theta[TT_TERM_CONSTANT] : 0;
+    TT_UNROLL
     for (tt_index i = TT_TERM_LEVEL; i < config->terms; i++) {
         sum = term[i] ? tt_q24_mul_add(sum, theta[i], term[i]) : sum;
     }

@@ -202,7 +202,7 @@ TT_INLINE void tt_plan_yield(tt_plan *plan, int32_t effort) {
 
 /* The plan's mean rate over the coming tick. */
 TT_INLINE int32_t tt_plan_mean_rate(const tt_plan *plan, uint8_t unit) {
-    return tt_q24(plan->now.rate + tt_q24_shift(plan->now.accel, (int8_t)(-1 - unit)));
+    return tt_q24(plan->now.rate + tt_q24_down(plan->now.accel, (uint8_t)(unit + 1)));
 }
 
 TT_INLINE void tt_plan_advance(tt_plan *plan, const tt_model_config *model) {

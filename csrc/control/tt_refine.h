@@ -125,21 +125,20 @@ TT_SHARED int32_t tt_refine_r(const tt_sums *sums, tt_index i, tt_index j) {
 TT_SHARED void tt_refine_filter(int32_t *lags, const tt_refine_config *config, int32_t x,
                                 bool lagged, bool first) {
     config = TT_FOLDED(config, tt_loop_refine);
-    x = tt_q24_shift(tt_q24_within(x, 3 * TT_ONE), TT_FILTER_BITS);
+    x = tt_shift_up(tt_q24_within(x, 3 * TT_ONE), TT_FILTER_BITS);
     for (tt_index i = 0; first && i < 4; i++) {
         lags[i] = x;
     }
     lags[0] = lagged && config->lag_part < TT_ONE ? tt_q24_follow(lags, x, config->lag_part) : x;
     TT_UNROLL
     for (tt_index i = 3; i > 0; i--) {
-        lags[i] = tt_q24_between(lags[i] +
-                                 tt_q24_shift(lags[i - 1] - lags[i], (int8_t)-config->filter_bits));
+        lags[i] = tt_q24_between(lags[i] + tt_q24_down(lags[i - 1] - lags[i], config->filter_bits));
     }
 }
 
 /* The filter's output one tick on, Q24: there the differences below are central. */
 TT_SHARED int32_t tt_refine_output(const int32_t *lags, uint8_t bits) {
-    return tt_q24_shift(lags[3] + tt_q24_shift(lags[2] - lags[3], (int8_t)-bits), -TT_FILTER_BITS);
+    return tt_q24_shift(lags[3] + tt_q24_down(lags[2] - lags[3], bits), -TT_FILTER_BITS);
 }
 
 /* With k = 2^-bits, the output's next difference is k (l2 - l3), and its second k^2 (l1 - 2 l2 +
@@ -148,7 +147,7 @@ TT_INLINE tt_motion tt_refine_motion(const int32_t *lags, uint8_t bits, uint8_t 
     const int8_t ratio = (int8_t)(unit - bits);
     const int32_t first = tt_q24(lags[2] - lags[3]);
     const int32_t second = tt_q24(tt_q24(lags[1] - lags[2]) - first);
-    const int32_t central = first + tt_q24_shift(second, (int8_t)(-1 - bits));
+    const int32_t central = first + tt_q24_down(second, (uint8_t)(bits + 1));
     const tt_motion motion = {tt_refine_output(lags, bits),
                               tt_q24_shift(central, (int8_t)(ratio - TT_FILTER_BITS)),
                               tt_q24_shift(second, (int8_t)(2 * ratio - TT_FILTER_BITS))};

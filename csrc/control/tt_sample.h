@@ -24,8 +24,8 @@ TT_STAGE void tt_sample_plan(const tt_running *run, tt_state *state) {
     state->inputs = &run->now.x[TT_MOTION_FEATURES];
 }
 
-TT_SHARED int16_t tt_sample_roomy(int32_t x) {
-    return tt_narrow(tt_q24_shift(x, 4 - TT_ROOMY_BITS));
+TT_INLINE int16_t tt_sample_roomy(int32_t x) {
+    return tt_q24_to_q15(tt_q24_shift(x, -TT_ROOMY_BITS));
 }
 
 TT_INLINE int32_t tt_sample_unroomy(int16_t x) {

@@ -13,6 +13,7 @@
 /* Works a value out now. GCC could wait until x is filled, and a 32-bit multiply would spoil x. */
 #define TT_READY(value) if (!TT_CONSTANT(value)) __asm__("" : "+r"(value))
 #define TT_CALL "%~call %x[to]\n"
+#define TT_JUMP_TO "%~jmp %x[to]\n"
 
 #define TT_NEGATE(a, b, c, d) \
     "com " d "\n com " c "\n com " b "\n neg " a "\n sbci " b ", -1\n sbci " c ", -1\n sbci " d ", -1\n"
@@ -42,25 +43,38 @@ TT_INLINE int32_t tt_q24(int32_t value) {
     return x;
 }
 
-/* The product is summed a column at a time, in three bytes that take turns. r31 is 0. */
-#define TT_TERM(a, b, low, middle, high) \
-    "mul r" #a ", r" #b "\n add r" #low ", r0\n adc r" #middle ", r1\n adc r" #high ", r31\n"
+/* Most values are below 1, and so have no top byte. The sizes are ordered to make y such a one, so
+ * that r21 is 0. The product is summed a row at a time, with r26 for a byte that has no place yet. */
+#define TT_TERM(a, b, low, high) "mul " #a ", " #b "\n add " #low ", r0\n adc " #high ", r1\n"
+#define TT_CARRY_OUT "clr r26\n adc r26, r21\n"
 TT_ROUTINE tt_avr_mul(void) {
     __asm__("mov r0, r25\n eor r0, r21\n bst r0, 7\n"
             "tst r25\n brpl 1f\n" TT_NEGATE_X
-            "1: tst r21\n brpl 2f\n" TT_NEGATE("r18", "r19", "r20", "r21")
-            "2: push r30\n push r31\n clr r31\n clr r30\n mul r22, r19\n movw r26, r0\n"
-            "mul r22, r18\n add r26, r1\n adc r27, r31\n" TT_TERM(23, 18, 26, 27, 30)
-            "clr r26\n" TT_TERM(22, 20, 27, 30, 26) TT_TERM(23, 19, 27, 30, 26) TT_TERM(24, 18, 27, 30, 26)
-            "clr r27\n" TT_TERM(22, 21, 30, 26, 27) TT_TERM(23, 20, 30, 26, 27) TT_TERM(24, 19, 30, 26, 27)
-                        TT_TERM(25, 18, 30, 26, 27)
-            "clr r18\n" TT_TERM(23, 21, 26, 27, 18) TT_TERM(24, 20, 26, 27, 18) TT_TERM(25, 19, 26, 27, 18)
-            "clr r19\n" TT_TERM(24, 21, 27, 18, 19) TT_TERM(25, 20, 27, 18, 19)
-            "mul r25, r21\n add r18, r0\n adc r19, r1\n clr r1\n"
-            "mov r22, r30\n mov r23, r26\n mov r24, r27\n mov r25, r18\n pop r31\n pop r30\n"
-            "cpi r18, 0x40\n cpc r19, r1\n brsh 4f\n"
-            "3:" TT_RETURN_SIGNED
-            "4:" TT_FILL("0x3F") "rjmp 3b");
+            "1: tst r21\n breq 3f\n brpl 2f\n" TT_NEGATE("r18", "r19", "r20", "r21") "tst r21\n breq 3f\n"
+            "2: cpse r25, r1\n rjmp 7f\n"
+            "movw r26, r22\n movw r22, r18\n movw r18, r26\n movw r26, r24\n movw r24, r20\n movw r20, r26\n"
+            "3: mul r22, r18\n mov r26, r1\n clr r27\n" TT_TERM(r22, r19, r26, r27)
+            "mul r22, r20\n clr r22\n add r27, r0\n adc r22, r1\n"
+            TT_TERM(r23, r18, r26, r27) "adc r22, r21\n" TT_TERM(r23, r19, r27, r22) TT_CARRY_OUT
+            "mul r23, r20\n mov r23, r26\n add r22, r0\n adc r23, r1\n"
+            TT_TERM(r24, r18, r27, r22) "adc r23, r21\n" TT_CARRY_OUT
+            TT_TERM(r24, r19, r22, r23) "adc r26, r21\n"
+            "mul r24, r20\n mov r24, r26\n add r23, r0\n adc r24, r1\n"
+            "tst r25\n breq 5f\n"
+            TT_TERM(r25, r18, r22, r23) "adc r24, r21\n" TT_CARRY_OUT
+            TT_TERM(r25, r19, r23, r24) "adc r26, r21\n"
+            "mul r25, r20\n mov r25, r26\n add r24, r0\n adc r25, r1\n"
+            "4: cpi r25, 0x40\n brsh 6f\n"
+            "5: clr r1\n" TT_RETURN_SIGNED
+            "6:" TT_FILL("0x3F") "rjmp 5b\n"
+            /* Both have a top byte. x times y's waits on the stack, and so does the sign. */
+            "7: mul r25, r21\n movw r26, r0\n cpi r26, 0x40\n sbci r27, 0\n brsh 6b\n"
+            "mul r22, r21\n push r0\n mov r27, r1\n"
+            "mul r23, r21\n add r0, r27\n push r0\n clr r27\n adc r27, r1\n"
+            "mul r24, r21\n add r0, r27\n push r0\n adc r26, r1\n bld r26, 7\n push r26\n"
+            "clr r21\n clt\n rcall 3b\n"
+            "pop r21\n pop r20\n pop r19\n pop r18\n bst r21, 7\n andi r21, 0x7F\n"
+            "add r22, r18\n adc r23, r19\n adc r24, r20\n adc r25, r21\n rjmp 4b");
 }
 
 #define tt_q24_mul tt_q24_mul
@@ -72,13 +86,12 @@ TT_INLINE int32_t tt_q24_mul(int32_t a, int32_t b) {
     return x;
 }
 
-/* A size x times 2^r18, saturated or rounded down. The last byte that was dropped is left in r27.
- * A multiply moves it up by the odd bits, and whole bytes move after that. r18 keeps its sign if
- * that is positive. */
+/* A size x times 2^r18, saturated or rounded down. A multiply moves it up by the odd bits, and whole
+ * bytes move after that. r18 keeps its sign if that is positive. */
 TT_ROUTINE tt_avr_scale(void) {
     __asm__("ldi r19, 1\n sbrc r18, 1\n ldi r19, 4\n sbrc r18, 0\n lsl r19\n sbrc r18, 2\n swap r19\n"
             TT_SPREAD("r19") "andi r18, 0xF8\n brpl 3f\n"
-            "1: mov r27, r22\n mov r22, r23\n mov r23, r24\n mov r24, r25\n mov r25, r26\n clr r26\n"
+            "1: mov r22, r23\n mov r23, r24\n mov r24, r25\n mov r25, r26\n clr r26\n"
             "subi r18, -8\n brne 1b\n ret\n"
             "2: or r26, r25\n mov r25, r24\n mov r24, r23\n mov r23, r22\n clr r22\n subi r18, 8\n"
             "3: brne 2b\n cpi r25, 0x80\n cpc r26, r1\n brlo 4f\n" TT_FILL("0x7F") "4: ret");
@@ -89,7 +102,7 @@ TT_INLINE int32_t tt_up(int32_t size, uint8_t shift) {
     TT_READY(shift);
     TT_IN(int32_t, x, "r22", size);
     TT_IN(uint8_t, count, "r18", shift);
-    __asm__(TT_CALL : "+r"(x), "+r"(count) : [to] "i"(tt_avr_scale) : "r19", "r26", "r27");
+    __asm__(TT_CALL : "+r"(x), "+r"(count) : [to] "i"(tt_avr_scale) : "r19", "r26");
     return x;
 }
 
@@ -107,8 +120,31 @@ TT_ROUTINE tt_avr_down(void) {
             "ret");
 }
 
+TT_ROUTINE tt_avr_halve(void) {
+    __asm__("asr r25\n ror r24\n ror r23\n ror r22\n sbrs r25, 7\n ret\n"
+            "adc r22, r1\n adc r23, r1\n adc r24, r1\n adc r25, r1\n ret");
+}
+
+/* x * 2^r18, a bit at a time. One that overflows leaves its sign in the carry flag. */
+TT_ROUTINE tt_avr_double(void) {
+    __asm__("1: lsl r22\n rol r23\n rol r24\n rol r25\n brvs 2f\n dec r18\n brne 1b\n" TT_JUMP_TO
+            "2: ldi r25, 0x7F\n adc r25, r1\n" TT_JUMP_TO
+            : : [to] "i"(tt_avr_hold));
+}
+
 #define tt_q24_shift tt_q24_shift
 TT_INLINE int32_t tt_q24_shift(int32_t value, int8_t shift) {
+    if (TT_CONSTANT(shift) && !TT_CONSTANT(value) && shift == -1) {
+        TT_IN(int32_t, x, "r22", value);
+        __asm__(TT_CALL : "+r"(x) : [to] "i"(tt_avr_halve));
+        return x;
+    }
+    if (TT_CONSTANT(shift) && shift > 0 && shift <= 5) {
+        TT_IN(int32_t, x, "r22", value);
+        TT_IN(int8_t, count, "r18", shift);
+        __asm__(TT_CALL : "+r"(x), "+r"(count) : [to] "i"(tt_avr_double));
+        return x;
+    }
     if (TT_CONSTANT(shift) && shift < 0 && shift >= -8) {
         if (TT_CONSTANT(value)) {
             return value / (1 << -shift);
@@ -121,23 +157,25 @@ TT_INLINE int32_t tt_q24_shift(int32_t value, int8_t shift) {
     TT_READY(shift);
     TT_IN(int32_t, x, "r22", value);
     TT_IN(int8_t, count, "r18", shift);
-    __asm__(TT_CALL : "+r"(x), "+r"(count) : [to] "i"(tt_avr_shift) : "r19", "r26", "r27");
+    __asm__(TT_CALL : "+r"(x), "+r"(count) : [to] "i"(tt_avr_shift) : "r19", "r26");
     return x;
 }
 
-/* x * r21:r20 / 2^16 * 2^r18. The product is built in r31:r30:r27:r26 over r19, and r22 is 0. */
+/* x * r21:r20 / 2^16 * 2^r18. The product takes the place of x a row at a time, with r19 for a byte
+ * that has no place. Gains that shift down mostly do so by few bits, so a loop is quickest. */
+#define TT_ROW(byte, low, high) \
+    TT_TERM(byte, r20, low, high) "clr r19\n rol r19\n mul " #byte ", r21\n mov " #byte ", r19\n" \
+    "add " #high ", r0\n adc " #byte ", r1\n"
 TT_ROUTINE tt_avr_gain(void) {
     __asm__(TT_TAKE_SIGN "cp r1, r18\n brge 1f\n" TT_CALL
-            "1: push r30\n push r31\n"
-            "mul r22, r20\n mov r19, r1\n mul r24, r20\n movw r26, r0\n mul r25, r21\n movw r30, r0\n"
-            "mul r22, r21\n clr r22\n add r19, r0\n adc r26, r1\n adc r27, r22\n"
-            "mul r23, r20\n add r19, r0\n adc r26, r1\n adc r27, r22\n"
-            "mul r23, r21\n add r26, r0\n adc r27, r1\n adc r30, r22\n adc r31, r22\n"
-            "mul r24, r21\n add r27, r0\n adc r30, r1\n adc r31, r22\n"
-            "mul r25, r20\n add r27, r0\n adc r30, r1\n adc r31, r22\n"
-            "clr r1\n movw r22, r26\n movw r24, r30\n pop r31\n pop r30\n tst r18\n brpl 2f\n"
-            TT_CALL "lsl r27\n adc r22, r1\n adc r23, r1\n adc r24, r1\n adc r25, r1\n"
-            "2:" TT_RETURN_SIGNED
+            "1: mul r22, r20\n mov r19, r1\n mul r22, r21\n clr r22\n add r19, r0\n adc r22, r1\n"
+            TT_ROW(r23, r19, r22) TT_ROW(r24, r22, r23) TT_ROW(r25, r23, r24)
+            "clr r1\n tst r18\n brpl 4f\n"
+            "2: cpi r18, -8\n brge 3f\n"
+            "mov r22, r23\n mov r23, r24\n mov r24, r25\n clr r25\n subi r18, -8\n rjmp 2b\n"
+            "3: lsr r25\n ror r24\n ror r23\n ror r22\n inc r18\n brne 3b\n"
+            "adc r22, r1\n adc r23, r1\n adc r24, r1\n adc r25, r1\n"
+            "4:" TT_RETURN_SIGNED
             : : [to] "i"(tt_avr_scale));
 }
 
@@ -147,7 +185,7 @@ TT_INLINE int32_t tt_avr_mul_gain(int32_t value, uint16_t mantissa, int8_t shift
     TT_IN(int32_t, x, "r22", value);
     TT_IN(uint16_t, factor, "r20", mantissa);
     TT_IN(int8_t, count, "r18", shift);
-    __asm__(TT_CALL : "+r"(x), "+r"(count) : "r"(factor), [to] "i"(tt_avr_gain) : "r19", "r26", "r27");
+    __asm__(TT_CALL : "+r"(x), "+r"(count) : "r"(factor), [to] "i"(tt_avr_gain) : "r19", "r26");
     return x;
 }
 #define tt_mul_gain_sat(x, gain) \
@@ -191,7 +229,7 @@ TT_INLINE int32_t tt_avr_smooth_by(int32_t *state, int32_t input, uint16_t manti
     TT_IN(uint16_t, factor, "r20", mantissa);
     TT_IN(int8_t, count, "r18", shift);
     __asm__ volatile(TT_CALL : "+r"(x), "+r"(count) : "r"(factor), "z"(state), [to] "i"(tt_avr_smooth)
-                     : "r19", "r26", "r27", "memory");
+                     : "r19", "r26", "memory");
     return x;
 }
 #define tt_smooth(state, input, gain) \
@@ -251,6 +289,23 @@ TT_INLINE int32_t tt_signed(int32_t size, int32_t like) {
     __asm__("sbrc %[top], 7\n" TT_CALL : "+r"(x) : [top] "r"(top), [to] "i"(tt_avr_negate));
     return x;
 }
+
+/* x moved up until its top bit is set, or 31 times. r18 counts down from 32. */
+TT_ROUTINE tt_avr_normalise(void) {
+    __asm__("ldi r18, 32\n rjmp 2f\n"
+            "1: mov r25, r24\n mov r24, r23\n mov r23, r22\n clr r22\n subi r18, 8\n cpi r18, 8\n breq 4f\n"
+            "2: tst r25\n breq 1b\n rjmp 4f\n"
+            "3: lsl r23\n rol r24\n rol r25\n dec r18\n"
+            "4: cpi r18, 1\n sbrs r25, 7\n brne 3b\n ret");
+}
+
+#define tt_gain_of(value) \
+    __extension__({ \
+        TT_IN(uint32_t, tt_x, "r22", (value)); \
+        register uint8_t tt_bits __asm__("r18"); \
+        __asm__(TT_CALL : "+r"(tt_x), "=r"(tt_bits) : [to] "i"(tt_avr_normalise)); \
+        tt_gain_from((uint16_t)(tt_x >> 16), tt_bits); \
+    })
 
 /* x / 2^9 to nearest, held to +-32767. */
 TT_ROUTINE tt_avr_to_q15(void) {

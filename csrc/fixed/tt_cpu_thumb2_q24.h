@@ -9,11 +9,16 @@ TT_INLINE int32_t tt_signed(int32_t size, int32_t like) {
     return (size ^ (like >> 31)) - (like >> 31);
 }
 
-/* ssat reaches -2^30, which is one too far. */
+/* ssat reaches -2^30, which is one too far. qdsub gives 1 - 2 x, and saturates at both steps. */
 #define tt_q24 tt_q24
 TT_INLINE int32_t tt_q24(int32_t x) {
+#if defined(__ARM_FEATURE_DSP)
+    __asm__("qdsub %0, %1, %2" : "=r"(x) : "r"(1), "r"(x));
+    return -(x >> 1);
+#else
     __asm__("ssat %0, #31, %1\n cmp %0, #0xC0000000\n it eq\n addeq %0, #1" : "=l"(x) : "r"(x) : "cc");
     return x;
+#endif
 }
 
 /* A negative product is worked on as one less, which both rounds it towards zero and holds it to
@@ -21,6 +26,9 @@ TT_INLINE int32_t tt_q24(int32_t x) {
 #define tt_q24_mul tt_q24_mul
 TT_INLINE int32_t tt_q24_mul(int32_t a, int32_t b) {
     int32_t low, high;
+    if (TT_CONSTANT(b) && b == 0) {
+        return 0;
+    }
     __asm__("smull %0, %1, %2, %3\n adds %0, %0, %1, asr #31\n adc %1, %1, %1, asr #31\n"
             "ssat %1, #24, %1\n lsrs %0, %0, #24\n orr %0, %0, %1, lsl #8\n"
             "ssat %0, #31, %0\n sub %0, %0, %0, asr #31"

@@ -140,19 +140,12 @@ TT_SHARED int32_t tt_mul_shared(int16_t a, int16_t b) {
     return tt_mul(a, b);
 }
 
-/* Q15 to Q28, and back with rounding and saturation. */
+/* Q15 to Q28. */
 TT_INLINE int32_t tt_widen(int16_t x) {
     return tt_mul_shared(x, 8192);
 }
 
-TT_SHARED int16_t tt_narrow(int32_t x) {
-    const int32_t size = tt_magnitude(x);
-    if (size >= TT_UNIT - 8192) {
-        return x < 0 ? -32767 : 32767;
-    }
-    return (int16_t)tt_signed((int32_t)((uint32_t)(size + 4096) << 3 >> 16), x);
-}
-
+#ifndef tt_gain_of
 /* A positive integer as a gain. */
 TT_SHARED tt_gain tt_gain_of(uint32_t x) {
 #ifdef TT_COUNTS_ZEROS
@@ -168,18 +161,17 @@ TT_SHARED tt_gain tt_gain_of(uint32_t x) {
         x <<= 8;
         shift -= 8;
     }
-#ifndef __AVR__ /* which shifts a bit at a time anyway */
     if (x < UINT32_C(1) << 28) {
         x <<= 4;
         shift -= 4;
     }
-#endif
     for (; shift > 1 && x < UINT32_C(1) << 31; shift--) {
         x <<= 1;
     }
     return tt_gain_from((uint16_t)(x >> 16), shift);
 #endif
 }
+#endif
 
 /* The product of two gains whose mantissas are at least a half. */
 TT_SHARED tt_gain tt_product(tt_gain a, tt_gain b) {
@@ -189,14 +181,19 @@ TT_SHARED tt_gain tt_product(tt_gain a, tt_gain b) {
                : tt_gain_from((uint16_t)(mantissa >> 16), a.shift + b.shift);
 }
 
-/* One over such a gain, within 2^-13: a straight line, then two of Newton's steps. */
-TT_SHARED tt_gain tt_inverse(tt_gain gain) {
-    uint16_t x = (uint16_t)(UINT32_C(92521) - (tt_umul(gain.mantissa, 61681U) >> 16)); /* Q15 */
+/* One over a mantissa of at least a half, Q15: a straight line, then two of Newton's steps. */
+TT_SHARED uint16_t tt_reciprocal(uint16_t mantissa) {
+    uint16_t x = (uint16_t)(UINT32_C(92521) - (tt_umul(mantissa, 61681U) >> 16));
     for (uint8_t i = 0; i < 2; i++) {
-        const uint16_t correction = (uint16_t)(UINT16_MAX - (tt_umul(gain.mantissa, x) >> 16));
+        const uint16_t correction = (uint16_t)(UINT16_MAX - (tt_umul(mantissa, x) >> 16));
         x = (uint16_t)(tt_umul(x, correction) << 1 >> 16);
     }
-    return tt_gain_from(x, 1 - gain.shift);
+    return x;
+}
+
+/* One over such a gain, within 2^-13. */
+TT_INLINE tt_gain tt_inverse(tt_gain gain) {
+    return tt_gain_from(tt_reciprocal(gain.mantissa), 1 - gain.shift);
 }
 
 #endif

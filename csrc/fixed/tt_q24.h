@@ -49,10 +49,12 @@ TT_INLINE int32_t tt_q24_clamp(int32_t x, int32_t low, int32_t high) {
 TT_SHARED int32_t tt_q24_mul(int32_t a, int32_t b) {
 #ifdef TT_WIDE_PRODUCTS
     /* GCC would really divide, wherever it guesses that this seldom runs. */
-    const int64_t exact = (int64_t)a * b,
-                  product = (exact < 0 ? exact + (TT_ONE - 1) : exact) >> 24;
+    const int64_t exact = (int64_t)a * b;
+    int64_t product = exact < 0 ? exact + (TT_ONE - 1) : exact;
+    __asm__("" : "+r"(product)); /* and would shift both choices */
+    product >>= 24;
     return TT_RARELY((uint64_t)(product + TT_Q24_MAX) > 2 * TT_Q24_MAX)
-               ? tt_signed(TT_Q24_MAX, a ^ b)
+               ? tt_signed(TT_Q24_MAX, (int32_t)(product >> 32))
                : (int32_t)product;
 #elif defined(TT_LONG_MULTIPLY)
     const int64_t product = (int64_t)a * b / TT_ONE;
@@ -83,15 +85,24 @@ TT_INLINE int32_t tt_q24_amplify(int32_t x, tt_gain gain) {
     return tt_q24(tt_mul_gain_sat(x, gain));
 }
 
+/* A value / 2^count, rounded towards zero, for a count up to 30. */
+#ifdef TT_RARELY
+TT_INLINE int32_t tt_q24_down(int32_t x, uint8_t count) {
+    const uint32_t below = TT_CONSTANT(count) && count
+                               ? (uint32_t)(x >> 31) >> (32 - count)
+                               : (uint32_t)(x >> 31) & ~(UINT32_MAX << count);
+    return (x + (int32_t)below) >> count;
+}
+#else
+#define tt_q24_down(x, count) tt_q24_shift(x, (int8_t)-(count))
+#endif
+
 #ifndef tt_q24_shift
 /* x * 2^shift, for a shift of either sign, rounded towards zero. */
 TT_INLINE int32_t tt_q24_shift(int32_t x, int8_t shift) {
 #ifdef TT_RARELY
     if (shift < 0) {
-        const uint32_t below = TT_CONSTANT(shift)
-                                   ? (uint32_t)(x >> 31) >> (shift & 31)
-                                   : (uint32_t)(x >> 31) & ~(UINT32_MAX << (-shift & 31));
-        return TT_RARELY(shift < -30) ? 0 : (x + (int32_t)below) >> -shift;
+        return TT_RARELY(shift < -30) ? 0 : tt_q24_down(x, (uint8_t)-shift);
     }
     if (TT_RARELY(shift > 29)) {
         return x ? tt_signed(TT_Q24_MAX, x) : 0;
@@ -125,9 +136,8 @@ TT_SHARED int32_t tt_q24_follow(int32_t *state, int32_t input, int32_t part) {
 /* A running sum that keeps what each addition rounds off, so that small ones still add up. */
 TT_SHARED int32_t tt_q24_integrate(int32_t *sum, int32_t *residue, int32_t x, uint8_t shift) {
     const int32_t total = tt_q24(x + *residue);
-    const int32_t step = tt_q24_shift(total, (int8_t)-shift);
-    *residue = tt_q24(total - tt_q24_shift(step, (int8_t)shift));
-    return *sum = tt_q24(*sum + step);
+    *residue = tt_signed(tt_magnitude(total) & ((INT32_C(1) << shift) - 1), total);
+    return *sum = tt_q24(*sum + tt_q24_down(total, shift));
 }
 
 #ifndef tt_q24_from_q15
@@ -139,8 +149,14 @@ TT_INLINE int32_t tt_q24_from_q15(int16_t x) {
 
 #ifndef tt_q24_to_q15
 TT_SHARED int16_t tt_q24_to_q15(int32_t x) {
-    return (int16_t)tt_signed((tt_q24_min(tt_magnitude(x), TT_ONE - 512) + 256) >> 9, x);
+    /* Taking one off a negative x makes its halves round away from zero too. */
+    return (int16_t)tt_within((((x + (x >> 31)) >> 8) + 1) >> 1, INT16_MAX);
 }
 #endif
+
+/* Q28 to Q15, likewise. */
+TT_INLINE int16_t tt_narrow(int32_t x) {
+    return tt_q24_to_q15(tt_q24_shift(x, -4));
+}
 
 #endif

@@ -36,6 +36,10 @@ void all(int32_t *io) {
     *io++ = tt_smooth(&other, y, tt_gain_from(gain.mantissa, -(gain.shift & 31)));
     *io++ = other;
     *io++ = tt_q24_shift(a, 4);
+    *io++ = tt_q24_shift(a, 1);
+    *io++ = tt_q24_down(x, (uint8_t)(gain.mantissa % 31));
+    *io++ = tt_q24_mul(a, 0);
+    *io++ = tt_narrow(a);
     *io++ = tt_q24_amplify(b, tt_q24_inverse(tt_magnitude(a) | 1));
     *io++ = tt_gain_of((uint32_t)a).mantissa + tt_gain_of((uint32_t)a).shift * INT32_C(65536);
 }
@@ -56,6 +60,9 @@ def rows():
         return draw.choice([-1, 1]) * draw.getrandbits(draw.randint(1, 31))
 
     pairs = [*itertools.product(edges, edges), *((value(), value()) for _ in range(1500))]
+    for _ in range(500):  # bytes that carry
+        both = (bytes(draw.choices([0, 1, 0x80, 0xFE, 0xFF], k=3)) for _ in "ab")
+        pairs.append([int.from_bytes(each) + (draw.choice([0, 1, 5, -1]) << 24) for each in both])
     for a in range(2**24, 2**31, 2**26 + 12_345):  # products that just saturate, and just do not
         pairs += [(sign * a, 2**54 // a + by) for sign in (-1, 1) for by in (-1, 0, 1)]
     return [
