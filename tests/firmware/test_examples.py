@@ -71,6 +71,7 @@ def test_a_hot_end_with_a_thermistor(cli):
     bare = fitted(cli, "hotend")
     with flashed(cli, bare) as board:
         heat = follow(board, bare, 200, 160)
+    assert image.build(tt.load(bare.path), usable("uno")).loop.net.mode == "learn"
     assert heat.max() < 202 and np.abs(heat[-50:] - 200).max() < 1
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from trimtab.hw.build.outline import shrink
 
-LOAD = [f"lds r{22 + i},value+{i}" for i in range(4)]  # 16 bytes
+LOAD = [f"lds r{22 + i},value{i}" for i in range(4)]  # 16 bytes
 
 
 def program(**bodies):
@@ -93,6 +93,46 @@ def test_the_tick_and_what_it_calls_share_only_long_runs(least, shared):
     after = shrunk(least, tick=["call stage"], stage=thrice(*LOAD), idle=thrice(*LOAD))
     assert "call tt_shared_0" in after["idle"]
     assert ("call tt_shared_0" in after["stage"]) == shared
+
+
+WORD = [f"lds r{22 + i},value+8+{i}" for i in range(4)]
+
+
+def test_a_variable_is_reached_through_z_if_that_is_free():
+    stores = ["sts other+1,r25", "sts other,r24"]
+    after = shrunk(work=[*WORD, "call tt_avr_hold", *stores, "movw r30,r2"], tt_avr_hold=["nop"])
+    assert after["work"] == [
+        *("ldi r30,lo8(value+8)", "ldi r31,hi8(value+8)", "ld r22,Z"),
+        *("ldd r23,Z+1", "ldd r24,Z+2", "ldd r25,Z+3", "call tt_avr_hold"),
+        *("ldi r30,lo8(other+0)", "ldi r31,hi8(other+0)", "std Z+1,r25", "st Z,r24"),
+        *("movw r30,r2", "ret"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "then",
+    [
+        ["ld r2,Z"],
+        ["ldi r30,0", "lpm"],
+        ["mov r30,r31", "ldi r31,0"],
+        ["sbrc r2,0", "movw r30,r2", "icall"],
+        ["breq .L1", "ret", ".L1:", "st Z,r2"],
+        ["breq .+2", "rjmp .L1", "st Z,r2", ".L1:"],
+        ["sbrc r2,0", "call multiply", "st Z,r2"],
+        ["call tt_avr_hold", "st Z,r2"],
+        ["call tt_avr_follow"],
+        ["call tt_avr_relay"],
+        ["jmp __tablejump2__"],
+        [".if 0", "movw r30,r2", ".endif", "st Z,r2"],
+    ],
+    ids=" / ".join,
+)
+def test_z_is_left_alone_if_any_path_may_read_it(then):
+    routines = {"hold": ["nop"], "follow": ["ld r0,Z"], "relay": ["call tt_avr_follow"]}
+    after = shrunk(
+        work=[*WORD, *then], **{f"tt_avr_{name}": each for name, each in routines.items()}
+    )
+    assert after["work"][:4] == WORD
 
 
 def executed(after, name):

@@ -2,7 +2,8 @@
 
 An 8-bit core spells out every 32-bit load and sum, and avr-gcc shares none of them. A call leaves
 the registers and the flags alone, so the program does just what it did. Each use takes up to eight
-cycles longer, or three where the run ends in a call, and two more bytes of stack.
+cycles longer, or three where the run ends in a call, and two more bytes of stack. Where Z is free,
+it first takes the address of a variable, which makes the loads and stores of all variables alike.
 
 Where that is not enough, routines may nest: they share runs with each other, and call from their
 middle. Each level costs the same again. They are then laid out so that few calls are long ones.
@@ -13,6 +14,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain, count, pairwise
+from typing import NamedTuple
 
 LONGEST = 24  # instructions in a run
 REACH = 4000  # bytes, within which the linker makes a call half as long
@@ -34,10 +36,13 @@ _SKIPS = ("sbrc", "sbrs", "sbic", "sbis", "cpse")
 # What touches only registers and memory: not the stack, the program counter or a port.
 _PLAIN = re.compile(
     r"ad[dc]|adiw|s(ub|bc)i?|sbiw|(and|or)i?|eor|com|neg|inc|dec|tst|clr|cp[ci]?|movw?|ld[dis]?"
-    r"|st[ds]?|ls[lr]|ro[lr]|asr|swap|bst|bld|set|clt|muls?u?|sbr[cs]|cpse"
+    r"|st[ds]?|ls[lr]|ro[lr]|asr|swap|bst|bld|set|clt|f?muls?u?|sbr[cs]|cpse"
 )
 # A port's address, whose writes may be timed, or a name whose meaning depends on where it stands.
 _PLACED = re.compile(r"^sts \d|^lds \w+,\d|\.L|\(\d+[fb]\)")
+# What may read Z, or leads where it cannot be followed, and what only writes it.
+_Z = re.compile(r"\b(r30|r31|Z|e?lpm|e?ijmp|e?icall|reti)\b|^\.(if|rept|section|word)|^\d+:")
+_SETS_Z = re.compile(r"(ld[dis]?|movw?|clr|pop) (r3[01])(,.*)?")
 
 
 @dataclass
@@ -46,6 +51,7 @@ class _Line:
     function: str = ""
     size: int = 0  # bytes; 0 for a line that must stay where it is
     guarded: bool = False  # the instruction before it may skip it
+    spanned: bool = False  # a branch over so many bytes may
 
     @property
     def name(self) -> str:
@@ -70,7 +76,7 @@ def shrink(
     used = _reached(lines, *entries)  # the linker may drop the rest, or it is an interrupt's
     lines = [line if line.function in used else _Line(line.text) for line in lines]
     timed, labels = _reached(lines, root), (f"{_SHARED}{number}" for number in count())
-    lines = _gathered(lines, timed)
+    lines = _gathered(_through_z(lines, timed if least else set()), timed)
     # These take nothing from the stack, so it does not matter how deep they are called.
     leaves = {name for name in used if nested and name.startswith("tt_avr_")}
     for worth, span in _NESTED_ROUNDS if nested else _ROUNDS:
@@ -108,24 +114,119 @@ def _parse(assembly: str) -> list[_Line]:
     """A timed sequence stays whole, as it holds only ports and instructions that are not plain."""
     lines: list[_Line] = []
     function, spanned, skipping = "", 0, False
+    registers: dict[str, int] = {}  # those that tt_cpu_avr.h has named, as of this line
     for text in map(str.strip, assembly.splitlines()):
         if not text or text.startswith((";", "/*")):
             continue
         if found := re.match(r"\.type\s+([\w.]+), @function", text):
             function = found[1]
-        line = _Line(text, function, guarded=skipping)
+        if found := re.fullmatch(r"\.set (\.L\w+), (\d+)", text):
+            registers[found[1]] = int(found[2])
+        line = _Line(text, function, guarded=skipping, spanned=spanned > 0)
         lines.append(line)
         if not re.match(r"([a-z]+|\.size)(\s|$)", text):
             continue
-        line.text = text = " ".join(text.split()).replace(", ", ",")
+        line.text = text = _numbered(" ".join(text.split()).replace(", ", ","), registers)
         size = 4 if line.name in ("lds", "sts", "call", "jmp") else 2
         named = line.name in _CALLS and re.fullmatch(r"\w+ (?!__prologue)[a-zA-Z_][\w.]*", text)
-        if (named or _PLAIN.fullmatch(line.name)) and not (spanned > 0 or _PLACED.search(text)):
+        if (named or _PLAIN.fullmatch(line.name)) and not (line.spanned or _PLACED.search(text)):
             line.size = size
         skipping, spanned = line.name in _SKIPS, spanned - size
         if found := re.search(r" \.\+(\d+)$", text):  # a branch over so many bytes
             spanned = max(spanned, int(found[1]))
     return lines
+
+
+def _numbered(text: str, registers: dict[str, int]) -> str:
+    """With the number of each named register, so that it means the same wherever it stands."""
+
+    def number(found: re.Match[str]) -> str:
+        return f"r{registers[found[1]] + int(found[2] or 0)}" if found[1] in registers else found[0]
+
+    return re.sub(r"(\.L\w+)(?:\+(\d))?", number, text)
+
+
+def _through_z(lines: list[_Line], hurried: set[str]) -> list[_Line]:
+    """Each variable of several bytes is reached through Z, if that holds nothing at the time."""
+    labels = {line.text[:-1]: at for at, line in enumerate(lines) if line.text.endswith(":")}
+    using = {line.function for line in lines if re.search(r"\b(r30|r31|Z)\b", line.text)}
+    routines = {line.function for line in lines if line.function.startswith("tt_avr_")}
+    sparing = {name for name in routines if using.isdisjoint(_reached(lines, name.split(".")[0]))}
+    changed, at = list[_Line](), 0
+    while at < len(lines):
+        first, moves = lines[at], _moves(lines[at : at + 4])
+        at += len(moves) or 1
+        if len(moves) < 2 + (first.function in hurried) or _needs_z(lines, labels, sparing, at):
+            changed += lines[at - (len(moves) or 1) : at]
+            continue
+        symbol, low = moves[0].symbol, min(move.offset for move in moves)
+        texts = [f"ldi r30,lo8({symbol}+{low})", f"ldi r31,hi8({symbol}+{low})"]
+        for _, offset, register in moves:
+            place, loads = f"Z+{offset - low}", first.name == "lds"
+            text = f"ldd {register},{place}" if loads else f"std {place},{register}"
+            texts.append(text if offset > low else text[:2] + text[3:].replace("+0", ""))
+        changed += [replace(first, text=text, size=2) for text in texts]
+    return changed
+
+
+class _Move(NamedTuple):
+    symbol: str
+    offset: int
+    register: str
+
+
+def _moves(lines: list[_Line]) -> list[_Move]:
+    """The first of these, as far as they load, or store, the bytes of one variable."""
+    moves: list[_Move] = []
+    for line in lines:
+        if not line.size or line.guarded or line.name != lines[0].name or _Z.search(line.text):
+            break
+        if line.name not in ("lds", "sts"):
+            break
+        register, address = line.text[4:].split(",")[:: 1 if line.name == "lds" else -1]
+        if not (found := re.fullmatch(r"([a-zA-Z_][\w.]*)((?:\+\d+)*)", address)):
+            break
+        move = _Move(found[1], sum(map(int, found[2].split("+")[1:])), register)
+        if moves and (move.symbol != moves[0].symbol or abs(move.offset - moves[-1].offset) != 1):
+            break
+        moves.append(move)
+    return moves
+
+
+def _needs_z(lines: list[_Line], labels: dict[str, int], sparing: set[str], start: int) -> bool:
+    """Whether what Z holds before this line may be read. Any doubt counts as a yes. `sparing` are
+    the routines in assembly that leave it alone."""
+    paths, seen = [(start, frozenset(("r30", "r31")))], set[object]()
+    while paths:
+        at, unwritten = path = paths.pop()
+        if not unwritten or path in seen:
+            continue
+        seen.add(path)
+        line = lines[at]
+        certain, target = not (line.guarded or line.spanned), line.text.partition(" ")[2]
+        if found := _SETS_Z.fullmatch(line.text):
+            if _Z.search(found[3] or ""):
+                return True
+            if certain:
+                unwritten -= {found[2], "r31"} if found[1] == "movw" else {found[2]}
+        elif _Z.search(line.text):
+            return True
+        elif line.callee.startswith(("__", "tt_avr_")):  # these have conventions of their own
+            if line.callee not in sparing:
+                return True
+        elif line.name == "ret" or line.callee[:1].isalpha() or "__epilogue" in line.text:
+            if certain:  # C neither passes anything in Z nor expects it back
+                continue
+        elif re.fullmatch(r"r?jmp|br..", line.name) and not target.startswith(".+"):
+            if not (target.startswith(".L") and target in labels):
+                return True
+            paths.append((labels[target], unwritten))
+            if certain and "jmp" in line.name:
+                continue
+        elif line.name in ("rjmp", "rcall"):
+            return True
+        paths.append((at + 1, unwritten))
+    return False
 
 
 def _reached(lines: list[_Line], *roots: str) -> set[str]:
