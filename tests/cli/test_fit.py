@@ -275,7 +275,7 @@ def test_the_verdict_states_an_error_only_if_the_log_bounds_it(cli):
     assert "On fresh data, expect" in cli("fit", save(TIME, POWER, oven()), *COLUMNS).out
     step = np.repeat([0.0, 60], [40, 160])
     outcome = cli("fit", save(TIME, step, oven(step), name="step.csv"), *COLUMNS)
-    assert "does not bound the error" in outcome.out and "held-out" not in outcome.out
+    assert "too few moves to tell, so on fresh data it may be from" in outcome.out
 
 
 def test_a_levitator_is_fitted_as_unstable_and_held(cli):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import signal
@@ -5,6 +7,7 @@ from scipy import signal
 import trimtab as tt
 from support import shared
 from trimtab.bench.fit import made_up, tables
+from trimtab.bench.random_rigs import random_log
 from trimtab.fitting import signals
 
 
@@ -135,6 +138,31 @@ def test_one_step_does_not_bound_the_error_and_allows_for_drift():
     assert not step.bounded and "a guess" in repr(step)
     assert step.error > 1.5 * step.accuracy.measured
     assert tt.fit(U, Y, 1).bounded
+
+
+def test_the_range_of_the_error_covers_fresh_logs_under_drift():
+    def log(seed):
+        u, drift = steps(600, 50, seed), np.random.default_rng(seed).normal(0, 0.004, 600)
+        return u, noisy(respond([2], [30, 1], u + np.cumsum(drift), 5))
+
+    model = tt.fit(*log(0), 1, kind="physical")
+    (low, high), fresh = model.error_range, [miss(model, *log(seed)) for seed in range(1, 41)]
+    assert not model.bounded and max(fresh) > 4 * min(fresh)
+    assert sum(low < one < high for one in fresh) >= 36 and high < 30 * low
+    assert 0.5 < np.median(fresh) / model.error < 2
+
+
+def test_a_net_does_not_learn_drift_by_heart():
+    log = random_log(154)
+    assert not tt.fit(log.u, log.y, 1).net
+
+
+def test_a_run_resumes_from_a_motor_at_speed_under_a_load():
+    u = steps(1200, 40)
+    y = noisy(respond([0.05], [200, 50, 1, 0], u, 2), 0.003)
+    model = replace(tt.fit(u, y, 1), horizon=50.0)
+    v = np.ones(300)
+    assert miss(model, v[200:], noisy(respond([0.05], [200, 50, 1, 0], v + 0.2))[200:]) < 0.1
 
 
 def test_gaps_and_glitches_are_ignored():

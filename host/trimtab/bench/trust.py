@@ -29,7 +29,7 @@ class TrueLoop:
     error: float = math.nan  # summed over some steps, over that of the PID on the bare setpoint
     overshoot: float = math.nan  # beyond that PID's, as a part of the step
     fault: str | None = None
-    fresh: float = math.nan  # the free-run error on a second log, over the stated one
+    fresh: float = math.nan  # the free-run error on a second log
 
 
 def true_peak(loop: AssistLoop, rig: RandomRig) -> float:
@@ -88,7 +88,7 @@ def judge(seed: int) -> TrueLoop:
     seconds = time.process_time() - start
     ours, plain = (steps_on(project, log.rig, learn) for learn in (True, False))
     ms = true_peak(project.loop, log.rig)
-    fresh = fresh_error(project.model, log, seed) / project.model.error
+    fresh = fresh_error(project.model, log, seed)
     shares = ours[0] / plain[0], ours[1] - plain[1]
     return TrueLoop(log, seconds, project, ms, *shares, ours[2], fresh)
 
@@ -109,12 +109,16 @@ def _row(name: str, verdicts: Iterable[TrueLoop]) -> list[Cell]:
 
 
 def _stated_row(name: str, verdicts: Iterable[TrueLoop]) -> list[Cell]:
-    kept = [(one.fresh, one.project.model.bounded) for one in verdicts if one.project]
+    kept = [(one.fresh, one.project.model) for one in verdicts if one.project]
     row: list[Cell] = [name]
     for bounded in (True, False):
-        factors = [max(fresh, 1 / fresh) for fresh, said in kept if said == bounded]
+        said = [(fresh, model) for fresh, model in kept if model.bounded == bounded]
+        factors = [max(fresh / model.error, model.error / fresh) for fresh, model in said]
         row += [len(factors), sum(factor <= 2 for factor in factors), max(factors, default=None)]
-    return row
+    ranges = [(*model.error_range, fresh) for fresh, model in said]
+    widths = [high / low for low, high, _ in ranges]
+    inside = sum(low <= fresh <= high for low, high, fresh in ranges)
+    return [*row, inside, float(np.median(widths)) if widths else None]
 
 
 def tables(quick: bool, progress: Progress) -> list[Table]:
@@ -132,7 +136,7 @@ def tables(quick: bool, progress: Progress) -> list[Table]:
         Table(title, header, [_row(*group) for group in groups.items()]),
         Table(
             "The stated error, beside that on a second log",
-            ["Log", "Stated", *within, "Not bounded", *within],
+            ["Log", "Stated", *within, "Not bounded", *within, "In range", "Median high/low"],
             [_stated_row(*group) for group in groups.items()],
         ),
     ]

@@ -44,6 +44,7 @@ def figures(project: "Project") -> dict[str, object]:
         "time_constant": model.time_constant,
         "dead_time": model.dead_time,
         "error": model.error,
+        "error_range": model.error_range,
         "bounded": model.bounded,
         "candidates": model.candidates,
         "noise": model.noise,

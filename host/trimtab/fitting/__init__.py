@@ -101,8 +101,7 @@ def fit(
             notes=notes + closed * best.problem.feedback,
         )
         if len(best.free) > len(choice.simplest.free):
-            plain = choice.simplest, choice.horizon
-            worse = max(accuracy.held_out(*plain) or 0.0, accuracy.free_error(*plain))
+            worse = accuracy.measure(choice.simplest, choice.horizon)
             model.candidates["three poles"] = math.hypot(half * worse, removed)
         model.candidates[model.name] = error
         progress(0.7)
@@ -158,10 +157,12 @@ def _shows_nonlinearity(records: Records) -> bool:
 def _with_net(model: Model, records: Records, insist: bool, progress: Progress) -> Model:
     from trimtab.fitting.nets.committee import contender
 
-    spread, delay = model.output.scale, round(model.dead_time / model.period / model.net_stride) + 1
-    if model.estimate.problem.feedback and not (insist or feedback.is_nonlinear(records, delay)):
-        return model
+    spread = model.output.scale
     to_beat = math.inf if insist else min(model.accuracy.measured / spread / NET_MARGIN, 0.4)
+    if not (insist or accuracy.is_curved(model.estimate)):
+        if model.estimate.problem.feedback:
+            return model
+        to_beat = min(to_beat, 1.5 * model.noise / spread)  # which leaves no room for drift
     net = contender(records, min(model.noise / spread, 0.05) + 1e-4, to_beat, progress)
     if net is None:
         return model

@@ -5,15 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trimtab.fitting import data, search
+from trimtab.fitting import data, forecast
+from trimtab.fitting import terms as t
 from trimtab.fitting.data import FOLDS, Records
-from trimtab.fitting.estimate import Estimate, covariance, nudged, predicted, refine
+from trimtab.fitting.estimate import FASTEST, Estimate, memory_of, paced, predicted, refine
+from trimtab.fitting.resuming import short_errors
 from trimtab.loop.rows import Row
 from trimtab.plants import physical as c
 
-PROBE = (0.2, -0.6, 0.9, -0.2, -0.9, 0.6, 0.0, -0.4)  # fresh commands, over the logged range
-WIDE = 4.0  # no figure is within a factor of two of both ends of a wider span
-DRIFTING = 5.0  # times in a log that an observer renews its load, if there is drift to follow
+FACTOR = 2.0  # by which fresh data may differ from an error that the log bounds
+TAIL = 0.01  # of the forecast, on either side of the stated range
+MARGIN = 1.25  # for what the forecast leaves out: the start of a run, and the scatter of noise
+CURVES = 24  # random terms in the test for nonlinearity
 
 
 @dataclass(frozen=True)
@@ -22,18 +25,26 @@ class Accuracy:
 
     measured: float  # on held-out thirds of the log if there were any, or else on all of it
     expected: float  # on fresh data
-    held_out: bool
-    bounded: bool  # if not, `expected` is only a guess
+    low: float  # fresh data will give between these two
+    high: float
+    varied: bool  # the log has enough moves and levels to stand for others
 
     @classmethod
-    def of_folds(cls, held: float, whole: float, bounded: bool = True) -> "Accuracy":
+    def of_folds(cls, held: float, whole: float, varied: bool = True) -> "Accuracy":
         """A fit that errs far more on its held-out third was short of what the last fit has."""
         held = max(held, whole)
-        return cls(held, max(min(held, 2 * whole), held / 1.5), True, bounded)
+        expected = max(min(held, 2 * whole), held / 1.5)
+        return cls(held, expected, expected / FACTOR, expected * FACTOR, varied)
+
+    @property
+    def bounded(self) -> bool:
+        """Whether fresh data will be within `FACTOR` of `expected`."""
+        return self.varied and self.high <= FACTOR**2 * self.low
 
     def scaled(self, scale: float, noise: float = 0.0) -> "Accuracy":
-        measured, expected = (math.hypot(e * scale, noise) for e in (self.measured, self.expected))
-        return replace(self, measured=measured, expected=expected)
+        errors = self.measured, self.expected, self.low, self.high
+        measured, expected, low, high = (math.hypot(one * scale, noise) for one in errors)
+        return Accuracy(measured, expected, low, high, self.varied)
 
 
 def free_error(now: Estimate, horizon: int | None, scored: Records | None = None) -> float:
@@ -62,62 +73,72 @@ def centred(now: Estimate) -> Estimate:
     return replace(now, terms=loose.terms) if loose.variance < now.adrift.variance / 2 else now
 
 
-def held_out(now: Estimate, horizon: int | None) -> float | None:
+def held_out(now: Estimate) -> float | None:
     """The error on each third of the log that the rest can stand in for, if there is one."""
     records, squares = now.problem.records, []
     for fitted, held in (data.split(records, fold) for fold in range(FOLDS)):
         if data.travel(fitted) > max(0.4 * data.travel(records), 1.5):
             refitted = refine(replace(now, problem=replace(now.problem, records=fitted)), 6)
-            squares.append(free_error(centred(refitted), horizon, held) ** 2)
+            squares.append(free_error(centred(refitted), None, held) ** 2)
     return math.sqrt(np.mean(squares)) if squares else None
 
 
-def _slopes(now: Estimate) -> Row:
-    """Of free runs on the first record's commands and on fresh ones, against each fitted term."""
-    record = now.problem.records[0]
-    probe = np.array([record.delayed(index, 0) for index in range(len(record.u))])
-    lead = len(record) // 20
-    probe[0, lead:] = np.repeat(PROBE, len(record) // len(PROBE) + 1)[: len(record) - lead]
-    trials, steps = nudged(now.terms[0], now.free)
-    runs = np.hstack(
-        [predicted(trials, one, 0.0) for one in (record, replace(record, u=probe, start=0))]
-    )
-    return np.asarray((runs[1:] - runs[0]) / steps[:, None])
+def is_curved(now: Estimate) -> bool:
+    """Whether the errors in next readings depend on the rig's state, which drift cannot fake.
 
-
-def _most(now: Estimate, whole: float) -> float:
-    """The error of models two standard deviations away, which the log cannot rule out.
-
-    A fit can pass drift off as dynamics, and how much drift there was is itself unknown. So this
-    is a mean over the observer's pace, with each weighed by how well it explains the log.
+    On free-run error alone, a net can win by learning a load's drift by heart.
     """
-    slopes, memory = _slopes(now), now.memory
-    products, own = slopes @ slopes.T / len(now.problem.records[0]), slice(len(slopes))
-    one, against, errors = replace(now, problem=replace(now.problem, anchor=0.0)), [], []
-    for pace in np.geomspace(0.5 / now.problem.longest, max(search.fastest_pace(now), now.pace), 8):
-        one = refine(replace(one, pace=min(float(pace), 0.5)), 3)
-        spread, sharpness = covariance(one, one.variance * memory)
-        against.append(
-            one.problem.count / memory * math.log(one.variance) + one.oddness + sharpness
-        )
-        errors.append(whole**2 + 4 * abs(np.sum(spread[own, own] * products)))
-    weights = np.exp((min(against) - np.array(against)) / 2)
-    most = math.exp(np.average(np.log(errors), weights=weights) / 2)
-    return most if most < 1 else 1.0
+    now, half, states = paced(now, FASTEST), max(int(now.fast_time / 2), 1), []
+    for row, record in zip(now.terms, now.problem.records, strict=True):
+        level = predicted(row[None], record, now.pace)[0]
+        speed = level - np.pad(level, (half, 0), "edge")[:-half]
+        command = record.delayed(0, int(max(now[t.DELAY], 0)) + 1 + half // 2)
+        states.append(np.c_[level, speed, command])
+    read = np.concatenate([record.weight for record in now.problem.records]) > 0
+    state, errors = np.vstack(states)[read], now.errors[read]
+    straight = np.c_[
+        (state - state.mean(axis=0)) / (state.std(axis=0) + 1e-12), np.ones(len(state))
+    ]
+    curves = np.tanh(straight @ np.random.default_rng(0).normal(0, 0.8, (4, CURVES)))
+    plain, rich = (
+        errors - terms @ np.linalg.lstsq(terms, errors)[0]
+        for terms in (straight, np.c_[straight, curves])
+    )
+    chance = CURVES * memory_of(plain) / (len(errors) - CURVES - 4)
+    return bool(plain @ plain / (rich @ rich) - 1 > 2.5 * chance)
+
+
+def measure(now: Estimate, horizon: int | None) -> float:
+    """The error on this log, with parts held out where it can spare them."""
+    if horizon:
+        return math.sqrt(np.mean(short_errors(now, horizon) ** 2))
+    return max(free_error(now, None), held_out(now) or 0.0)
+
+
+def _likeliest(errors: Row) -> float:
+    """The figure that most errors are within `FACTOR` of, or one that does nearly as well."""
+    errors, median = np.sort(errors), np.median(errors)
+    figures = np.geomspace(median / FACTOR, median * FACTOR, 41)
+    near = np.diff(np.searchsorted(errors, np.outer(figures, [1.1 / FACTOR, FACTOR / 1.1])))[:, 0]
+    figures = figures[near >= 0.97 * near.max()]
+    return float(figures[np.argmin(np.abs(np.log(figures / median)))])
 
 
 def assess(now: Estimate, horizon: int | None) -> Accuracy:
     """A step or a pulse shows nothing of other commands, so it never bounds the error."""
-    whole, held = free_error(now, horizon), held_out(now, horizon)
-    most = max(whole if horizon else _most(now, whole), whole)
-    found = Accuracy(whole, math.sqrt(whole * most), False, False)
-    found = found if held is None else Accuracy.of_folds(held, whole)
-    varied = data.travel(now.problem.records) > 2.2 or data.levels(now.problem.records) > 2
-    varied &= not (now.problem.feedback and data.is_one_move(now.problem.records))
-    steady = found.held_out and most > WIDE**2 * whole  # drift like that would have shown
-    settled = found.measured < WIDE**2 * whole  # or the fit hangs on one third of the log
-    bounded = varied and settled and (steady or most < WIDE * found.measured)
-    # The next log's drift may be wider than this one's.
-    if bounded and found.held_out and now.pace * now.problem.longest > DRIFTING:
-        found = replace(found, expected=math.sqrt(found.expected * max(found.expected, most)))
-    return replace(found, bounded=bounded)
+    records = now.problem.records
+    varied = data.travel(records) > 2.2 or data.levels(records) > 2
+    varied &= not (now.problem.feedback and data.is_one_move(records))
+    if horizon:
+        errors = short_errors(now, horizon)
+        measured = expected = math.sqrt(np.mean(errors**2))
+        low, high = min(np.median(errors), measured) / 1.5, max(errors.max(), 2 * measured)
+    else:
+        whole, held = free_error(now, None), held_out(now)
+        measured = max(whole, held or 0.0)
+        errors = forecast.errors(now)
+        (low, high), expected = np.quantile(errors, [TAIL, 1 - TAIL]), _likeliest(errors)
+        low, high = min(low, measured) / MARGIN, max(high * MARGIN, min(measured, 4 * whole))
+    if high <= FACTOR**2 * low:
+        expected = min(max(expected, high / FACTOR), low * FACTOR)
+    return Accuracy(measured, float(expected), float(low), float(high), varied)

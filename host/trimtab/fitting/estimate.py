@@ -26,6 +26,7 @@ ANCHOR = 25.0  # independent readings that the error of a long run counts as
 WAVES = (4.0, 14.0)  # radians of a ripple over half the log; a cubic serves for a longer one
 SHAPES = [c.DRAG_1, c.DRAG_2, c.INERTIA_1, t.BEND_2, t.BEND_3, t.KINK]
 SHRINKING = [c.DRAG, c.INERTIA, c.MOST_ACCEL, c.SLOW_TIME, c.PITCH]  # by a part of their size
+STEADY = np.empty(0)  # no drift
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ class Estimate:
     def oddness(self) -> float:
         """How unlikely these terms were before the log was seen, as a chi-square."""
         pairs = enumerate(zip(self.terms, self.problem.records, strict=True))
-        return sum(float(np.sum(_doubts(row[None], one, not i) ** 2)) for i, (row, one) in pairs)
+        return sum(float(np.sum(doubts(row[None], one, not i) ** 2)) for i, (row, one) in pairs)
 
     @cached_property
     def variance(self) -> float:
@@ -127,12 +128,7 @@ class Estimate:
 
     @cached_property
     def memory(self) -> float:
-        """How many successive errors count as one, because they are alike."""
-        size = len(self.errors)
-        alike = np.fft.irfft(np.abs(np.fft.rfft(self.errors, 1 << (2 * size).bit_length())) ** 2)
-        alike = alike[1 : size // 20 + 2] / (alike[0] + 1e-300)
-        total = 1 + 2 * alike[: np.argmax(np.r_[alike, 0] < 0.05)].sum()
-        return float(min(total, max(1, size / 20))) if np.isfinite(total) else 1.0
+        return memory_of(self.errors)
 
     @property
     def fast_time(self) -> float:
@@ -148,10 +144,21 @@ class Estimate:
         return independent * ratio + other.surprise - self.surprise
 
 
-def predicted(terms: Row, record: Stretch, pace: float, leash: float = 0.0) -> Row:
+def memory_of(errors: Row) -> float:
+    """How many successive errors count as one, because they are alike."""
+    size = len(errors)
+    alike = np.fft.irfft(np.abs(np.fft.rfft(errors, 1 << (2 * size).bit_length())) ** 2)
+    alike = alike[1 : size // 20 + 2] / (alike[0] + 1e-300)
+    total = 1 + 2 * alike[: np.argmax(np.r_[alike, 0] < 0.05)].sum()
+    return float(min(total, max(1, size / 20))) if np.isfinite(total) else 1.0
+
+
+def predicted(
+    terms: Row, record: Stretch, pace: float, leash: float = 0.0, drift: Row = STEADY
+) -> Row:
     out = np.empty((len(terms), len(record)))
     seen = record.weight if record.seen is None else record.seen
-    t.run(terms, record.u, record.y, seen, record.start, pace, leash, out)
+    t.run(terms, record.u, record.y, seen, record.start, pace, leash, drift, out)
     return out
 
 
@@ -162,15 +169,21 @@ def _errors(terms: Row, record: Stretch, watching: Estimate) -> Row:
     return np.asarray(out)
 
 
-def _doubts(terms: Row, record: Stretch, leading: bool) -> Row:
-    """What is expected of a rig, as misses in standard deviations, for each row of `terms`."""
+def holding(terms: Row, record: Stretch) -> Row:
+    """For each row of `terms`, the effect that would keep the rig where the record begins."""
     p = terms.T
     x, gains = p[t.LEVEL], p[t.EXTRAS : t.EXTRAS + t.EACH * (len(record.u) - 1)]
     held = p[c.HOLD] + x * (p[c.STIFFNESS] + x * (p[c.HOLD_2] + x * p[c.HOLD_3]))
     held = held + p[c.SINE] * np.sin(p[c.WAVE] * x) + p[c.COSINE] * np.cos(p[c.WAVE] * x)
     if len(gains):
         held = held + record.u[1:, 0] @ (gains[t.GAIN :: t.EACH] + x * gains[t.GAIN_1 :: t.EACH])
-    push = t.effect(terms, record.u[0, 0] + p[t.EARLIER]) + p[t.LOAD] - held
+    return np.asarray(held)
+
+
+def doubts(terms: Row, record: Stretch, leading: bool) -> Row:
+    """What is expected of a rig, as misses in standard deviations, for each row of `terms`."""
+    p = terms.T
+    push = t.effect(terms, record.u[0, 0] + p[t.EARLIER]) + p[t.LOAD] - holding(terms, record)
     push = push - np.clip(push, -p[c.FRICTION], p[c.FRICTION])
     speed = p[t.SPEED] * (p[c.DRAG] + np.sqrt(p[c.INERTIA]) + len(record) / 10 * (not record.start))
     misses = np.array([push, speed, p[t.MASS], p[t.EARLIER], p[t.LOAD]]) / 0.01
@@ -212,7 +225,7 @@ def normal_equations(now: Estimate, noise: float) -> tuple[Row, Row]:
     for index, (row, record) in enumerate(zip(now.terms, records, strict=True)):
         trials, steps = nudged(row, now.free)
         places = np.r_[:shared, shared + len(STARTS) * index + np.arange(len(STARTS))]
-        parts = [(_errors(trials, record, now), noise), (_doubts(trials, record, not index), 1)]
+        parts = [(_errors(trials, record, now), noise), (doubts(trials, record, not index), 1)]
         if anchor := now.problem.anchor:
             wandering = now.adrift.variance * now.problem.count / anchor
             parts.append((_errors(trials, record, now.adrift), wandering))

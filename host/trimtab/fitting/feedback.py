@@ -6,13 +6,11 @@ The inverse of the controller explains such a log as well as the rig does, with 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from trimtab.fitting.data import Records
 from trimtab.fitting.signals import held
 from trimtab.loop.rows import Row
 from trimtab.loop.watch import ROOMS
 
 LAGS = 6  # of the command and the reading, that stand in for a controller's state
-CURVES = 24  # random terms in the test for nonlinearity
 
 
 def _robustly(terms: Row, target: Row) -> tuple[Row, float]:
@@ -85,27 +83,3 @@ def starts_from_cold(u: Row, y: Row, sign: float) -> bool:
     outermost = np.min(sign * (y - first)) > -0.03 * np.ptp(y)
     falls = 0 <= u.min() <= np.median(u) < u[0] - np.ptp(u) / 3
     return bool(outermost and falls and -1 <= first <= ROOMS[1])
-
-
-def is_nonlinear(records: Records, delay: int) -> bool:
-    """Whether curved terms help to predict the next reading, which feedback cannot fake.
-
-    On free-run error alone, a net can win by reading the disturbance from the command.
-    """
-    record, lags = max(records, key=len), 2 * LAGS
-    known = sliding_window_view(record.weight, lags + 1).all(axis=1)
-    if known.sum() < 200:
-        return False
-    y = sliding_window_view(record.y, lags + 1)[known]
-    delays = [max(1, delay - lags // 2)] + [1] * (len(record.u) - 1)
-    u = [sliding_window_view(record.delayed(i, d), lags + 1)[known] for i, d in enumerate(delays)]
-    straight = np.column_stack([y[:, :-1], *u, np.ones(len(y))])
-    state = np.column_stack([y[:, -2], y[:, -2] - y[:, -5], u[0][:, lags // 2], u[0].mean(axis=1)])
-    state = (state - state.mean(axis=0)) / (state.std(axis=0) + 1e-12)
-    draws = np.random.default_rng(0).normal(0, 0.8, (5, CURVES))
-    curved = np.column_stack([straight, np.tanh(state @ draws[:4] + draws[4])])
-    plain, rich = (
-        np.sum((y[:, -1] - terms @ np.linalg.lstsq(terms, y[:, -1])[0]) ** 2)
-        for terms in (straight, curved)
-    )
-    return bool(plain / rich - 1 > 0.06 + 2.5 * CURVES / len(y))

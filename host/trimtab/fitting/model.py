@@ -12,8 +12,8 @@ from trimtab.errors import Error
 from trimtab.fitting import signals
 from trimtab.fitting import terms as t
 from trimtab.fitting.accuracy import Accuracy
-from trimtab.fitting.data import Stretch
-from trimtab.fitting.estimate import Estimate, predicted, refine
+from trimtab.fitting.estimate import Estimate
+from trimtab.fitting.resuming import resumed
 from trimtab.fitting.units import Units
 from trimtab.loop.rows import Row
 from trimtab.plants.fitted import Channel
@@ -86,8 +86,13 @@ class Model:
 
     @property
     def bounded(self) -> bool:
-        """Whether the log supports `error`. If not, that is a guess."""
+        """Whether fresh data will be within a factor of two of `error`. If not, it is a guess."""
         return self.accuracy.bounded
+
+    @property
+    def error_range(self) -> tuple[float, float]:
+        """The least and the most RMS error that fresh data is likely to give."""
+        return self.accuracy.low, self.accuracy.high
 
     @property
     def period(self) -> float:
@@ -208,7 +213,9 @@ class Model:
         )
 
     def __repr__(self) -> str:
-        doubt = "" if self.bounded else ", a guess"
+        doubt = (
+            "" if self.bounded else ", a guess between {:.2g} and {:.2g}".format(*self.error_range)
+        )
         return f"<Model {self.description}; error {self.error:.3g}{doubt}>"
 
     def simulate(
@@ -225,30 +232,12 @@ class Model:
         units = replace(self.units, stride=self.net_stride) if self.net else self.units.spanned()
         record = units.record(np.array([signals.held(row) for row in rows]), y)
         known = math.ceil(len(y) / units.stride)
-        if not self.net:
-            return units.readings(self._free_run(record, known), length)
-        runs = [one.free_run(record, known, self.net.error) for one in self.net.members]
-        return units.readings(np.mean(runs, axis=0), length)
-
-    def _free_run(self, record: Stretch, known: int) -> Row:
-        fitted = self.estimate
-        record.u[0] *= fitted.problem.sign
-        start = fitted.terms[:1].copy()
-        start[0, t.LEVEL :] = 0.0
-        start[0, t.LEVEL] = record.y[np.argmax(record.weight)]
-        problem = replace(fitted.problem, records=[record.piece(0, known)], anchor=0.0)
+        if self.net:
+            runs = [one.free_run(record, known, self.net.error) for one in self.net.members]
+            return units.readings(np.mean(runs, axis=0), length)
+        record.u[0] *= self.estimate.problem.sign
         with np.errstate(all="ignore"):
-            tried = [Estimate(problem, start, (), 0.0)]
-            # Perhaps the rig had settled under another command, which is still on its way.
-            level = self.output.range[0] + (start[0, t.LEVEL] + 1) / 2 * np.ptp(self.output.range)
-            held = self.physical.command(self.physical.holding(level, self.usual))
-            command = self.units.spanned().channels[1]
-            earlier = problem.sign * (held - command.centre) / command.scale - record.u[0, 0]
-            start = start.copy()
-            start[0, t.EARLIER] = np.clip(earlier, -4, 4)
-            tried = [refine(one, 30) for one in (*tried, Estimate(problem, start, (), 0.0))]
-            begun = tried[tried[1].evidence(tried[0]) > 0]
-        return np.asarray(predicted(begun.terms, record, 0.0)[0])
+            return units.readings(resumed(self.estimate, record, known, bool(self.horizon)), length)
 
 
 def _listed(words: list[str]) -> str:

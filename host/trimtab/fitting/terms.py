@@ -27,11 +27,9 @@ DELAY, BEND_2, BEND_3, BAND_LOW, BAND_WIDTH, KINK = range(COEFFICIENTS, COEFFICI
 EXTRAS = KINK + 1
 GAIN, GAIN_1, EXTRA_LAG, EXTRA_PROMPT, EXTRA_SHIFT, EACH = range(6)  # of each extra input
 # Last comes how a run began: the level, its speed, the slow mass below the level, the earlier
-# command above the first, and a steady load.
-LEVEL, SPEED, MASS, EARLIER, LOAD = range(
-    EXTRAS + EACH * MOST_EXTRAS, EXTRAS + EACH * MOST_EXTRAS + 5
-)
-TERMS = LOAD + 1
+# command above the first, a steady load, and how far the level was ahead of a lagging reading.
+LEVEL = EXTRAS + EACH * MOST_EXTRAS
+SPEED, MASS, EARLIER, LOAD, AHEAD, TERMS = range(LEVEL + 1, LEVEL + 7)
 LEAK = 0.02  # the slope inside a dead band, since a curve has to rise
 
 _shares, _advance = numba.njit(physical.shares), numba.njit(physical.advance, inline="always")
@@ -55,13 +53,21 @@ def effect(terms: Row, u: Row) -> Row:
 
 @numba.njit(cache=True, error_model="numpy", fastmath={"contract"})  # type: ignore[untyped-decorator]
 def run(
-    terms: Row, u: Row, y: Row, weight: Row, first: int, pace: float, leash: float, out: Row
+    terms: Row,
+    u: Row,
+    y: Row,
+    weight: Row,
+    first: int,
+    pace: float,
+    leash: float,
+    drift: Row,
+    out: Row,
 ) -> None:
     """For each row of `terms`, predict each reading from the inputs and the readings before it.
 
     An observer with its poles near `pace` radians a sample pulls the level, the speed and an
     unmeasured load towards the readings. `leash` pulls the level alone. With neither, the
-    model runs freely.
+    model runs freely. `drift` is a further load at each sample, or is empty.
     """
     last, lagged = u.shape[1] - 1, np.empty(len(u))
     for row in range(len(terms)):
@@ -76,8 +82,8 @@ def run(
         to_level = to_reading * (1.0 + falls * p[LAG])
         share = b / (b + c + p[SLOW_GAIN] - w * b * p[LEAD])
         to_speed = to_level * (falls + share * pace / (1.0 + pace + falls))
-        r, v, load = p[LEVEL], p[SPEED], p[LOAD]
-        state = (r, v, r - p[MASS], r, r, v)
+        r, v, load = p[LEVEL] + p[AHEAD], p[SPEED], p[LOAD]
+        state = (r, v, r - p[MASS], p[LEVEL], r, v)
         whole = math.floor(p[DELAY])
         part, newer = p[DELAY] - whole, 0.0
         for i in range(len(u)):
@@ -91,7 +97,7 @@ def run(
                 continue
             r, v, mass, reading, swing, swinging = state
             out[row, n] = reading
-            force = load + newer + part * (older - newer)
+            force = load + newer + part * (older - newer) + (drift[n] if len(drift) else 0.0)
             for i in range(1, len(u)):
                 j = EXTRAS + EACH * (i - 1)
                 when = min(max(first + n - max(p[DELAY] + p[j + EXTRA_SHIFT], 0.0), 0.0), last)
