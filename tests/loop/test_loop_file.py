@@ -95,4 +95,4 @@ def test_python_and_c_agree_on_what_they_both_name(path):
         8,
     ]
     assert rows.FAULTS[lib.TT_FAULT_SETPOINT :] == ("setpoint not a number", "another axis failed")
-    assert scaling.weight_limits(tt.load(path))[0] == 2**lib.TT_HIDDEN_LIMIT_BITS
+    assert tt.load(path).weight_limits[0] == 2**lib.TT_HIDDEN_LIMIT_BITS

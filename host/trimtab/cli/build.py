@@ -48,7 +48,7 @@ def _law(loop: "Loop") -> str:
     if scaling.netless(loop):
         model = "the model as it is given," if loop.net.refine is False else "the model"
         return f"{model} and the PID, with no net"
-    net, slots = "-".join(map(str, scaling.shape(loop))), scaling.slots(loop)
+    net, slots = "-".join(map(str, scaling.shape(loop))), loop.slots
     return f"a {net} net" + f" with {slots} replay slots" * bool(slots)
 
 
@@ -75,7 +75,7 @@ def describe(image: "Image", cost: "ImageCost") -> tuple[dict[str, object], str]
         "board": board.name,
         "image_id": f"{image.id:08x}",
         "shape": each(scaling.shape),
-        "replay": each(scaling.slots),
+        "replay": each(lambda one: one.slots),
         "mode": each(lambda one: one.net.mode),
         "flash": cost.flash,
         "flash_limit": board.flash.size,

@@ -68,13 +68,13 @@ def _tell(device: "Device", as_json: bool, done: str, loop: "LoopFile | None" = 
     from trimtab.hw.matching import as_built
     from trimtab.loop.group import own_loops
     from trimtab.loop.rows import NOTES
-    from trimtab.targets.telemetry import sensor_value
+    from trimtab.loop.scaling import level_scale
 
     identity, each = device.identity, device.statuses()
     status, setpoints = device.overall(each), [math.nan] * len(each)
     if loop:
         pairs = zip(own_loops(as_built(device, loop)), each, strict=True)
-        setpoints = [sensor_value(own, one.setpoint) for own, one in pairs]
+        setpoints = [level_scale(own).value(one.setpoint) for own, one in pairs]
     axes = {
         name: {"setpoint": setpoint, "fault": one.fault, "flags": one.flags}
         for name, setpoint, one in zip(device.labels, setpoints, each, strict=True)

@@ -36,6 +36,7 @@ def command(
     """Build and check an image, put it on a board, and confirm that the board runs it."""
     from trimtab.hw.build import flashing, image
     from trimtab.hw.handover import Handover
+    from trimtab.loop.gainless import lacks_gains
     from trimtab.loop.group import own_loops
     from trimtab.targets import cost
 
@@ -53,7 +54,7 @@ def command(
         print(f"Flashing with {way.drive or way.method}...", file=sys.stderr, flush=True)
     flashing.flash(built, way)
     state, notes = _take_effect(built.loop, way.port, handover)
-    if any(one.sensor and one.pid is None for one in own_loops(loop)):
+    if any(map(lacks_gains, own_loops(loop))):
         notes.append(f"Next: trimtab record {shlex.quote(str(path))} --port {way.port} -o log.csv")
     emit(
         as_json,
@@ -72,25 +73,25 @@ def _take_effect(loop: "LoopFile", port: str, handover: "Handover") -> tuple[str
     from trimtab.hw.device import open_device
     from trimtab.loop import Group
     from trimtab.loop.group import run_loops
+    from trimtab.loop.scaling import level_scale
     from trimtab.targets.live import gains_of
-    from trimtab.targets.telemetry import sensor_value
 
     notes, aims, loops = [], [], run_loops(loop)
     with open_device(port) as device:
         for index, (axis, own) in enumerate(zip(device.axes, loops, strict=True)):
-            led, before = isinstance(loop, Group) and index not in loop.leading, {}
-            whose = f" for {axis.label}" * bool(axis.label)
-            if own.sensor:
-                setpoint = sensor_value(own, axis.status().setpoint)
-                before = gains_of(own.assisted(), axis.tuning()) | {"setpoint": setpoint}
+            led = isinstance(loop, Group) and index not in loop.leading
+            whose, level = f" for {axis.label}" * bool(axis.label), level_scale(own)
+            before = gains_of(own, axis.tuning())
+            if before:
+                before["setpoint"] = level.value(axis.status().setpoint)
             if axis.adopt(own, led):
                 old = ", ".join(f"{name} {value:.5g}" for name, value in before.items())
                 notes.append(
                     f"The file's settings replace those that the board had saved{whose}"
                     + (f" ({old})." if old else ".")
                 )
-            if own.sensor and not led:
-                aims.append(f"{sensor_value(own, axis.status().setpoint):.5g}{whose}")
+            if before and not led:
+                aims.append(f"{level.value(axis.status().setpoint):.5g}{whose}")
         notes += handover.finish(device)
         status = device.status()
     if status.fault:

@@ -1,8 +1,8 @@
 """What can be typed at the monitor's prompt."""
 
 from trimtab.errors import Error
-from trimtab.loop import scaling
-from trimtab.targets.live import GAINS, Live, LiveAxis
+from trimtab.loop import AssistLoop, scaling
+from trimtab.targets.live import Live, LiveAxis
 
 HELP = "SETPOINT | kp|ki|kd NUMBER | learn|model|frozen|shadow|off | arm|disarm|save|clear | quit"
 GROUP_HELP = (
@@ -56,7 +56,7 @@ def obey(live: Live, line: str) -> str:
             for axis in axes:
                 axis.retune(mode)
             said = f"The mode is {mode}."
-        case [gain, text] if gain in GAINS:
+        case [gain, text] if gain in AssistLoop.gains:
             _only(axes, line).retune(None, **{gain: _number(live, text)})
             said = f"{gain} is {text}."
         case [text] | ["setpoint", text]:

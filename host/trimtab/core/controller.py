@@ -33,7 +33,7 @@ class Controller(Target):
 
     def __init__(self, loop: Loop, learn: bool = True) -> None:
         super().__init__(loop)
-        loop = self.loop = loop if learn else scaling.unlearning(loop)
+        loop = self.loop = loop if learn else loop.unlearning()
         self._first = ffi.new("int32_t[]", learning.first_words(loop).row)
         self._built_from = loop  # new gains do not change what the words mean
         config = settings.config(loop) | {"weights": self._first}

@@ -113,7 +113,8 @@ def read(words: list[int], hidden: int) -> Described | None:
     except (ValueError, TypeError, IndexError):
         raise Error("The board's image is damaged. Flash it again with `trimtab flash`.") from None
     cross = Cross(flags >> 5 & 3, flags >> 7)
-    frame = learning.Frame(meaning, unit, slow, bent, products, origin, cross)
+    kind = learning.ModelFrame if assisted else learning.Frame
+    frame = kind(meaning, unit, slow, bent, products, origin, cross)
     return Described(frame, weights_file, [MARK, *after[: len(text) // 4 + 1]])
 
 

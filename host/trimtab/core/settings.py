@@ -45,7 +45,6 @@ def config(loop: Loop) -> Fields:
     """All of `tt_config` but its weights and origin: the signals, then each stage's settings."""
     ticks = scaling.timing(loop)
     features, hidden, commands = scaling.shape(loop)
-    limits = scaling.weight_limits(loop)
     fields: Fields = {
         "weights_id": scaling.weights_id(loop),
         "tuning": tuning(loop),
@@ -54,13 +53,13 @@ def config(loop: Loop) -> Fields:
         "inputs": len(loop.measured),
         "commands": commands,
         "netless": int(scaling.netless(loop)),
-        "policy": int(not loop.sensor),
+        "policy": int(loop.is_policy),
         "sense": {"max_held": ticks.held, "max_invalid": ticks.patience},
         "network": {
             "features": features,
             "hidden": hidden,
             "outputs": commands,
-            "output_limit_bits": round(math.log2(limits[1])),
+            "output_limit_bits": round(math.log2(loop.weight_limits[1])),
         },
         "pid": {"leak": gain(min(4 / ticks.move, 0.4999))},  # twice this is a fraction too
         "schedule": stages.schedule(loop),
@@ -118,7 +117,7 @@ def manual(loop: Loop, command: float) -> int:
 
 def targets(loop: Loop, commands: Sequence[float]) -> list[int]:
     """A teacher's commands as the Q15 targets of `tt_control_teach`."""
-    if loop.sensor:
+    if not loop.is_policy:
         raise Error("Only a policy can be taught. Beside a PID the net learns by itself.")
     if len(commands) != len(loop.commands) or not all(map(math.isfinite, commands)):
         names = ", ".join(actuator.name for actuator in loop.commands)

@@ -48,14 +48,14 @@ def supervisor(loop: Loop) -> Fields:
             "gain": q24(rules.gain),
             # An eighth of the range, or a half if the command also answers measured inputs.
             "creep": q24(1 if loop.inputs else 1 / 4),
-            "side": watch.side(loop) if loop.sensor else 0,
+            "side": watch.side(loop),
             "retry": rules.retry,
             "eases": int(rules.eases),
             "slow": int(rules.faded_out > 0),
         },
         "enabled": int(watch.latches(loop)),
     }
-    if loop.sensor and (rule := rules.runaway):
+    if loop.model and (rule := rules.runaway):
         model = terms.of(loop)
         fields["runaway"] = {
             "theta": [*map(q24, model.theta)],
@@ -170,7 +170,7 @@ def assist(loop: AssistLoop) -> Fields:
         },
         "refine": _refine(loop, model) | {"lag_part": lag_part},
         "replay": vars(cycle)
-        | {"mean": gain(1 / (cycle.store_at - cycle.sum_from + 1)), "slots": scaling.slots(loop)},
+        | {"mean": gain(1 / (cycle.store_at - cycle.sum_from + 1)), "slots": loop.slots},
         **({"relay": _relay(loop)} if loop.actuator.relay else {}),
     }
 

@@ -22,8 +22,8 @@ def keys(loop: Loop, first: list[int] | None) -> Fields:
     first = first or _fresh(loop)
     key = zlib.crc32(struct.pack(f"<I{len(first)}i", scaling.weights_id(loop), *first))
     setpoint = 0
-    if loop.sensor and loop.board.wired and loop.board.setpoint is not None:
-        setpoint = round(scaling.sensor_scale(loop.sensor).scaled(loop.board.setpoint) * 2**28)
+    if loop.board.wired and loop.board.setpoint is not None:
+        setpoint = round(scaling.level_scale(loop).scaled(loop.board.setpoint) * 2**28)
     return {"format_1_key": key, "format_1_id": (_loop_id(loop) + setpoint) % 2**32}
 
 
@@ -78,7 +78,7 @@ def _loop_id(loop: Loop) -> int:
             "brief": math.ceil(4096 * brief / quickest),
         }
         mean = gain(1 / (cycle.store_at - cycle.sum_from + 1))
-        fields["replay"] = vars(cycle) | {"mean": mean, "slots": scaling.slots(loop)}
+        fields["replay"] = vars(cycle) | {"mean": mean, "slots": loop.slots}
         if loop.sensor.limits:  # no file of that time had them
             fields["limits"] = loop.sensor.limits
     else:

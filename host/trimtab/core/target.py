@@ -43,10 +43,7 @@ def retuned(loop: Loop, changes: Retuning) -> Loop:
             raise Error(f"{key} cannot change mid-run. These can: {', '.join(homes)}.")
         if value is not None:
             tables.setdefault(homes[key], {})[key] = value
-    if not loop.sensor and set(tables) - {"net"}:
-        raise Error("A policy has no PID, and only its mode can change mid-run.")
-    pace = {"move_time": loop.move_time} if loop.sensor else {}  # new gains must not change it
-    return loop.replace(**tables, **pace)
+    return loop.retuned(**tables)
 
 
 class Target(ABC):
@@ -66,7 +63,7 @@ class Target(ABC):
         if not isinstance(loop, Loop):
             raise Error("A controller takes a loop. Open its file with trimtab.load(path).")
         self.loop = loop
-        self._policy = loop.sensor is None
+        self._policy = loop.is_policy
         self._setpoints = None if loop.followed is None else loop.measured[-1].range
         self._given, self._result = rows.blank(loop)
         self._unsaid = rows.NOTED

@@ -12,7 +12,7 @@ from trimtab.dashboard.station import AxisView, Station, View
 from trimtab.errors import Error
 from trimtab.loop import Group, Loop, gainless
 from trimtab.loop.group import own_loops
-from trimtab.targets.live import GAINS, Live, LiveAxis
+from trimtab.targets.live import Live, LiveAxis
 
 
 async def outcome(future: Future[Any], done: str = "") -> None:
@@ -80,15 +80,15 @@ class AxisTuning:
         self._station, self._index = station, index
         self._gains: dict[str, NumberBox] = {}
         self._mode = ui.select(
-            words.MODES if loop.sensor else [mode for mode in words.MODES if mode != "model"],
+            words.MODES if loop.gains else list(loop.modes),
             label="Mode",
         )
         self._mode.props("dense outlined behavior=menu").classes("w-full")
         self._mode.on("update:model-value", self._set_mode)
         self._mode_shown = ""
-        if loop.sensor:
+        if loop.gains:
             with ui.row().classes("w-full gap-2 no-wrap"):
-                self._gains = {name: NumberBox(name) for name in GAINS}
+                self._gains = {name: NumberBox(name) for name in loop.gains}
             apply = self._retune
             button(station, "Apply gains", apply, "Applied.")
             for gain in self._gains.values():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.loop import Group, Loop, LoopFile, rows
+from trimtab.loop import Group, LoopFile, rows
 from trimtab.loop.control import Actuator, Input
 from trimtab.loop.group import own_loops
 from trimtab.loop.rows import Row
@@ -28,28 +28,24 @@ class Curve(NamedTuple):
         return f"{self.name} ({self.unit})" if self.unit else self.name
 
 
-def curves_of(loop: Loop) -> list[Curve]:
+def _curves(fresh: Samples, acting: bool = True) -> list[tuple[Curve, Row]]:
     """In the order of a history's columns, after the time."""
-    curves = []
+    loop, curves = fresh.loop, []
+    others: list[tuple[Input | Actuator, Row]] = [*zip(loop.measured, fresh.inputs.T, strict=True)]
     if loop.sensor:
-        unit, drive = loop.sensor.unit, loop.actuator.unit
-        curves += [Curve(name, unit, 0) for name in ("measurement", "plan", "setpoint")]
-        curves += [Curve(name, drive, 1) for name in ("command", "PID", "model", "net")]
-    others: tuple[Input | Actuator, ...] = (*loop.measured, *(() if loop.sensor else loop.commands))
-    return curves + [Curve(one.name, one.unit, 2 + at) for at, one in enumerate(others)]
-
-
-def _columns(fresh: Samples, acting: bool) -> list[Row]:
-    loop = fresh.loop
-    if not loop.sensor:
-        return [*fresh.inputs.T, *fresh.commands.T]
-    armed = np.where(np.isnan(fresh.reference), math.nan, 1.0)
-    # The core counts the model's part from the middle of the range, and a user counts from zero.
-    acts = acting & (fresh.result[:, rows.FAULT] == 0)
-    model, net = armed * acts * (loop.actuator.centre + fresh.modelled), armed * fresh.share
-    pid = fresh.command - model - net + (math.nan if loop.actuator.relay else 0.0)
-    levels = fresh.measurement, fresh.reference, fresh.setpoint
-    return [*levels, fresh.command, pid, model, net, *fresh.inputs.T]
+        armed = np.where(np.isnan(fresh.reference), math.nan, 1.0)
+        # The core counts the model's part from the middle of the range, and a user from zero.
+        acts = acting & (fresh.result[:, rows.FAULT] == 0)
+        model, net = armed * acts * (loop.actuator.centre + fresh.modelled), armed * fresh.share
+        pid = fresh.command - model - net + (math.nan if loop.actuator.relay else 0.0)
+        levels = {"measurement": fresh.measurement, "plan": fresh.reference}
+        levels["setpoint"] = fresh.setpoint
+        parts = {"command": fresh.command, "PID": pid, "model": model, "net": net}
+        curves += [(Curve(name, loop.sensor.unit, 0), row) for name, row in levels.items()]
+        curves += [(Curve(name, loop.actuator.unit, 1), row) for name, row in parts.items()]
+    else:
+        others += zip(loop.commands, fresh.commands.T, strict=True)
+    return curves + [(Curve(s.name, s.unit, 2 + at), row) for at, (s, row) in enumerate(others)]
 
 
 class History:
@@ -60,7 +56,7 @@ class History:
         self.curves = [
             curve._replace(axis=name)
             for name, own in zip(self.axes, own_loops(loop), strict=True)
-            for curve in curves_of(own)
+            for curve, _ in _curves(Samples(own))
         ]
         self.acting = [True] * len(self.axes)  # whether its mode lets the model and the net act
         self._kept, self._count = kept, 0
@@ -75,7 +71,7 @@ class History:
             ticks = np.cumsum(np.diff(fresh.ticks, prepend=before) % 2**32)
             self._tick = int(fresh.ticks[-1])
             times = (self.now + ticks * fresh.loop.period).round(9)
-            columns = chain(*map(_columns, fresh.axes, self.acting))
+            columns = (row for _, row in chain(*map(_curves, fresh.axes, self.acting)))
             self._append(np.column_stack([times, *columns]))
 
     def skip(self, seconds: float) -> None:

@@ -64,7 +64,6 @@ class BrowserTab:
             for title in (LIVE, LEARNED, SET_UP):
                 ui.tab(title)
         loops = own_loops(loop)
-        self._tabs.set_visibility(bool(loops[0].sensor))
 
         def part(title: str) -> ui.column:
             column = ui.column().classes("w-full gap-3")
@@ -88,6 +87,7 @@ class BrowserTab:
                 self._set_up = FirstHourPanel(self._work, loop)
             ui.timer(1.0, lambda: shown().refresh() if self._tabs.value == LEARNED else None)
             self._tabs.on_value_change(lambda to: shown().read() if to.value == LEARNED else None)
+        self._tabs.set_visibility(bool(self._set_up))
         self._tabs.value = SET_UP if any(map(gainless.lacks_gains, loops)) else LIVE
 
     def _refresh(self) -> None:

@@ -81,23 +81,20 @@ class Library:
 def numbers(loop: Loop) -> dict[str, Any]:
     tuning = settings.tuning(loop)
     limits = zip(loop.commands, tuning["low"], tuning["high"], strict=True)
-    numbers = {
+    factors = scaling.gain_factors(loop) | {"filter": 1 / loop.period}
+    parts = {setting: math.frexp(factor) for setting, factor in factors.items()}
+    return {
         "units": settings.units(loop),
         "exact": [_exact(*each) for each in limits],
-        "modes": scaling.MODES if loop.sensor else scaling.MODES[:-1],
+        "modes": loop.modes,
         "faults": rows.FAULTS,
         "saved": saved.constants(loop),
-        "factors": {},
+        "factors": {key: (int(part * 2**32), at) for key, (part, at) in parts.items()},
         "bank": 4 * (RECORD_WORDS + len(learning.first_words(loop).row)),
         "arm_at_boot": loop.board.arm_at_boot,
         "first_setpoint": scaling.first_setpoint(loop),
         "profile_ticks": timetable.of(loop).ticks[-1] if loop.profile else 0,
     }
-    if loop.sensor:
-        factors = scaling.gain_factors(loop) | {"filter": 1 / loop.period}
-        parts = {setting: math.frexp(factor) for setting, factor in factors.items()}
-        numbers["factors"] = {key: (int(part * 2**32), at) for key, (part, at) in parts.items()}
-    return numbers
 
 
 def _exact(actuator: Actuator, low: int, high: int) -> dict[int, float]:

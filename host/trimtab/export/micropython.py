@@ -7,6 +7,7 @@ from trimtab.core.sources import FIRMWARE
 from trimtab.errors import Error
 from trimtab.export import library, mpy, naming, templates
 from trimtab.loop import Loop, rows, scaling, timetable
+from trimtab.loop.gainless import lacks_gains
 from trimtab.net.source import check_name
 
 FOLDER = FIRMWARE / "micropython"
@@ -27,7 +28,7 @@ def sources(loop: Loop, name: str, arch: str | None) -> dict[str, str | bytes]:
     values = templates.values(loop, naming.DEFAULT) | {
         "module": name,
         "arch": arch,
-        "pid": scaling.pid_of(loop) if loop.sensor else None,
+        "pid": scaling.pid_of(loop) if lacks_gains(loop) else loop.pid,
         "modes": scaling.MODES,
         "faults": rows.FAULTS,
         "flags": rows.FLAGS,

@@ -8,7 +8,7 @@ from typing import Any
 from trimtab.errors import Error
 from trimtab.hw import boards
 from trimtab.hw.build.pinout import Pinout
-from trimtab.loop import Loop
+from trimtab.loop import Loop, scaling
 from trimtab.loop.board import Outlet, Source
 from trimtab.loop.control import Actuator, Input, Signal
 from trimtab.loop.drivers import thermistor, thermocouple
@@ -27,11 +27,10 @@ SLOWEST = 0.001  # Hz; a cycle must fit the 32 bits of micros()
 
 def values(loop: Loop) -> dict[str, Any]:
     table = loop.board
-    sources = [(table.inputs.get(signal.name), signal) for signal in loop.measured]
-    sensor = [(table.sensor, loop.sensor)] if loop.sensor else []
+    sources = [(table.sources.get(key), signal) for key, signal in loop.sources.items()]
     readings = [
         _reading(source, signal, index, table.wired)
-        for index, (source, signal) in enumerate([*sensor, *sources])
+        for index, (source, signal) in enumerate(sources)
     ]
     drives = [table.actuator] if table.actuator else [Outlet(pwm=pin) for pin in PWM_PINS]
     frequency = drives[0].frequency
@@ -40,7 +39,7 @@ def values(loop: Loop) -> dict[str, Any]:
     board = boards.find(table.name or "uno")
     driven = [_drive(*pair) for pair in zip(drives, loop.commands, strict=False)]
     knob = _pin(table.knob)
-    _check(loop, [*sensor, *sources], board if board.pins else boards.find("stm32f4"))
+    _check(loop, sources, board if board.pins else boards.find("stm32f4"))
     analog = sum("thermocouple" not in one for one in readings)
     return {
         "samples": board.pins
@@ -49,21 +48,19 @@ def values(loop: Loop) -> dict[str, Any]:
         "arm_at_boot": table.arm_at_boot,
         "probes": {
             i: _probe(one.thermocouple[0], signal)
-            for i, (one, signal) in enumerate([*sensor, *sources])
+            for i, (one, signal) in enumerate(sources)
             if one and one.thermocouple
         },
         "wired": table.wired,
         "helpers": {name for name in HELPERS if any(name in one for one in readings)},
-        "tables": {
-            i: one.table for i, (one, _) in enumerate([*sensor, *sources]) if one and one.table
-        },
+        "tables": {i: one.table for i, (one, _) in enumerate(sources) if one and one.table},
         "volts": board.pins.analog.volts if board.pins else 3.3,
         "rail": thermistor.RAIL,
         "frequency": frequency,
         "esp32_bits": frequency and min(int(math.log2(ESP32_CLOCK / frequency)), 13),
         "pwm": frequency and ("sketch" if frequency <= SWITCHED_UP_TO else "timer"),
-        "setpoint": sensor[0][1].centre if sensor and table.setpoint is None else table.setpoint,
-        "measurement": readings.pop(0) if sensor else None,
+        "setpoint": scaling.level_scale(loop).centre if table.setpoint is None else table.setpoint,
+        "measurement": readings.pop(0) if "sensor" in loop.sources else None,
         "readings": readings,
         "drives": driven,
     }

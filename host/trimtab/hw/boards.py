@@ -124,7 +124,7 @@ class Board:
         if not loop.sensor:
             return loop  # a policy's size is settled when it is trained
         loop = scaling.sized_for_weights(loop)
-        extras = scaling.shape(loop)[0] - scaling.MOTION_FEATURES
+        extras = scaling.shape(loop)[0] - loop.motion_features
         choices = {"hidden": self.hidden, "replay": self.replay} | (
             self.with_model if loop.model or cramped else {}
         )

@@ -149,9 +149,8 @@ class Device:
     def progress(self, status: Status | None = None, loop: Loop | None = None) -> Progress:
         """As of `status`, or now. The setpoint is NaN unless `loop` gives its units."""
         status, period = status or self.status(), self.identity.period_us * 1e-6
-        scale = scaling.sensor_scale(loop.sensor) if loop and loop.sensor else None
         seconds, total = status.profile_tick * period, status.profile_ticks * period
-        setpoint = scale.value(status.setpoint) if scale else math.nan
+        setpoint = scaling.level_scale(loop).value(status.setpoint) if loop else math.nan
         return Progress(status.profile, seconds, total, setpoint)
 
     def release(self) -> None:

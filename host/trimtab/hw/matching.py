@@ -50,17 +50,17 @@ def loop_as_built(identity: Identity, loop: Loop, name: str) -> Loop:
     unset = {key: size for key, size in sizes.items() if size and getattr(loop.net, key) is None}
     loop = loop.replace(net=unset) if unset else loop
     lean = [loop.replace(net={"lean": True})] if loop.net.lean is None else []
-    if loop.sensor and "mode" not in loop.net.model_fields_set:
+    if "model" in loop.modes and "mode" not in loop.net.model_fields_set:
         lean.append((loop, *lean)[-1].replace(net={"mode": "model"}))
     for built in (loop, *lean):
         if identity.loop_id == settings.config(built)["loop_id"]:
             return built
     features = {
-        "policy mode": (identity.policy, not loop.sensor),
+        "policy mode": (identity.policy, loop.is_policy),
         "inputs": (identity.inputs, len(loop.measured)),
         "commands": (identity.commands, len(loop.commands)),
         "net.hidden": (identity.hidden, scaling.shape(loop)[1]),
-        "net.replay": (identity.slots, scaling.slots(loop)),
+        "net.replay": (identity.slots, loop.slots),
     }
     differences = [
         f"{key} is {theirs} there and {ours} here"

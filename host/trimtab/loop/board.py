@@ -74,5 +74,11 @@ class BoardSettings(Section):
     arm_at_boot: StrictBool = False
 
     @property
+    def sources(self) -> dict[str, Source]:
+        """By the keys of a loop's own `sources`."""
+        inputs = {f"inputs.{name}": source for name, source in self.inputs.items()}
+        return inputs | ({"sensor": self.sensor} if self.sensor else {})
+
+    @property
     def wired(self) -> bool:
         return bool(self.sensor or self.inputs or self.actuator or self.knob)

@@ -10,6 +10,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from trimtab.loop import AssistLoop, PolicyLoop
 from trimtab.loop.scaling import command_scale
 from trimtab.loop.weights import MOTION_FEATURES, Meaning, Span
 
@@ -17,7 +18,6 @@ Array = NDArray[np.float64]
 
 DIRECTION = 1 / 8  # the feature for the sign of the rate
 EXACT = 1e-4  # of half a command's range: closer than this needs no fitting
-POLICY_MISS = 0.02  # of the same, RMS. A policy has no PID to make up for more.
 MOST_PACE = 32  # a loop whose period is this many times longer or shorter is another rig's
 
 
@@ -50,22 +50,69 @@ def _shown(span: Span) -> str:
     return f"[{span.range[0]:g}, {span.range[1]:g}] {span.unit}".strip()
 
 
-def _ends(old: Meaning, new: Meaning) -> list[tuple[str, Span, Span]]:
-    """The sensor and the commands, old and new."""
+class _Edit:
+    """From one policy to another. `_AssistEdit` has what differs beside a PID."""
+
+    limit = PolicyLoop.weight_limits[1]
+    most_miss = 0.02  # of half a command's range, RMS. A policy has no PID to make up for more.
+    centred = 1  # whether the net's output must make up for a new centre of the command's range
+
+    def __init__(self, old: Meaning, new: Meaning) -> None:
+        self.old, self.new = old, new
+        self.numbers = {"period": (old.period, new.period), "net.hidden": (old.hidden, new.hidden)}
+        self.numbers["the outputs' net.amplitude"] = old.amplitude, new.amplitude
+        pairs = enumerate(zip(old.commands, new.commands, strict=False))
+        self.ends = [(f"commands[{at}]", *pair) for at, pair in pairs]
+
+    def is_sound(self) -> bool:
+        old, new = self.old, self.new
+        kept = old.period == new.period and all(one in partners(old, new) for one in old.inputs)
+        return kept and ((old.is_plain and new.is_plain) or not differences(old, new))
+
+    def samples(self, draw: np.random.Generator) -> tuple[Array, Array, Array]:
+        """The `_mapping`, and the same motions as the new net sees them and as the old one did."""
+        mapping = _mapping(self.old, self.new)
+        seen = _samples(self.new, mapping, draw)
+        return mapping, seen, seen @ mapping.T
+
+
+class _AssistEdit(_Edit):
+    limit, most_miss, centred = AssistLoop.weight_limits[1], np.inf, 0  # the model has the centre
+
+    def __init__(self, old: Meaning, new: Meaning, sensors: tuple[Span, Span]) -> None:
+        super().__init__(old, new)
+        self.numbers["move_time"] = old.move_time, new.move_time
+        self.ends = [("sensor", *sensors), ("actuator", old.commands[0], new.commands[0])]
+
+    def is_sound(self) -> bool:
+        return 1 / MOST_PACE < self.new.period / self.old.period < MOST_PACE
+
+    def samples(self, draw: np.random.Generator) -> tuple[Array, Array, Array]:
+        mapping, pace = _mapping(self.old, self.new), self.old.move_time / self.new.move_time
+        mapping[0, [0, -1]] = _level(*self.ends[0][1:])
+        mapping[[1, 2, 3], [1, 2, 3]] = mapping[0, 0] * pace, mapping[0, 0] * pace**2, 1
+        seen = _samples(self.new, mapping, draw)
+        seen[:, 1:3] *= 2 * draw.uniform(0, 1, (len(seen), 1)) ** 2  # most moves are gentle
+        seen[::5, 1:3] = 0  # at rest
+        seen[:, MOTION_FEATURES - 1] = np.sign(seen[:, 1]) * DIRECTION
+        before = seen @ mapping.T
+        for features in seen, before:
+            features[:, 1:3] = np.tanh(features[:, 1:3])
+        return mapping, seen, before
+
+
+def _edit(old: Meaning, new: Meaning) -> _Edit:
     if old.sensor and new.sensor:
-        return [("sensor", old.sensor, new.sensor), ("actuator", old.commands[0], new.commands[0])]
-    pairs = enumerate(zip(old.commands, new.commands, strict=False))
-    return [(f"commands[{at}]", *pair) for at, pair in pairs]
+        return _AssistEdit(old, new, (old.sensor, new.sensor))
+    if old.sensor != new.sensor:
+        raise Unlike("one is a policy, and the other has a PID")
+    return _Edit(old, new)
 
 
 def differences(old: Meaning, new: Meaning) -> list[str]:
-    numbers = {"period": (old.period, new.period), "net.hidden": (old.hidden, new.hidden)}
-    numbers |= {"the outputs' net.amplitude": (old.amplitude, new.amplitude)}
-    numbers |= {"move_time": (old.move_time, new.move_time)} if new.sensor else {}
-    found = [
-        f"{key} was {was:g} and is {now:g}" for key, (was, now) in numbers.items() if was != now
-    ]
-    pairs, before = _ends(old, new), partners(old, new)
+    edit = _edit(old, new)
+    numbers, pairs, before = edit.numbers.items(), edit.ends, partners(old, new)
+    found = [f"{key} was {was:g} and is {now:g}" for key, (was, now) in numbers if was != now]
     for was, one in zip(before, new.inputs, strict=True):
         pairs += [(one.name, was, one)] if was else []
         found += [] if was else [f"{one.name!r} is new"]
@@ -79,45 +126,34 @@ def differences(old: Meaning, new: Meaning) -> list[str]:
     ]
 
 
-def _check(old: Meaning, new: Meaning) -> None:
-    if bool(old.sensor) != bool(new.sensor):
-        raise Unlike("one is a policy, and the other has a PID")
+def _check(edit: _Edit) -> None:
+    old, new = edit.old, edit.new
     if len(old.commands) != len(new.commands):
         raise Unlike(f"it had {len(old.commands)} commands, and this has {len(new.commands)}")
     if old.bias != new.bias:
         raise Unlike(f"net.bias was {str(old.bias).lower()}")
     if old.reverse != new.reverse:
         raise Unlike("its gains had the other sign")
-    sound = all(_alike(was, now) for _, was, now in _ends(old, new))
-    if new.sensor:
-        sound &= 1 / MOST_PACE < new.period / old.period < MOST_PACE
-    else:
-        before = partners(old, new)
-        sound &= old.period == new.period and all(one in before for one in old.inputs)
-        sound &= (old.is_plain and new.is_plain) or not differences(old, new)
-    if not sound:
+    if not (edit.is_sound() and all(_alike(was, now) for _, was, now in edit.ends)):
         raise Unlike("; ".join(differences(old, new)))
 
 
 @lru_cache(maxsize=8)
 def net(words: tuple[int, ...], old: Meaning, new: Meaning) -> tuple[int, ...]:
     """The words of a net on `new` that does what these did on `old`."""
-    _check(old, new)
+    _check(edit := _edit(old, new))
     if not differences(old.model_copy(update={"period": new.period}), new):
         return words
-    limit = 2 if new.sensor else 8  # of the output layer
-    split = old.hidden * (old.features + 1)
+    limit, split = edit.limit, old.hidden * (old.features + 1)
     first = np.reshape(words[:split], (old.hidden, -1)) * 8 / 2**30
     second = np.reshape(words[split:], (len(old.commands), -1)) * limit / 2**30
 
     draw = np.random.default_rng(0)
-    mapping = _mapping(old, new)
-    seen, seen_before = _samples(new, mapping, draw)
+    mapping, seen, seen_before = edit.samples(draw)
     hidden, output = _forward(first, second, seen_before)
     halves = np.array([[command_scale(one).half for one in side.commands] for side in (old, new)])
     moved = [was.centre - now.centre for was, now in zip(old.commands, new.commands, strict=True)]
-    # Beside a PID the net gives a part of the command, and the model has the range's centre.
-    wanted = ((output * halves[0] + (0 if new.sensor else np.array(moved))) / halves[1]).clip(-1, 1)
+    wanted = ((output * halves[0] + edit.centred * np.array(moved)) / halves[1]).clip(-1, 1)
 
     # Start from the units that matter most, and from idle ones if there is room for more.
     useful = hidden[:, :-1].std(axis=0) * abs(second[:, :-1]).sum(axis=0)
@@ -134,7 +170,7 @@ def net(words: tuple[int, ...], old: Meaning, new: Meaning) -> tuple[int, ...]:
 
     if miss() > EXACT:
         w1, w2 = _fit(w1, w2, limit, seen, wanted)
-    if not new.sensor and miss() > POLICY_MISS:
+    if miss() > edit.most_miss:
         changes = "; ".join(differences(old, new))
         raise Unlike(
             f"{changes}, which would change its commands by {miss() / 2:.1%} of their range"
@@ -148,29 +184,25 @@ def _mapping(old: Meaning, new: Meaning) -> Array:
     """old features = mapping @ new features, each with a 1 last, while they are small."""
     mapping = np.zeros((old.features + 1, new.features + 1))
     mapping[-1, -1] = 1
-
-    def level(row: int, column: int, was: Span, now: Span) -> None:
-        mapping[row, [column, -1]] = now.half / was.half, (now.centre - was.centre) / was.half
-
-    if old.sensor and new.sensor:
-        level(0, 0, old.sensor, new.sensor)
-        pace = old.move_time / new.move_time
-        mapping[[1, 2, 3], [1, 2, 3]] = mapping[0, 0] * pace, mapping[0, 0] * pace**2, 1
     for was, now in zip(partners(old, new), new.inputs, strict=True):
         if was:
             row, column = _place(old, was), _place(new, now)
-            level(row, column, was, now)
+            mapping[row, [column, -1]] = _level(was, now)
             if now.phase:
                 mapping[row + 1, column + 1] = 1
     return mapping
+
+
+def _level(was: Span, now: Span) -> tuple[float, float]:
+    return now.half / was.half, (now.centre - was.centre) / was.half
 
 
 def _place(meaning: Meaning, one: Span) -> int:
     return meaning.features - sum(1 + s.phase for s in meaning.inputs[meaning.inputs.index(one) :])
 
 
-def _samples(new: Meaning, mapping: Array, draw: np.random.Generator) -> tuple[Array, Array]:
-    """The same motions as the new net sees them, and as the old one did."""
+def _samples(new: Meaning, mapping: Array, draw: np.random.Generator) -> Array:
+    """Rows of the new net's features."""
     count = max(1000, 3 * new.weight_count)
     seen = draw.uniform(-1, 1, (count, new.features + 1))
     seen[:, -1] = 1
@@ -182,14 +214,7 @@ def _samples(new: Meaning, mapping: Array, draw: np.random.Generator) -> tuple[A
         if one.phase:
             angle, at = draw.uniform(-np.pi, np.pi, count), _place(new, one)
             seen[:, at], seen[:, at + 1] = np.sin(angle), np.cos(angle)
-    if new.sensor:
-        seen[:, 1:3] *= 2 * draw.uniform(0, 1, (count, 1)) ** 2  # most moves are gentle
-        seen[::5, 1:3] = 0  # at rest
-        seen[:, MOTION_FEATURES - 1] = np.sign(seen[:, 1]) * DIRECTION
-    before = seen @ mapping.T
-    for features in (seen, before) if new.sensor else ():
-        features[:, 1:3] = np.tanh(features[:, 1:3])
-    return seen, before
+    return seen
 
 
 def _forward(w1: Array, w2: Array, seen: Array) -> tuple[Array, Array]:

@@ -8,6 +8,7 @@ from trimtab.loop.ranged import Ranged
 from trimtab.loop.section import Count, NonNegative, Number, Positive, Range, Section
 
 Mode = Literal["learn", "frozen", "shadow", "off", "model"]
+MODES = ("off", "shadow", "frozen", "learn", "model")  # in the order of tt_mode
 # The id of something in Home Assistant.
 ENTITY = r"(?:sensor|binary_sensor|switch|number|input_boolean|input_number)\.[a-z0-9_]+"
 Entity = Annotated[str, Field(pattern=f"^{ENTITY}$")]

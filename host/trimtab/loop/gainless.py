@@ -1,8 +1,8 @@
 """A loop that has no [pid] yet. A board can be flashed with it and recorded from, but not armed."""
 
-from typing import TypeVar, cast
+from typing import TypeGuard, TypeVar, cast
 
-from trimtab.loop import Group, Loop, LoopFile
+from trimtab.loop import AssistLoop, Group, Loop, LoopFile
 from trimtab.loop.control import Pid
 
 AnyFile = TypeVar("AnyFile", bound=LoopFile)
@@ -14,7 +14,7 @@ class NoGains(Pid):
     """Stands in for the gains, so that the other settings can be worked out. It never acts."""
 
 
-def lacks_gains(loop: Loop) -> bool:
+def lacks_gains(loop: Loop) -> TypeGuard[AssistLoop]:
     return bool(loop.sensor) and (loop.pid is None or isinstance(loop.pid, NoGains))
 
 
@@ -26,7 +26,7 @@ def all_runnable(loop: AnyFile) -> AnyFile:
 
 def runnable(loop: Loop, rising: bool = True) -> Loop:
     """`rising` says that a higher command raises the reading."""
-    if not (loop.sensor and lacks_gains(loop)):
+    if not lacks_gains(loop):
         return loop
     gain = loop.actuator.half / loop.sensor.half * (1 if rising else -1)
     pid = NoGains(kp=gain, crossover=16 / loop.move_time)

@@ -33,7 +33,7 @@ class Words(NamedTuple):
 
 @dataclass(frozen=True)
 class Frame:
-    """What one controller's words mean."""
+    """What one controller's words mean. A policy's are only its net's."""
 
     meaning: Meaning
     unit: int = 0  # these four are as in `terms.Terms`
@@ -49,7 +49,58 @@ class Frame:
 
     @property
     def model_count(self) -> int:
-        return len(self._scales()) + 2 if self.meaning.sensor else 0
+        return 0
+
+    def stored(self, words: Words) -> LoopWeights:
+        meaning, model = self.meaning, self._model(words.model)
+        return LoopWeights(
+            weights_id=meaning.checksum, values=words.net, meaning=meaning, model=model
+        )
+
+    def _model(self, words: list[int]) -> LearnedModel | None:
+        return None
+
+    def take(self, weights: LoopWeights, own_model: list[int], source: str) -> Words:
+        """`weights` for this controller, whose model is now `own_model`. `source` names them."""
+        return Words(self._net(weights, source), [])
+
+    def _meaning_in_format_1(self, weights: LoopWeights, source: str) -> Meaning:
+        """Its checksum shows whether it is this one, at any size of net."""
+        for hidden in range(1, 65):
+            meaning = self.meaning.model_copy(update={"hidden": hidden})
+            if (meaning.weight_count, meaning.checksum) == (
+                len(weights.values),
+                weights.weights_id,
+            ):
+                return meaning
+        if weights.weights_id == self.meaning.checksum:
+            raise Error(f"{source} are damaged: there is a wrong number of them. Save them again.")
+        raise Error(
+            f"{source} came from a different loop: its inputs, ranges, period or move_time differ, "
+            "and format 1 does not say which. Load them with the loop file that they were learned "
+            "with, and save_weights gives a file that converts."
+        )
+
+    def _net(self, weights: LoopWeights, source: str) -> list[int]:
+        meaning = weights.meaning or self._meaning_in_format_1(weights, source)
+        try:
+            net = carrying.net(tuple(weights.values), meaning, self.meaning)
+        except carrying.Unlike as reason:
+            raise Error(
+                f"{source} came from a different loop: {reason}. Use the loop file that they were "
+                "learned with, or start without them."
+            ) from None
+        if changes := carrying.differences(meaning, self.meaning):
+            _tell(f"{source} came from a loop that differs ({'; '.join(changes)}): converted.")
+        return list(net)
+
+
+class ModelFrame(Frame):
+    """Beside a PID, the model's words follow the net's."""
+
+    @property
+    def model_count(self) -> int:
+        return len(self._scales()) + 2
 
     def _scales(self) -> dict[tuple[str, str, int, int], float]:
         """Each term in order, as (coefficient, input, row, power), and what a theta of 1 is."""
@@ -79,12 +130,6 @@ class Frame:
                 command / size / levels[0].half ** (row // len(EACH))
             )
         return scales
-
-    def stored(self, words: Words) -> LoopWeights:
-        model = self._model(words.model) if self.meaning.sensor else None
-        return LoopWeights(
-            weights_id=self.meaning.checksum, values=words.net, meaning=self.meaning, model=model
-        )
 
     def _model(self, words: list[int]) -> LearnedModel:
         *theta, ease, trusted = words
@@ -139,11 +184,7 @@ class Frame:
         return [*map(word, theta), word(model.ease), int(model.trusted and fits)]
 
     def take(self, weights: LoopWeights, own_model: list[int], source: str) -> Words:
-        """`weights` for this controller, whose model is now `own_model`. `source` names them."""
-        net = self._net(weights, source)
-        model = weights.model
-        if not self.meaning.sensor:
-            return Words(net, [])
+        net, model = self._net(weights, source), weights.model
         if model and weights.meaning and model.origin == self.origin:
             return Words(net, self.model_words(model, weights.meaning))
         if not (model or self.origin):
@@ -158,36 +199,6 @@ class Frame:
                 + (", and the net starts again." if alone else ", with the net as it was learned.")
             )
         return Words(net, own_model)
-
-    def _meaning_in_format_1(self, weights: LoopWeights, source: str) -> Meaning:
-        """Its checksum shows whether it is this one, at any size of net."""
-        for hidden in range(1, 65):
-            meaning = self.meaning.model_copy(update={"hidden": hidden})
-            if (meaning.weight_count, meaning.checksum) == (
-                len(weights.values),
-                weights.weights_id,
-            ):
-                return meaning
-        if weights.weights_id == self.meaning.checksum:
-            raise Error(f"{source} are damaged: there is a wrong number of them. Save them again.")
-        raise Error(
-            f"{source} came from a different loop: its inputs, ranges, period or move_time differ, "
-            "and format 1 does not say which. Load them with the loop file that they were learned "
-            "with, and save_weights gives a file that converts."
-        )
-
-    def _net(self, weights: LoopWeights, source: str) -> list[int]:
-        meaning = weights.meaning or self._meaning_in_format_1(weights, source)
-        try:
-            net = carrying.net(tuple(weights.values), meaning, self.meaning)
-        except carrying.Unlike as reason:
-            raise Error(
-                f"{source} came from a different loop: {reason}. Use the loop file that they were "
-                "learned with, or start without them."
-            ) from None
-        if changes := carrying.differences(meaning, self.meaning):
-            _tell(f"{source} came from a loop that differs ({'; '.join(changes)}): converted.")
-        return list(net)
 
 
 _told: set[str] = set()
@@ -216,7 +227,7 @@ def _span(signal: Signal) -> Span:
 
 def _seen(signal: Input, loop: Loop) -> Span:
     """The range of an input as the model and the net see it, with room for its lead."""
-    effect = loop.sensor and loop.model and loop.model.inputs.get(signal.name)
+    effect = loop.model and loop.model.inputs.get(signal.name)
     if not effect or effect.room == 1:
         return _span(signal)
     half = signal.half * effect.room
@@ -247,7 +258,7 @@ def frame(loop: Loop) -> Frame:
         text = json.dumps(loop.model.model_dump(include=physics), sort_keys=True)
         origin = zlib.crc32(text.encode()) or 1
     layout = model.unit, model.slow, model.bent, model.products
-    return Frame(meaning, *layout, origin, model.cross)
+    return ModelFrame(meaning, *layout, origin, model.cross)
 
 
 def first_model(loop: Loop) -> list[int]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from trimtab.loop import Group, LoopFile
+from trimtab.loop import Group, Loop, LoopFile
 
 Row = NDArray[np.float64]
 
@@ -53,6 +53,15 @@ def first_fault(faults: Mapping[str, str]) -> str | None:
     return None if name is None else f"{name}: {faults[name]}".removeprefix(": ")
 
 
+def units(loop: Loop) -> dict[str, str]:
+    """Those of GIVEN and RESULT that this kind of loop has, each with any unit."""
+    if not loop.sensor:
+        return {"fault": ""}
+    levels = dict.fromkeys(("setpoint", "measurement", "reference"), loop.sensor.unit)
+    parts = dict.fromkeys(("share", "modelled"), loop.actuator.unit)
+    return dict.fromkeys(GIVEN + RESULT, "") | levels | parts
+
+
 def blank(loop: LoopFile, *size: int) -> tuple[Row, Row]:
     """Zeros going in and coming out: one row of each, or so many.
 
@@ -82,7 +91,7 @@ def wiring(loop: LoopFile) -> tuple[list[int], list[int]]:
     """The columns of `loop.signals` going in, and those of `loop.commands` coming out."""
     given, result = (np.arange(len(row), dtype=float) for row in blank(loop))
     if not isinstance(loop, Group):
-        read = [*[MEASUREMENT] * bool(loop.sensor), *range(INPUTS, len(given))]
+        read = [MEASUREMENT, *range(INPUTS, len(given))][-len(loop.signals) :]
         return read, list(range(COMMANDS, len(result)))
     given, result = parts(loop, given), parts(loop, result)
     extras = (

@@ -14,15 +14,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from trimtab.errors import Error
 from trimtab.loop import AssistLoop, Loop, cross, jobs
+from trimtab.loop.control import MODES as MODES
 from trimtab.loop.control import Pid, Signal
 from trimtab.loop.drivers.base import UNIT
 from trimtab.loop.ranged import Ranged
 from trimtab.loop.weights import MOTION_FEATURES as MOTION_FEATURES
 from trimtab.loop.weights import load_loop
 
-HIDDEN, REPLAY = 16, 256
+HIDDEN = 16
 TEACHING_RATE = 0.03
-MODES = ("off", "shadow", "frozen", "learn", "model")
 MOVE_TICKS = (8, 1 << 20)
 HURRY = 4.0  # a caller's rate and acceleration reach those of a move that takes move_time / HURRY
 
@@ -59,10 +59,22 @@ def sensor_scale(sensor: Signal) -> Scale:
     return SensorScale(sensor.centre, sensor.half)
 
 
+class _NoScale(Scale):
+    def scaled(self, value: float) -> float:
+        return 0.0
+
+    def value(self, counts: int) -> float:
+        return math.nan
+
+
+def level_scale(loop: Loop) -> Scale:
+    """The sensor's. A policy has none, so to the core its level is 0, and to a user NaN."""
+    return sensor_scale(loop.sensor) if loop.sensor else _NoScale(0.0, 1.0)
+
+
 def first_setpoint(loop: Loop) -> int:
     """A board's at power-on, in the core's integers."""
-    given = loop.board.setpoint
-    return sensor_scale(loop.sensor).counts(given) if loop.sensor and given is not None else 0
+    return 0 if loop.board.setpoint is None else level_scale(loop).counts(loop.board.setpoint)
 
 
 def command_scale(actuator: Ranged) -> Scale:
@@ -142,15 +154,9 @@ def check_mode(built: Loop, mode: str | None) -> None:
         )
 
 
-def unlearning(loop: Loop) -> Loop:
-    """What `learn=False` means: the plain PID, or a policy that cannot be taught."""
-    policy = not loop.sensor and loop.net.mode in ("frozen", "learn")
-    return loop.replace(net={"mode": "frozen" if policy else "off"})
-
-
-def gain_factors(loop: AssistLoop) -> dict[str, float]:
+def gain_factors(loop: Loop) -> dict[str, float]:
     """From each gain in the loop file's units to the same in half ranges and ticks."""
-    ratio = loop.sensor.half / command_scale(loop.actuator).half
+    ratio = level_scale(loop).half / command_scale(loop.commands[0]).half
     return {"kp": ratio, "ki": ratio * loop.period, "kd": ratio / loop.period}
 
 
@@ -233,10 +239,6 @@ def motion_scales(loop: AssistLoop) -> tuple[float, float]:
     return 3.75 * loop.sensor.half / seconds, 11.547 * loop.sensor.half / seconds**2
 
 
-def slots(loop: Loop) -> int:
-    return (loop.net.replay or REPLAY) if loop.sensor else 0
-
-
 def cycle(loop: AssistLoop) -> Cycle:
     """The buffer spans some 32 moves with 256 slots, and 11 with 64."""
     ticks = timing(loop)
@@ -245,14 +247,13 @@ def cycle(loop: AssistLoop) -> Cycle:
     lead = round(1.5 * ticks.response + loop.delay_ticks if periodic else 1.5 * ticks.lag)
     latch_at = max(reach - lead, 0)
     store_at = latch_at + lead + reach
-    spacing = ticks.move * 32 / 256 * (256 / slots(loop)) ** 0.25
+    spacing = ticks.move * 32 / 256 * (256 / loop.slots) ** 0.25
     return Cycle(latch_at, store_at - 2 * reach, store_at, max(round(spacing), store_at + 1))
 
 
 def shape(loop: Loop) -> tuple[int, int, int]:
     """The net's inputs, hidden units and outputs. A phase enters as its sine and cosine."""
-    features = sum(2 if signal.is_phase else 1 for signal in loop.measured)
-    features += MOTION_FEATURES if loop.sensor else 0
+    features = loop.motion_features + sum(1 + signal.is_phase for signal in loop.measured)
     if features > 20:
         raise Error(f"The net would have {features} inputs; the limit is 20. Measure fewer things.")
     return features, loop.net.hidden or HIDDEN, len(loop.commands)
@@ -262,7 +263,7 @@ def net_arguments(loop: Loop, rate: float = TEACHING_RATE) -> dict[str, Any]:
     """Those of the `tt.Net` that a policy is. `rate` is for a loop file that gives none."""
     net = loop.net.model_dump(include={"bias", "amplitude", "slope", "momentum"})
     net |= dict(zip(("inputs", "units", "outputs"), shape(loop), strict=True))
-    rates = {"rate": loop.net.rate or (rate, rate), "limit": weight_limits(loop)}
+    rates = {"rate": loop.net.rate or (rate, rate), "limit": loop.weight_limits}
     return net | rates | {"hidden": "tanh", "output": "tanh"}
 
 
@@ -304,10 +305,6 @@ def checked_weights(loop: Loop, weights: Sequence[ArrayLike]) -> Weights:
     return first, second
 
 
-def weight_limits(loop: Loop) -> tuple[int, int]:
-    return 8, 2 if loop.sensor else 8
-
-
 def _folds(loop: Loop) -> tuple[float | NDArray[np.float64], ...]:
     """What the core multiplies each layer's columns by, so that it needs no slope."""
     net = loop.net
@@ -317,7 +314,7 @@ def _folds(loop: Loop) -> tuple[float | NDArray[np.float64], ...]:
 def folded(loop: Loop, weights: Sequence[ArrayLike]) -> Weights:
     """(W1, W2) as the core's layers, which are plain tanh and always have a column of biases."""
     layers = []
-    each = zip(checked_weights(loop, weights), _folds(loop), weight_limits(loop), strict=True)
+    each = zip(checked_weights(loop, weights), _folds(loop), loop.weight_limits, strict=True)
     for given, fold, limit in each:
         layers.append(np.pad(given, [(0, 0), (0, int(not loop.net.bias))]) * fold)
         if np.any(fold != 1) and np.abs(layers[-1]).max() > 1.001 * limit:
@@ -342,7 +339,7 @@ def words(loop: Loop, weights: Sequence[ArrayLike]) -> list[int]:
 
 def packed(loop: Loop, layers: Weights) -> list[int]:
     """Folded layers in a row, each weight as Q30 of its limit."""
-    limits = zip(layers, weight_limits(loop), strict=True)
+    limits = zip(layers, loop.weight_limits, strict=True)
     parts = np.concatenate([layer.ravel() / limit for layer, limit in limits])
     return [round(part * 2**30) for part in parts.clip(-1, 1).tolist()]
 
@@ -351,7 +348,7 @@ def matrices(loop: Loop, values: Sequence[int]) -> Weights:
     """The inverse of `words`."""
     features, hidden, commands = shape(loop)
     first, second = np.split(np.array(values) / 2**30, [hidden * (features + 1)])
-    limits = weight_limits(loop)
+    limits = loop.weight_limits
     layers = first.reshape(hidden, -1) * limits[0], second.reshape(commands, -1) * limits[1]
     return unfolded(loop, layers)
 

@@ -1,23 +1,34 @@
 """A whole loop file: a net beside a PID (assist mode), or a net alone (policy mode)."""
 
 import math
+from abc import abstractmethod
 from pathlib import Path
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from trimtab.errors import Error
 from trimtab.loop.board import BoardSettings
-from trimtab.loop.control import Actuator, Input, NetSettings, Pid, Sensor, Signal, Supervisor
+from trimtab.loop.control import (
+    MODES,
+    Actuator,
+    Input,
+    NetSettings,
+    Pid,
+    Sensor,
+    Signal,
+    Supervisor,
+)
 from trimtab.loop.model import ModelSettings
 from trimtab.loop.policy import PolicySettings
 from trimtab.loop.profile import ProfileSettings
 from trimtab.loop.section import Count, NonNegative, Positive, Section
 from trimtab.loop.simulation import PlantSettings, ScenarioSettings, SweepSettings
+from trimtab.loop.weights import MOTION_FEATURES
 
 FORMAT = 1
 MOST_INPUTS = 8  # that the user measures
-EPISODE_TICKS = 200  # by default
+EPISODE_TICKS, REPLAY = 200, 256  # by default
 
 
 class Rigged(Section):
@@ -71,6 +82,19 @@ class BaseLoop(Rigged):
         return [*super().files, *map(self.beside, filter(None, [self.net.weights]))]
 
     @property
+    @abstractmethod
+    def measured(self) -> tuple[Input, ...]: ...
+
+    @property
+    def sources(self) -> dict[str, Signal]:
+        """All that is measured, by its table under [board], in the order that a plant returns."""
+        return {f"inputs.{signal.name}": signal for signal in self.measured}
+
+    @property
+    def signals(self) -> tuple[Signal, ...]:
+        return tuple(self.sources.values())
+
+    @property
     def delay_ticks(self) -> int:
         """A command given at tick k first shows in the measurement of tick k + delay_ticks."""
         return max(1, round((self.delay or 0.0) / self.period))
@@ -91,6 +115,16 @@ class AssistLoop(BaseLoop):
     model: ModelSettings | None = None
     inputs: Annotated[tuple[Input, ...], Field(max_length=16)] = ()
     profile: ProfileSettings | None = None
+    is_policy: ClassVar[bool] = False
+    modes: ClassVar[tuple[str, ...]] = MODES
+    gains: ClassVar[tuple[str, ...]] = "kp", "ki", "kd"
+    motion_features: ClassVar[int] = MOTION_FEATURES
+    weight_limits: ClassVar[tuple[int, int]] = 8, 2  # of the hidden layer and the output layer
+
+    @property
+    def slots(self) -> int:
+        """The samples that it keeps, to learn from by itself."""
+        return self.net.replay or REPLAY
 
     @property
     def measured(self) -> tuple[Input, ...]:
@@ -101,9 +135,8 @@ class AssistLoop(BaseLoop):
         return (self.actuator,)
 
     @property
-    def signals(self) -> tuple[Signal, ...]:
-        """All that is measured, in the order in which a plant returns it."""
-        return (self.sensor, *self.inputs)
+    def sources(self) -> dict[str, Signal]:
+        return {"sensor": self.sensor} | super().sources
 
     @property
     def spread(self) -> tuple[float, ...]:
@@ -113,6 +146,14 @@ class AssistLoop(BaseLoop):
     def assisted(self, otherwise: str = "") -> Self:
         """This loop, for work that needs a PID. A policy raises `otherwise`."""
         return self
+
+    def unlearning(self) -> Self:
+        """What `learn=False` means: the plain PID, or a policy that cannot be taught."""
+        return self.replace(net={"mode": "off"})
+
+    def retuned(self, **tables: Any) -> Self:
+        """After a change in mid-run, which must leave the pace of learning as it is."""
+        return self.replace(**tables, move_time=self.move_time)
 
     @model_validator(mode="after")
     def _named(self) -> Self:
@@ -163,8 +204,15 @@ class PolicyLoop(BaseLoop):
     policy: PolicySettings = PolicySettings()
     sensor: ClassVar[None] = None
     pid: ClassVar[None] = None
+    model: ClassVar[None] = None
     profile: ClassVar[None] = None
     inputs: ClassVar[tuple[Input, ...]] = ()
+    is_policy: ClassVar[bool] = True
+    modes: ClassVar[tuple[str, ...]] = MODES[:-1]
+    gains: ClassVar[tuple[str, ...]] = ()
+    motion_features: ClassVar[int] = 0
+    weight_limits: ClassVar[tuple[int, int]] = 8, 8
+    slots: ClassVar[int] = 0
 
     @property
     def measured(self) -> tuple[Input, ...]:
@@ -173,10 +221,6 @@ class PolicyLoop(BaseLoop):
             unit = self.states[self.followed or 0].unit
             return *self.states, Input(name="setpoint", range=setpoint.range, unit=unit)
         return self.states
-
-    @property
-    def signals(self) -> tuple[Signal, ...]:
-        return self.measured
 
     @property
     def followed(self) -> int | None:
@@ -202,6 +246,15 @@ class PolicyLoop(BaseLoop):
 
     def assisted(self, otherwise: str = "A policy has no sensor and no PID.") -> AssistLoop:
         raise Error(otherwise)
+
+    def unlearning(self) -> Self:
+        acts = self.net.mode in ("frozen", "learn")
+        return self.replace(net={"mode": "frozen" if acts else "off"})
+
+    def retuned(self, **tables: Any) -> Self:
+        if set(tables) - {"net"}:
+            raise Error("A policy has no PID, and only its mode can change mid-run.")
+        return self.replace(**tables)
 
     @model_validator(mode="after")
     def _named(self) -> Self:

@@ -78,14 +78,12 @@ def dead(loop: Loop, rules: Rules) -> int:
     return max(rules.timeout, rules.patience // 5 * bool(rules.runaway))
 
 
-def side(loop: AssistLoop) -> int:
+def side(loop: Loop) -> int:
     """An actuator drives one way only if its safe command is at, or very near, an end."""
+    if not loop.sensor or loop.sensor.wraps:
+        return 0
     safe = (loop.actuator.safe - loop.actuator.centre) / loop.actuator.half
-    return (
-        0
-        if abs(safe) < 0.9 or loop.sensor.wraps
-        else -terms.sign(loop) * int(math.copysign(1, safe))
-    )
+    return 0 if abs(safe) < 0.9 else -terms.sign(loop) * int(math.copysign(1, safe))
 
 
 def is_slow(loop: AssistLoop) -> bool:

@@ -98,7 +98,7 @@ def is_data(model: str) -> bool:
 
 def with_profile(loop: Loop) -> Loop:
     """The loop with the points of its profile's file in the file's place."""
-    if not (loop.sensor and loop.profile and loop.profile.file):
+    if not (loop.profile and loop.profile.file):
         return loop
     from trimtab.logs import curves
 

@@ -28,9 +28,7 @@ class FloatController(Compiled):
 
     def __init__(self, loop: Loop, learn: bool = True) -> None:
         memory = np.zeros(1, tick.STATE)
-        super().__init__(
-            loop if learn else scaling.unlearning(loop), tick.native_tick.address, memory
-        )
+        super().__init__(loop if learn else loop.unlearning(), tick.native_tick.address, memory)
         self.state = self._memory[0]
         self._shape = features, hidden, commands = scaling.shape(loop)
         ticks, scales = scaling.timing(loop), [*map(scaling.command_scale, loop.commands)]

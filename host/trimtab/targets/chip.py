@@ -22,6 +22,7 @@ from trimtab.hw.link.protocol import Call
 from trimtab.hw.link.requests import Link, LinkError
 from trimtab.hw.matching import as_built
 from trimtab.loop import Group, Loop, LoopFile, scaling, timetable
+from trimtab.loop.gainless import lacks_gains
 from trimtab.loop.weights import LoopWeights
 from trimtab.targets.group import GroupSession
 from trimtab.targets.pacing import Pacing
@@ -152,7 +153,7 @@ class Chip(Linked, Session):
         super().__init__(twin := Controller(loop), target, loop)
         self._begin(device, [twin], realtime)
         if not learn:
-            self.retune(mode=scaling.unlearning(loop).net.mode)
+            self.retune(mode=loop.unlearning().net.mode)
         self._start_counting()
 
     def _exchange(self) -> tuple[int, bytes, bytes]:
@@ -208,7 +209,7 @@ def open_chip(
 ) -> Chip | GroupChip:
     if isinstance(loop, Group):
         loop.for_each(scaling.pid_of)
-    elif loop.sensor:
+    elif lacks_gains(loop):
         scaling.pid_of(loop)  # a board would have stand-ins for missing gains
     faults = Faults.parse(faults) if isinstance(faults, str) and faults else faults or None
     with ExitStack() as resources:

@@ -48,7 +48,7 @@ def check(image: Image) -> ImageCost:
             f"{board.name}, and the period is {loop.period * 1e3:g} ms. Lengthen the period, lower "
             f"hidden under [net] (now {hidden}), or choose a faster board."
         )
-    if image.wiring and own_loops(loop)[0].sensor and cost.remembers is False:
+    if image.wiring and own_loops(loop)[0].slots and cost.remembers is False:
         raise Error(
             f"What this net learns would not fit the storage of {board.name}, and would be lost at "
             f"power-off. {what_to_shrink(loop, replay=False)}"
@@ -92,7 +92,7 @@ def measure(image: Image) -> ImageCost:
 
 def _hurried(loop: Loop) -> Loop:
     """The same code with other constants, so that its rare ticks come within a short run."""
-    if not loop.sensor or loop.move_time <= LONGEST_MOVE * loop.period:
+    if loop.move_time <= LONGEST_MOVE * loop.period:
         return loop
     fresh = {"weights": None, "hidden": scaling.shape(loop)[1]}
     return loop.replace(move_time=LONGEST_MOVE * loop.period, net=fresh)

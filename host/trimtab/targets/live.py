@@ -9,22 +9,21 @@ from trimtab.core import settings
 from trimtab.errors import Error
 from trimtab.hw.device import TIMEOUT, Device, timeout_ms
 from trimtab.hw.link.protocol import Status
-from trimtab.loop import AssistLoop, Group, Loop, LoopFile, scaling
+from trimtab.loop import Group, Loop, LoopFile, scaling
 from trimtab.loop.group import run_loops
-from trimtab.targets.telemetry import Samples, Telemetry, sensor_value, set_setpoints, usual_bounds
+from trimtab.targets.telemetry import Samples, Telemetry, set_setpoints, usual_bounds
 
 POINTS = 400  # in the window
-GAINS = ("kp", "ki", "kd")
 
 
-def gains_of(loop: AssistLoop, tuning: Any) -> dict[str, float]:
+def gains_of(loop: Loop, tuning: Any) -> dict[str, float]:
     """The PID of a `tt_tuning` in engineering units, to the five figures that it holds."""
-    ratio = loop.sensor.half / scaling.command_scale(loop.actuator).half
+    ratio = scaling.gain_factors(loop)["kp"]
     scales = 2**tuning.boost, 1 / loop.period, 2**tuning.boost * loop.period
-    sign = -1 if tuning.reverse else 1
+    sign, words = -1 if tuning.reverse else 1, (tuning.p, tuning.i, tuning.d)
     return {
         name: sign * math.ldexp(gain.mantissa, gain.shift - 16) * scale / ratio
-        for name, gain, scale in zip(GAINS, (tuning.p, tuning.i, tuning.d), scales, strict=True)
+        for name, gain, scale in zip(loop.gains, words, scales, strict=False)
     }
 
 
@@ -58,11 +57,11 @@ class LiveAxis:
 
     @property
     def gains(self) -> dict[str, float]:
-        return gains_of(self.loop, self._tuning) if self.loop.sensor else {}
+        return gains_of(self.loop, self._tuning)
 
     @property
     def setpoint(self) -> float:
-        return sensor_value(self.loop, self.status.setpoint)
+        return scaling.level_scale(self.loop).value(self.status.setpoint)
 
     def set_setpoint(self, setpoint: float) -> None:
         set_setpoints(self._live.device, self._live.loop, {self._index: setpoint})

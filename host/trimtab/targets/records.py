@@ -182,7 +182,7 @@ class Record(Trace):
 
     def _fresh_twin(self) -> Any:
         twin = twin_of(self.target, self.loop, self.learn)
-        if self.model and self.loop.sensor:
+        if self.model:
             twin.learned = twin.learned.model_copy(update={"model": self.model})
         twin.weights = self.weights
         return twin

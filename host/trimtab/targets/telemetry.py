@@ -68,29 +68,25 @@ class Samples(Trace):
         """The columns of a log, with their units. `control` adds the controller's own signals."""
         loop, table = self.loop, {"time (s)": self.time}
         if self._group:
-            for axis, own in zip(self._group.names, self.axes, strict=True):
-                _, *columns = own.log(control).items()
+            for axis, part in zip(self._group.names, self.axes, strict=True):
+                _, *columns = part.log(control).items()
                 table |= {f"{axis}.{name}": values for name, values in columns}
             return table
+        units, fixed, taken = rows.units(loop), self.fixed_columns, {"time"}
 
-        def add(name: str, unit: str, values: rows.Row) -> None:
-            while name in (known.partition(" (")[0] for known in table):
+        def own(*names: str) -> list[tuple[str, str, rows.Row]]:
+            return [(name, units[name], fixed[name]) for name in names if name in units]
+
+        for name, unit, values in (
+            *((one.name, one.unit, self.named_commands[one.name]) for one in loop.commands),
+            *own("measurement", *("setpoint", "reference", "share") * control),
+            *((one.name, one.unit, self.named_inputs[one.name]) for one in loop.measured),
+            *own(*("modelled", "status") * control),
+        ):
+            while name in taken or name in table:
                 name += "_"
+            taken.add(name)
             table[f"{name} ({unit})" if unit else name] = values
-
-        for actuator, values in zip(loop.commands, self.commands.T, strict=True):
-            add(actuator.name, actuator.unit, values)
-        if loop.sensor:
-            add("measurement", loop.sensor.unit, self.measurement)
-            if control:
-                add("setpoint", loop.sensor.unit, self.setpoint)
-                add("reference", loop.sensor.unit, self.reference)
-                add("share", loop.commands[0].unit, self.share)
-        for signal, values in zip(loop.measured, self.inputs.T, strict=True):
-            add(signal.name, signal.unit, values)
-        if loop.sensor and control:
-            add("modelled", loop.commands[0].unit, self.modelled)
-            add("status", "", self.result[:, rows.STATUS])
         return table
 
 
@@ -117,10 +113,6 @@ def set_setpoints(device: Device, loop: LoopFile, values: Mapping[int, float]) -
         device.axes[index].set_setpoint(counts)
 
 
-def sensor_value(loop: Loop, units: int) -> float:
-    return scaling.sensor_scale(loop.sensor).value(units) if loop.sensor else math.nan
-
-
 def usual_bounds(loop: AssistLoop, reading: float) -> tuple[float, float]:
     """For a rig that a host drives: the sensor's range, widened to a reading, within its limits."""
     sensor = loop.sensor
@@ -139,11 +131,11 @@ class _Decoder:
         self._scales = [scaling.Scale(one.centre, one.half) for one in own.measured]
 
     def fill(self, sample: protocol.Sample, given: rows.Row, result: rows.Row) -> None:
-        loop = self._loop
+        loop, level = self._loop, scaling.level_scale(self._loop)
         self._controller.decode(sample.output, result)
-        given[rows.SETPOINT] = sensor_value(loop, sample.setpoint)
+        given[rows.SETPOINT] = level.value(sample.setpoint)
         if sample.valid:
-            given[rows.MEASUREMENT] = sensor_value(loop, sample.measurement)
+            given[rows.MEASUREMENT] = level.value(sample.measurement)
             given[rows.INPUTS : rows.INPUTS + len(self._scales)] = [
                 math.nan if loop.sensor and counts == lib.TT_NO_INPUT else scale.value(counts)
                 for scale, counts in zip(self._scales, sample.inputs, strict=True)

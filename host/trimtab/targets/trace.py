@@ -125,7 +125,7 @@ class Trace:
     def columns(self) -> dict[str, Row]:
         """Every signal by name. A name of the user's that is already taken gains an underscore."""
         fixed = self.fixed_columns
-        columns = {"time": self.time} | (fixed if self.loop.sensor else {"fault": fixed["fault"]})
+        columns = {"time": self.time} | {name: fixed[name] for name in rows.units(self.loop)}
         for name, values in (*self.named_inputs.items(), *self.named_commands.items()):
             while name in columns:
                 name += "_"

@@ -86,9 +86,9 @@ def what_to_shrink(loop: LoopFile, replay: bool) -> str:
     features, hidden, commands = scaling.shape(loop)
     each = 4 * (features + 1 + commands)
     advice = f"Under [net], lower hidden (now {hidden}, about {each} bytes each)"
-    if replay and scaling.slots(loop):
-        advice += f" or replay (now {scaling.slots(loop)}, about {2 * (features + 1)} bytes each)"
-    if not replay and loop.sensor and loop.net.lean and not scaling.netless(loop):
+    if replay and loop.slots:
+        advice += f" or replay (now {loop.slots}, about {2 * (features + 1)} bytes each)"
+    if not replay and "model" in loop.modes and loop.net.lean and not scaling.netless(loop):
         advice += ', or set mode = "model", which leaves the net out'
     return f"{advice}, or choose a larger board."
 
@@ -150,7 +150,7 @@ def build(loop: LoopFile, board: Board, weights: Sequence[ArrayLike] | None = No
 def _may_lose_net(given: Loop, loop: LoopFile) -> bool:
     if isinstance(loop, Group) or not given.net.model_fields_set.isdisjoint({"mode", "hidden"}):
         return False
-    useful = loop.sensor and (loop.model or gainless.lacks_gains(loop))  # even with no net
+    useful = loop.model or gainless.lacks_gains(loop)  # even with no net
     return bool(useful and loop.net.lean and not scaling.netless(loop))
 
 
@@ -230,7 +230,7 @@ def _wiring_macros(loop: LoopFile, wired: list[wiring.Wiring]) -> Macros:
     loops = own_loops(loop)
     return {
         "WIRED": 1,
-        "POLICY": int(not loops[0].sensor),
+        "POLICY": int(loops[0].is_policy),
         "ARM_AT_BOOT": int(loop.board.arm_at_boot),
         "SETPOINT": scaling.first_setpoint(loops[0]),
         **wired[0].pinout.macros(),

@@ -123,10 +123,9 @@ def _default_sources(loop: Loop, analog: Iterator[str]) -> dict[str, object]:
         reach = signal.half * (1 if signal.is_phase else 2)
         return {"analog": next(analog), "scale": (signal.centre - reach, signal.centre + reach)}
 
-    return {
-        "sensor": source(loop.sensor) if loop.sensor else None,
-        "inputs": {signal.name: source(signal) for signal in loop.measured},
-    }
+    made = {key: source(signal) for key, signal in loop.sources.items()}
+    inputs = {signal.name: made[f"inputs.{signal.name}"] for signal in loop.measured}
+    return {"sensor": made.get("sensor"), "inputs": inputs}
 
 
 def _pins_of(board: Board, loop: LoopFile) -> Pins:
@@ -143,15 +142,8 @@ def _pins_of(board: Board, loop: LoopFile) -> Pins:
     return board.pins
 
 
-def _signals(loop: Loop) -> dict[str, Signal]:
-    sensor: dict[str, Signal] = {"sensor": loop.sensor} if loop.sensor else {}
-    return sensor | {f"inputs.{signal.name}": signal for signal in loop.measured}
-
-
 def _sources(loop: Loop) -> dict[str, tuple[Source, Signal]]:
-    given = {f"inputs.{name}": source for name, source in loop.board.inputs.items()}
-    given |= {"sensor": loop.board.sensor} if loop.board.sensor else {}
-    signals = _signals(loop)
+    given, signals = loop.board.sources, loop.sources
     for key in given.keys() - signals.keys():
         raise Error(f"[board.{key}] matches nothing in the loop, which has {', '.join(signals)}.")
     for key in signals.keys() - given.keys():

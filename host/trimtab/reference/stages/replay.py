@@ -17,7 +17,7 @@ FIELDS = [
 
 
 def settings(loop: AssistLoop) -> Settings:
-    return vars(scaling.cycle(loop)) | {"slots": scaling.slots(loop)}
+    return vars(scaling.cycle(loop)) | {"slots": loop.slots}
 
 
 @compiled
