@@ -42,6 +42,7 @@ TT_STAGE void tt_assist_brake(tt_control *control) {
                     &run->setpoint.aim, reach, tt_magnitude(*ease));
     if (*ease < 0 && control->model.trusted) {
         const bool brisk =
+            tt_plan_stiff(&config->plan, control->model.theta) ||
             tt_pace_too_brisk(&config->pace, control->model.theta, run->plan.settle, -*ease);
         const int32_t easier = tt_q24_mul(*ease, TT_EASIER);
         *ease = brisk && -easier <= config->pace.most_ease
@@ -138,6 +139,9 @@ TT_INLINE void tt_assist_choose(tt_control *control, const tt_input *in, bool ac
         tt_assist_rest(run, config);
     }
     if (planning && !(in->flags & TT_TRAJECTORY) && setpoint->aim.rate != 0) {
+        if (tt_plan_stiff(&config->plan, control->model.theta)) {
+            tt_plan_hang_back(plan, &config->plan, &setpoint->aim, setpoint->value);
+        }
         tt_plan_doubt(plan, &setpoint->aim);
     }
     if (acting && plan->inertia == 0) { /* the first tick that acts cannot wait for its turn */

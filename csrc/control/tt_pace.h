@@ -7,6 +7,8 @@
  *
  *     2 inertia / settle^2 + drag / settle  <=  most_kick
  *
+ * A stiff one (tt_plan_stiff) starts at `most_ease`, since its PID would not overshoot at all.
+ *
  * After each large jump, or any jump until ease is back at 1, the reading's summed miss of the plan
  * is held against the plan's own summed distance from the setpoint. If the miss is larger, ease
  * grows by half, and if it is under a third, ease shrinks by as much. Past `most_ease` the PID

@@ -33,6 +33,7 @@ typedef struct {
     int32_t most_rate;    /* and the setpoint's ramp; 0 for any */
     int32_t slewing;      /* `settle` for each unit of effort that must be slewed; 0 for none */
     int32_t arrived;      /* nearer to the aim than this, friction has no direction */
+    int32_t stiff;        /* a hold from which the PID overshoots no ramp; 0 if there is none */
     int32_t absorb_part;  /* how much of a new load the integral takes up in a tick */
     int32_t retract_part; /* how much of an overshooting move is taken back in one; 0 for none */
     int32_t lag_part;     /* the part of the way that the sensor's lag moves in a tick */
@@ -63,6 +64,7 @@ typedef struct {
 
 #define TT_BRAKING (TT_ONE / 100 * 85) /* the part of the spare effort that the plan counts on */
 #define TT_LEAST_ROOM (TT_ONE / 50)
+#define TT_RUN_ON (TT_ONE / 16) /* past the end of a bare ramp: a 32nd of the range */
 
 /* At rest at `level`, and for a long time past. */
 TT_STAGE void tt_plan_start(tt_plan *plan, const tt_plan_config *config, int32_t level) {
@@ -130,6 +132,26 @@ TT_INLINE void tt_plan_refresh(tt_plan *plan, const tt_plan_config *config,
     plan->braking = tt_q24_amplify(inertia, per_room);
     plan->easing =
         TT_ONE - tt_q24_shift(tt_q24_clamp(tt_q24_amplify(drag, per_room), 0, TT_ONE), -1);
+}
+
+/* Whether much of the effort at the crossover only holds the level. The PID of such a rig is mostly
+ * its integral, because of a dead time or a resonance perhaps, and overshoots little. */
+TT_INLINE bool tt_plan_stiff(const tt_plan_config *config, const int32_t *theta) {
+    return config->stiff && theta[TT_TERM_LEVEL] > config->stiff;
+}
+
+/* A bare setpoint may stop at any moment. Where the PID would not overshoot it, the aim hangs back
+ * so that the plan could still stop near it. It hangs further back while the plan is eased, since
+ * the model may then lack a dead time. */
+TT_INLINE void tt_plan_hang_back(const tt_plan *plan, const tt_plan_config *config, tt_motion *aim,
+                                 int32_t setpoint) {
+    const int32_t eased = tt_q24_shift(tt_q24(plan->settle - config->settle), 1);
+    const int32_t speed = tt_magnitude(tt_setpoint_lesser(plan->now.rate, aim->rate));
+    const int32_t time =
+        tt_q24_mul_add(tt_q24(tt_q24_shift(plan->settle, -1) + eased), speed, plan->braking);
+    const int32_t ahead = tt_signed(tt_q24(aim->level - setpoint), aim->rate);
+    const int32_t run_on = tt_q24_mul_add(ahead, tt_q24_shift(speed, -1), time);
+    aim->level = tt_q24(aim->level - tt_signed(tt_q24_max(run_on - TT_RUN_ON, 0), aim->rate));
 }
 
 /* The rate of a bare setpoint is a guess, so a plan that is already past it waits for it. */

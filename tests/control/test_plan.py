@@ -6,7 +6,20 @@ import numpy as np
 import pytest
 
 import trimtab as tt
-from law_support import MODEL, PERIOD, PID, Blind, Mass, run, servo, settling, steps, summed
+from law_support import (
+    MODEL,
+    PERIOD,
+    PID,
+    Blind,
+    Mass,
+    random_steps,
+    run,
+    servo,
+    settling,
+    steps,
+    summed,
+)
+from trimtab.reference.control import FloatController
 
 FROZEN = {"mode": "frozen"}  # the model as it is written, and a net that adds nothing
 SLOW_PID = {"kp": 0.3, "ki": 0.3, "kd": 0.1, "crossover": 0.7}
@@ -117,6 +130,20 @@ def test_with_no_model_a_ramp_is_left_to_the_pid():
         for learn in (True, False)
     )
     assert ours.y == pytest.approx(alone.y, abs=0.002)
+
+
+@pytest.mark.parametrize("kind", [tt.Controller, FloatController])
+@pytest.mark.parametrize(("ticks", "late"), [(40, 10), (40, 20), (80, 20)])
+def test_a_ramp_ends_gently_on_a_rig_whose_dead_time_nobody_stated(kind, ticks, late):
+    ramp = np.r_[np.linspace(-0.5, 0.6, ticks), np.full(400, 0.6)]
+    setpoints = np.r_[random_steps(4, ticks=400), np.full(400, -0.5), ramp]
+    loop = servo(model=None, pid={"kp": 0.6, "ki": 3.0, "kd": 0.0, "crossover": 2.0})
+    ours, alone = (
+        run(one, Mass(inertia=0.01, drag=0.3, hold=1.5, late=late), setpoints)
+        for one in (kind(loop), tt.Controller(loop, learn=False))
+    )
+    assert ours.y[-len(ramp) :].max() < 0.65
+    assert summed(ours.error[-len(ramp) :]) < 0.6 * summed(alone.error[-len(ramp) :])
 
 
 def test_a_knob_is_followed_more_closely_than_the_pid_does():

@@ -53,6 +53,7 @@ SETTINGS = TUNING | {
     "pid.linear": (0, 4 * ONE),
     "model.unit": (0, 20),
     "plan.settle": (0, 16 * ONE),
+    "plan.stiff": (0, Q24_MAX),
     "plan.most_accel": (0, Q24_MAX),
     "plan.late_by": PART,
     "network.teaching.*.mantissa": (0, 32767),

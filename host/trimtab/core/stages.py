@@ -155,6 +155,7 @@ def assist(loop: AssistLoop) -> Fields:
             "absorb_part": q24(plan.absorbing),
             "retract_part": q24(plan.retracting),
             "arrived": q24(plan.arrived),
+            "stiff": q24(plan.stiff),
             "lag_part": lag_part,
             "late_by": q24(late % plan.stride / plan.stride),
             "per_tick": q24(1 / plan.stride),

@@ -20,6 +20,7 @@ class Planning:
     settle: float
     most_accel: float
     arrived: float
+    stiff: float  # the hold from which the PID overshoots no ramp; 0 for a rig that has far less
     least_inertia: float
     slow_part: float
     stride: int
@@ -45,6 +46,13 @@ class Refining:
 
 def _absorbing(loop: AssistLoop) -> float:
     return min(scaling.gains(loop).reset, scaling.crossover(loop))
+
+
+def _stiff(loop: AssistLoop) -> float:
+    """At the crossover the whole effort is the loop gain. This much of it is no integrator's."""
+    stiff, hold = loop.loop_gain / 5, loop.model.hold[1:2] if loop.model else ()
+    fitted = abs(hold[0]) * loop.sensor.half / loop.actuator.half if hold else 0.0
+    return 0.0 if loop.sensor.wraps or (loop.model and fitted < stiff / 2) else stiff
 
 
 def refining(loop: AssistLoop) -> Refining:
@@ -98,6 +106,7 @@ def of(loop: AssistLoop) -> Planning:
         settle=settle,
         most_accel=most,
         arrived=min(1 / 64 / loop.loop_gain, 1 / 256),
+        stiff=_stiff(loop),
         least_inertia=loop.loop_gain / 2,
         slow_part=period / (period + model.slow.time) if model and model.slow else 0.0,
         stride=stride,

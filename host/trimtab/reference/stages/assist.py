@@ -82,8 +82,8 @@ def choose(s: Any, trajectory: bool) -> None:
             plan.start(s, s.aim)
             s.rebase |= s.started
         s.aim_rate = s.aim_accel = 0.0
-    if planned and not trajectory and s.aim_rate:  # a plan that is past the aim waits for it
-        s.aim_rate = setpoint.lesser(s.aim_rate, s.aim_rate + s.gain * (s.aim - s.level) / 4)
+    if planned and not trajectory and s.aim_rate:
+        plan.doubt(s)
     if acting and s.inertia == 0:
         s.job = BRAKE if s.turns >= CROSSED else s.job | BRAKE
     if acting and s.job & BRAKE:

@@ -5,7 +5,7 @@ from typing import Any
 
 from trimtab.loop import AssistLoop, planning
 from trimtab.loop.terms import ACCEL, RATE
-from trimtab.reference.stages import Settings, compiled, floats, integers
+from trimtab.reference.stages import Settings, compiled, floats, integers, plan
 from trimtab.reference.stages.setpoint import JUMP
 
 LARGE_JUMP, EASIER = 1 / 8, 1.5
@@ -13,11 +13,11 @@ FIELDS = [*floats("most_ease most_kick ease missed planned"), *integers("judging
 
 
 def settings(loop: AssistLoop) -> Settings:
-    plan = planning.of(loop)
+    rule = planning.of(loop)
     return {
-        "most_ease": plan.most_ease,
-        "most_kick": plan.most_kick,
-        "ease": plan.first_ease if loop.model else -1,
+        "most_ease": rule.most_ease,
+        "most_kick": rule.most_kick,
+        "ease": rule.first_ease if loop.model else -1,
     }
 
 
@@ -25,7 +25,7 @@ def settings(loop: AssistLoop) -> Settings:
 def find(s: Any) -> None:
     """One step towards the ease at which a jump kicks the command no harder than the PID does."""
     kick = 2 * s.theta[ACCEL] / (s.settle * s.settle) + s.theta[RATE] / s.settle
-    easier = kick > s.most_kick and -s.ease * EASIER <= s.most_ease
+    easier = (kick > s.most_kick or plan.stiff(s)) and -s.ease * EASIER <= s.most_ease
     s.ease = s.ease * EASIER if easier else min(-s.ease, s.most_ease)
 
 

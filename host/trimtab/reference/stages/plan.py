@@ -1,5 +1,6 @@
 """Plan: the model's own way to the aim, as fast as the actuator allows."""
 
+import math
 from typing import Any
 
 from trimtab.loop import AssistLoop, planning, rates, terms
@@ -11,14 +12,15 @@ from trimtab.reference.stages import (
     floats,
     integers,
     model,
+    setpoint,
     vectors,
     within,
 )
 
-BRAKING, LEAST_ROOM = 0.85, 1 / 50
+BRAKING, LEAST_ROOM, RUN_ON = 0.85, 1 / 50, 1 / 16
 UNLIMITED = 64.0  # the largest acceleration that the core holds
 FIELDS = [
-    *floats("least_settle most_accel arrived lag_part slewing"),
+    *floats("least_settle most_accel arrived stiff lag_part slewing"),
     *floats("level rate accel direction slow reference coasting"),
     *floats("inertia settle gain braking easing"),
     *vectors("line"),
@@ -33,6 +35,7 @@ def settings(loop: AssistLoop) -> Settings:
         "most_accel": min(plan.most_accel * unit**2, UNLIMITED),
         "slewing": rates.of(loop).slewing / unit,
         "arrived": plan.arrived,
+        "stiff": plan.stiff,
         "lag_part": 1 / (1 + plan.lag),
         "late": loop.delay_ticks - 1,
         "stride": plan.stride,
@@ -74,6 +77,22 @@ def refresh(s: Any, reach: float) -> None:
         drag, room = 0.0, max(most, LEAST_ROOM)
     s.braking = inertia / room
     s.easing = 1 - clamp(drag / room, 0.0, 1.0) / 2
+
+
+@compiled
+def stiff(s: Any) -> bool:
+    return bool(0 < s.stiff < s.theta[terms.LEVEL])
+
+
+@compiled
+def doubt(s: Any) -> None:
+    """A bare setpoint's rate is a guess, and it may stop at any moment."""
+    if stiff(s):
+        way, speed = math.copysign(1.0, s.aim_rate), abs(setpoint.lesser(s.rate, s.aim_rate))
+        time = s.settle / 2 + 2 * (s.settle - s.least_settle) + speed * s.braking
+        run_on = way * (s.aim - s.setpoint) + speed * time / 2
+        s.aim -= way * max(run_on - RUN_ON, 0.0)
+    s.aim_rate = setpoint.lesser(s.aim_rate, s.aim_rate + s.gain * (s.aim - s.level) / 4)
 
 
 @compiled
