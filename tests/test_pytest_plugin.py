@@ -81,7 +81,7 @@ def run():
         ("settles", {"within": 3}, {"within": 0.01}, "to settle"),
         ("overshoot", {"at_most": 0.5}, {"at_most": 0}, "overshot"),
         ("rms_error", {"at_most": 1}, {"at_most": 1e-9}, "RMS error is"),
-        ("rms_error", {"of_pid": 5}, {"of_pid": 1e-3}, "of the PID's"),
+        ("rms_error", {"of_pid": 5}, {"of_pid": 1e-3}, "of the PID's.*are steps"),
         ("within", {"signal": "command", "high": 6}, {"signal": "command", "low": 0}, "at tick"),
     ],
 )

@@ -83,9 +83,13 @@ def assert_rms_error(run: Run, at_most: float | None = None, of_pid: float | Non
             f"The RMS error is {run.rms_error:.4g}; the most is {at_most:g}",
         )
     if of_pid is not None:
+        advice = (
+            ". These are steps, and any controller is flat out for most of their error. Use "
+            'assert_settles, or add "kind": "moves" to the scenario.'
+        ) * (run.loop.scenario.kind in ("job", "steps"))
         _require(
             run.ratio <= of_pid,
-            f"The RMS error is {run.ratio:.3g} of the PID's; the most is {of_pid:g}",
+            f"The RMS error is {run.ratio:.3g} of the PID's; the most is {of_pid:g}{advice}",
         )
 
 

@@ -1,4 +1,9 @@
-"""The net's first weights: learned on the simulated plant, and kept only if they help on others."""
+"""The net's first weights: learned on the simulated plant, and kept only if they help on others.
+
+A first run of five smooth moves and five steps is tried with them and without, on that plant and on
+ones whose parameters are SPREAD off. They must on average take a tenth off the error or the
+settling time, and on no plant add a tenth to either. A heater's model seldom leaves that much.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path

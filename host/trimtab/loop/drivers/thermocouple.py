@@ -1,4 +1,9 @@
-"""A thermocouple behind a MAX6675 or a MAX31855."""
+"""A thermocouple behind a MAX6675 or a MAX31855.
+
+Both chips take a type K probe's voltage for a straight line, which is 3 K out at 250 °C, so the
+board corrects it by NIST's curve. A MAX6675 reads from 0 to 1,017 °C, and a MAX31855 from -200 to
+1,372 °C. Their conversion times are those of public drivers.
+"""
 
 import math
 from dataclasses import dataclass
