@@ -35,7 +35,8 @@ TT_INLINE void tt_policy_step(tt_control *control, const tt_input *in) {
 /* One step of backpropagation towards `targets`, from the last tick's pass. */
 TT_INLINE void tt_policy_teach(tt_control *control, const int16_t *targets) {
     const tt_pass *now = &control->run.now;
-    int32_t back[TT_MAX_COMMANDS];
+    /* NOLINTNEXTLINE(bugprone-branch-clone): on the host, neither layer is copied */
+    int32_t back[TT_SCRATCH_WORDS(TT_MAX_FEATURES, TT_MAX_HIDDEN, TT_MAX_COMMANDS)];
     tt_net_learn(tt_network_whole(&tt_control_config(control)->network), control->network.w1,
                  control->network.w2, now->x, now->h, now->y, targets, back);
 }

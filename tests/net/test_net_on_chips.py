@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 
 import trimtab as tt
+from firmware_support import POLICY
 from net_support import random_net
 from support import need_tools
 from trimtab.bench.exported import try_model
+from trimtab.core.header import loop_header
 from trimtab.hw.emulators import probe
 from trimtab.hw.emulators.probe import CORES, ProbeCall
+from trimtab.loop import from_dict
 from trimtab.net.source import net_sources
 
 STRICT = ["-Wall", "-Wextra", "-Werror"]
@@ -142,3 +145,34 @@ def test_rows_longer_than_an_unrolled_run(core, shape, momentum):
     rows = np.random.default_rng(0).integers(-32768, 32768, (6, shape[0] + shape[2]))
     net = tt.Net(*shape, momentum=momentum)
     assert_same_bits(net, *np.hsplit(rows, [shape[0]]), core, CORES[core].gcc, "-O2")
+
+
+@pytest.mark.parametrize("core", ["m0", "m4"])
+def test_a_policy_with_momentum_is_taught_as_on_the_host(core):
+    """These cores copy a layer's inputs into the scratch that the caller gives."""
+    states = [{"name": f"x{i}", "range": [-1, 1]} for i in range(6)]
+    commands = [{"name": "u", "range": [-1, 1], "safe": 0}]
+    net = {"hidden": 16, "momentum": 0.875, "rate": 0.1, "mode": "learn"}
+    loop = from_dict(POLICY | {"states": states, "commands": commands, "net": net})
+    source = """#include "tt_control.c"
+        tt_control control;
+        void teach(int32_t *weight) {
+            static tt_input in = {.inputs = {16384, 16384, 16384, 16384, 16384, 16384}};
+            static tt_output out;
+            static const int16_t target[] = {8192};
+            tt_control_init(&control, &tt_loop_config);
+            tt_control_step(&control, &in, &out);
+            tt_control_teach(&control, target);
+            for (uint16_t i = 0; i < tt_control_weight_count(&control); i++) {
+                weight[i] = tt_control_weight(&control, i);
+            }
+        }"""
+    host = tt.Controller(loop)
+    host.act([0.5] * 6)
+    host.teach([0.25])
+    wanted = np.array(host.words.net, "<i4")
+    sources = {"teach.c": source, "tt_loop.h": loop_header(loop)}
+    flags = ["-O2", "-DTT_FIXED_LOOP", "-fno-unwind-tables"]
+    built = probe.build(CORES[core], sources, ["teach"], wanted.nbytes, flags, "zig")
+    assert host.words != tt.Controller(loop).words
+    assert built.run([ProbeCall("teach", (0,))])[0].io == wanted.tobytes()
