@@ -92,6 +92,55 @@ TT_INLINE void tt_cell_add(int32_t **cell, int32_t change, int shift, unsigned f
     TT_SETTLES("ldr r3, [%[cell], #4]\n add r3, %[change]\n", "=", [change] "r"(change))
 }
 
+/* Each input twice, so that one load feeds both of its multiplies. A few inputs stay in registers
+ * anyway, and a row or two would not repay the copy. */
+#define TT_WIDE_WORDS(inputs, units) ((inputs) > 4 && (inputs) <= 32 && (units) > 2 ? (inputs) / 2 * 4 : 0)
+#define TT_PAIRS_FOLLOW(follow) tt_uq16_shift(follow)
+
+TT_INLINE void tt_widen_pairs(int32_t *to, const int16_t *from, int pairs) {
+#if __GNUC__ >= 8 || defined(__clang__)
+#pragma GCC unroll 32
+#endif
+    for (int i = 0; i < 2 * pairs; i++) {
+        to[2 * i] = to[2 * i + 1] = from[i];
+    }
+}
+
+/* This takes all eight low registers. r7 may hold the frame, so it waits in r12. */
+#define TT_CELL \
+    "ldm r0!, {r5, r6}\n muls r5, r3\n muls r6, r4\n asrs r5, #16\n adcs r6, r5\n" \
+    "ldm r2!, {r5, r7}\n adds r7, r6\n" TT_SAT31("r7", "r6") \
+    "subs r6, r7, r5\n asrs r6, %[shift]\n adds r5, r6\n stm r1!, {r5, r7}\n"
+#define TT_CELLS(cells) \
+    __asm__ volatile(TT_UNIFIED "mov r12, r7\n movs r2, r1\n" cells "mov r7, r12" \
+                     : "+l"(x), "+l"(to) : "l"(low), "l"(high), [shift] "n"(shift) \
+                     : "r2", "r5", "r6", "r12", "cc", "memory")
+#define TT_FOUR_CELLS TT_CELL TT_CELL TT_CELL TT_CELL
+
+#define tt_pairs_step tt_pairs_step
+TT_INLINE int32_t *tt_pairs_step(int32_t *cell, int32_t step, const int32_t *wide, int pairs, int tops,
+                                 uint16_t follow, int shift) {
+    const int32_t bottom = tt_low_half(step);
+    register const int32_t *x __asm__("r0") = wide;
+    register int32_t *to __asm__("r1") = cell;
+    register int32_t low __asm__("r3") = bottom;
+    register int32_t high __asm__("r4") = step >> 16;
+    (void)tops, (void)follow;
+    for (int i = 0; i < pairs / 8; i++) {
+        TT_CELLS(TT_FOUR_CELLS TT_FOUR_CELLS TT_FOUR_CELLS TT_FOUR_CELLS);
+    }
+    if (pairs & 4) {
+        TT_CELLS(TT_FOUR_CELLS TT_FOUR_CELLS);
+    }
+    if (pairs & 2) {
+        TT_CELLS(TT_FOUR_CELLS);
+    }
+    if (pairs & 1) {
+        TT_CELLS(TT_CELL TT_CELL);
+    }
+    return to;
+}
+
 #ifdef __OPTIMIZE_SIZE__ /* GCC then leaves the high registers alone */
 #define TT_HIGH "r"
 #else

@@ -93,7 +93,8 @@ TT_INLINE int32_t tt_pair(const int16_t *values) {
 }
 
 #ifdef __OPTIMIZE__
-#define TT_WIDE_WORDS(count) ((count) <= 32 ? (count) / 2 * 2 : 0)
+#define TT_WIDE_WORDS(inputs, units) ((inputs) <= 32 ? (inputs) / 2 * 2 : 0)
+#define TT_PAIRS_FOLLOW(follow) (follow)
 
 /* Each value in the top half of a word, which is how a multiply that rounds takes it. */
 TT_INLINE void tt_widen_pairs(int32_t *to, const int16_t *from, int pairs) {

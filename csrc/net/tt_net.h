@@ -88,8 +88,9 @@ TT_INLINE tt_lanes32 tt_hidden_step(tt_net net, const int32_t *w2, int unit, tt_
 
 /* The length of tt_net_learn's scratch. With no momentum, `outputs` is enough. */
 #define TT_SCRATCH_WORDS(inputs, hidden, outputs)                                                  \
-    ((outputs) + (TT_WIDE_WORDS(inputs) > TT_WIDE_WORDS(hidden) ? TT_WIDE_WORDS(inputs)            \
-                                                                : TT_WIDE_WORDS(hidden)))
+    ((outputs) + (TT_WIDE_WORDS(inputs, hidden) > TT_WIDE_WORDS(hidden, outputs)                   \
+                      ? TT_WIDE_WORDS(inputs, hidden)                                              \
+                      : TT_WIDE_WORDS(hidden, outputs)))
 
 /* Learn from a forward pass that took x through h to y. `back` is scratch. */
 TT_INLINE void tt_net_learn(tt_net net, int32_t *TT_RESTRICT w1, int32_t *TT_RESTRICT w2,
