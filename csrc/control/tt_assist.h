@@ -293,7 +293,7 @@ TT_INLINE void tt_assist_slew_down(tt_control *control, int16_t applied) {
 }
 
 /* `applied` is the last tick's command. */
-TT_INLINE uint8_t tt_assist_supervise(tt_control *control, int16_t applied) {
+TT_STAGE uint8_t tt_assist_supervise(tt_control *control, int16_t applied) {
     const tt_config *config = tt_control_config(control);
     tt_running *run = &control->run;
     const bool ramping = config->setpoint.ramp && run->setpoint.ramping;

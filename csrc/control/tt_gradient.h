@@ -30,7 +30,7 @@ typedef struct {
 #define TT_DAMPING 16384U                    /* 1/64 in Q20: it bounds the step while g is small */
 
 #if TT_LANES == 1
-#define tt_lanes_mul tt_mul_shared
+#define tt_lanes_mul tt_mul
 #endif
 
 TT_SHARED tt_gain tt_gradient_norm(const int16_t *values, uint8_t count, uint32_t least) {
@@ -46,7 +46,7 @@ TT_INLINE void tt_gradient_pass(tt_gradient *gradient, const tt_network *network
         const tt_lanes16 weight = tt_lanes_top(&network->w2[tt_cell(tt_network_output(config), j)]);
         const tt_lanes16 slope = tt_lanes_tanh_slope(tt_lanes_get(&pass->h[j], TT_LANES));
         /* Q14 of the limit, which is 2, times Q15 is Q28: 14 bits down is Q14. */
-        const tt_lanes16 g = (tt_lanes16)(tt_lanes_mul(weight, slope) * 4 >> 16);
+        const tt_lanes16 g = (tt_lanes16)(tt_lanes_shift_up(tt_lanes_mul(weight, slope), 2) >> 16);
         tt_lanes_put(&gradient->g[j], TT_LANES, config->hidden - j, g);
     }
 }

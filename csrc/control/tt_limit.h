@@ -54,11 +54,14 @@ TT_INLINE int8_t tt_limit_reached(const tt_tuning *tuning, uint8_t k, int16_t co
     return (int8_t)(command >= tuning->high[k] ? 1 : command <= tuning->low[k] ? -1 : 0);
 }
 
+TT_INLINE uint16_t tt_limit_gap(int16_t a, int16_t b) {
+    return (uint16_t)(a > b ? (uint16_t)a - (uint16_t)b : (uint16_t)b - (uint16_t)a);
+}
+
 /* Whether command k is within a sixteenth of the way from the safe command to a limit. */
 TT_INLINE bool tt_limit_full(const tt_tuning *tuning, uint8_t k, int16_t command, int16_t safe) {
-    const int32_t drive = (int32_t)command - safe;
-    const int32_t reach = tt_magnitude((int32_t)(drive > 0 ? tuning->high : tuning->low)[k] - safe);
-    return drive != 0 && tt_magnitude(drive) >= reach - tt_shift_down(reach, 4);
+    const uint16_t reach = tt_limit_gap((command > safe ? tuning->high : tuning->low)[k], safe);
+    return command != safe && tt_limit_gap(command, safe) >= reach - (reach >> 4);
 }
 
 #endif

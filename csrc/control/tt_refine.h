@@ -248,7 +248,7 @@ TT_INLINE void tt_refine_observe(tt_refine *refine, const tt_refine_config *conf
             int32_t *f = &refine->sample[i], *mean = &refine->mean[i];
             *mean = refine->warm > config->warm_up ? *mean : *f;
             *f = tt_q24(*f - *mean);
-            *mean = tt_q24_mul_add(*mean, *f, config->mean_part);
+            *mean = tt_q24_between(*mean + tt_q24_mul(*f, config->mean_part));
         }
         refine->pending = true;
         refine->phase = 0;
@@ -358,6 +358,7 @@ TT_INLINE void tt_refine_take(tt_refine *refine, tt_sums *sums, tt_model *learne
     if (learned->trusted) { /* an outlier, such as a sudden load, counts for no more */
         error = tt_q24_within(error, tt_q24_shift(sums->miss, 2));
     }
+    TT_UNROLL
     for (tt_index i = 0; i < config->count; i++) {
         halve |= tt_refine_r(sums, i, i) > TT_Q24_MAX / 2;
     }

@@ -48,11 +48,12 @@ TT_INLINE bool tt_sample_take(const tt_config *config, const tt_running *run, in
     if (config->model.slow) {
         x[config->network.features] = tt_sample_roomy(tt_q24(run->plan.now.level - run->plan.slow));
     }
-    bool fits = true;
     for (uint8_t i = 0; i < 3; i++) {
-        fits &= x[i] != INT16_MAX && x[i] != -INT16_MAX;
+        if (x[i] == INT16_MAX || x[i] == -INT16_MAX) {
+            return false;
+        }
     }
-    return fits;
+    return true;
 }
 
 TT_INLINE tt_state tt_sample_state(const tt_config *config, const int16_t *x) {

@@ -64,7 +64,7 @@ typedef struct {
 
 /* The one that is nearer to zero, or zero if they differ in sign. */
 TT_SHARED int32_t tt_setpoint_lesser(int32_t a, int32_t b) {
-    return a < 0 ? tt_q24_clamp(b, a, 0) : tt_q24_clamp(b, 0, a);
+    return a < 0 ? (b < 0 ? tt_q24_max(a, b) : 0) : b < 0 ? 0 : tt_q24_min(a, b);
 }
 
 /* Sets `rate` and `behind` for a bare setpoint. A unit of time is 2^unit ticks. */
@@ -129,8 +129,8 @@ TT_INLINE bool tt_setpoint_ramp(tt_setpoint *s, const tt_setpoint_config *config
 }
 
 /* `given` is the setpoint, Q24. On the first tick `value` is the reading. */
-TT_STAGE void tt_setpoint_step(tt_setpoint *s, const tt_setpoint_config *config, int32_t given,
-                               const tt_input *in, uint8_t unit, bool first, bool planning) {
+TT_INLINE void tt_setpoint_step(tt_setpoint *s, const tt_setpoint_config *config, int32_t given,
+                                const tt_input *in, uint8_t unit, bool first, bool planning) {
     config = TT_REFOLDED(config, setpoint);
     TT_NEAR(s);
     const int32_t value = tt_q24_clamp(given, config->low, config->high);

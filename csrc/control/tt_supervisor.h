@@ -208,9 +208,9 @@ typedef struct {
 } tt_observed;
 
 /* Cuts `command` back if need be. Returns the fault that this tick shows, or TT_FAULT_NONE. */
-TT_STAGE uint8_t tt_supervisor_step(tt_supervisor *s, const tt_supervisor_config *config,
-                                    const tt_model_config *model, const tt_tuning *tuning,
-                                    const tt_observed *seen, int16_t *command) {
+TT_INLINE uint8_t tt_supervisor_step(tt_supervisor *s, const tt_supervisor_config *config,
+                                     const tt_model_config *model, const tt_tuning *tuning,
+                                     const tt_observed *seen, int16_t *command) {
     config = TT_REFOLDED(config, supervisor);
     model = TT_REFOLDED(model, model);
     TT_NEAR(s);

@@ -77,8 +77,8 @@ TT_ROUTINE tt_avr_mul(void) {
             "add r22, r18\n adc r23, r19\n adc r24, r20\n adc r25, r21\n rjmp 4b");
 }
 
-#define tt_q24_mul tt_q24_mul
-TT_INLINE int32_t tt_q24_mul(int32_t a, int32_t b) {
+#define tt_q24_product tt_q24_product
+TT_INLINE int32_t tt_q24_product(int32_t a, int32_t b) {
     TT_READY(b);
     TT_IN(int32_t, x, "r22", a);
     TT_IN(int32_t, y, "r18", b);
@@ -162,7 +162,7 @@ TT_INLINE int32_t tt_q24_shift(int32_t value, int8_t shift) {
 }
 
 /* x * r21:r20 / 2^16 * 2^r18. The product takes the place of x a row at a time, with r19 for a byte
- * that has no place. Gains that shift down mostly do so by few bits, so a loop is quickest. */
+ * that has no place. It then moves down by the nearest count of bytes, and up or down by bits. */
 #define TT_ROW(byte, low, high) \
     TT_TERM(byte, r20, low, high) "clr r19\n rol r19\n mul " #byte ", r21\n mov " #byte ", r19\n" \
     "add " #high ", r0\n adc " #byte ", r1\n"
@@ -171,10 +171,11 @@ TT_ROUTINE tt_avr_gain(void) {
             "1: mul r22, r20\n mov r19, r1\n mul r22, r21\n clr r22\n add r19, r0\n adc r22, r1\n"
             TT_ROW(r23, r19, r22) TT_ROW(r24, r22, r23) TT_ROW(r25, r23, r24)
             "clr r1\n tst r18\n brpl 4f\n"
-            "2: cpi r18, -8\n brge 3f\n"
-            "mov r22, r23\n mov r23, r24\n mov r24, r25\n clr r25\n subi r18, -8\n rjmp 2b\n"
+            "2: cpi r18, -4\n brge 3f\n"
+            "mov r19, r22\n mov r22, r23\n mov r23, r24\n mov r24, r25\n clr r25\n subi r18, -8\n brmi 2b\n"
+            "5: lsl r19\n dec r18\n brmi 6f\n rol r22\n rol r23\n rol r24\n rol r25\n rjmp 5b\n"
             "3: lsr r25\n ror r24\n ror r23\n ror r22\n inc r18\n brne 3b\n"
-            "adc r22, r1\n adc r23, r1\n adc r24, r1\n adc r25, r1\n"
+            "6: adc r22, r1\n adc r23, r1\n adc r24, r1\n adc r25, r1\n"
             "4:" TT_RETURN_SIGNED
             : : [to] "i"(tt_avr_scale));
 }
@@ -248,8 +249,12 @@ TT_ROUTINE tt_avr_min(void) {
     __asm__(TT_COMPARE "brlt 1f\n" TT_TAKE_Y "1: ret");
 }
 
+/* For a negative x, a sum with the limit that is still negative shows it to be beyond that. */
 TT_ROUTINE tt_avr_within(void) {
-    __asm__(TT_TAKE_SIGN TT_COMPARE "brlo 1f\n" TT_TAKE_Y "1:" TT_RETURN_SIGNED);
+    __asm__("bst r25, 7\n brts 1f\n" TT_COMPARE "brge 2f\n ret\n"
+            "1: mov r0, r22\n add r0, r18\n mov r0, r23\n adc r0, r19\n mov r0, r24\n adc r0, r20\n"
+            "mov r0, r25\n adc r0, r21\n brpl 9f\n"
+            "2:" TT_TAKE_Y TT_RETURN_SIGNED);
 }
 
 TT_ROUTINE tt_avr_negate(void) {

@@ -25,8 +25,8 @@ TT_INLINE int32_t tt_join_q24(int32_t high, int32_t middle, int32_t low) {
 }
 
 /* By halves of 16 bits. */
-#define tt_q24_mul tt_q24_mul
-static __attribute__((noinline, unused)) int32_t tt_q24_mul(int32_t a, int32_t b) {
+#define tt_q24_product tt_q24_product
+static __attribute__((noinline, unused)) int32_t tt_q24_product(int32_t a, int32_t b) {
     int32_t x, middle, low;
     __asm__(TT_UNIFIED
             "uxth %[x], %[high]\n asrs %[high], #16\n uxth %[middle], %[b]\n asrs %[b], #16\n"

@@ -23,12 +23,9 @@ TT_INLINE int32_t tt_q24(int32_t x) {
 
 /* A negative product is worked on as one less, which both rounds it towards zero and holds it to
  * the same size as a positive one. */
-#define tt_q24_mul tt_q24_mul
-TT_INLINE int32_t tt_q24_mul(int32_t a, int32_t b) {
+#define tt_q24_product tt_q24_product
+TT_INLINE int32_t tt_q24_product(int32_t a, int32_t b) {
     int32_t low, high;
-    if (TT_CONSTANT(b) && b == 0) {
-        return 0;
-    }
     __asm__("smull %0, %1, %2, %3\n adds %0, %0, %1, asr #31\n adc %1, %1, %1, asr #31\n"
             "ssat %1, #24, %1\n lsrs %0, %0, #24\n orr %0, %0, %1, lsl #8\n"
             "ssat %0, #31, %0\n sub %0, %0, %0, asr #31"
@@ -38,7 +35,9 @@ TT_INLINE int32_t tt_q24_mul(int32_t a, int32_t b) {
 
 #define tt_part_of tt_part_of
 TT_INLINE int32_t tt_part_of(int32_t size, uint16_t part) {
-    return (int32_t)((uint64_t)(uint32_t)size * ((uint32_t)part << 16) >> 32);
+    uint32_t low; /* GCC would allow for a sign that is not there */
+    __asm__("umull %0, %1, %2, %3" : "=r"(low), "=r"(size) : "r"(size), "r"((uint32_t)part << 16));
+    return size;
 }
 
 #define tt_down_round tt_down_round

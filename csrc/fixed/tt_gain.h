@@ -140,11 +140,6 @@ TT_SHARED int32_t tt_mul_shared(int16_t a, int16_t b) {
     return tt_mul(a, b);
 }
 
-/* Q15 to Q28. */
-TT_INLINE int32_t tt_widen(int16_t x) {
-    return tt_mul_shared(x, 8192);
-}
-
 #ifndef tt_gain_of
 /* A positive integer as a gain. */
 TT_SHARED tt_gain tt_gain_of(uint32_t x) {

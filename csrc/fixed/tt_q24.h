@@ -44,9 +44,9 @@ TT_INLINE int32_t tt_q24_clamp(int32_t x, int32_t low, int32_t high) {
     return tt_q24_min(tt_q24_max(x, low), high);
 }
 
-#ifndef tt_q24_mul
-/* a * b, rounded towards zero. Either may be a sum or difference of two values. */
-TT_SHARED int32_t tt_q24_mul(int32_t a, int32_t b) {
+#ifndef tt_q24_product
+/* tt_q24_mul, for any two factors. */
+TT_SHARED int32_t tt_q24_product(int32_t a, int32_t b) {
 #ifdef TT_WIDE_PRODUCTS
     /* GCC would really divide, wherever it guesses that this seldom runs. */
     const int64_t exact = (int64_t)a * b;
@@ -74,11 +74,6 @@ TT_SHARED int32_t tt_q24_mul(int32_t a, int32_t b) {
 #endif
 }
 #endif
-
-/* sum + a * b. */
-TT_INLINE int32_t tt_q24_mul_add(int32_t sum, int32_t a, int32_t b) {
-    return tt_q24(sum + tt_q24_mul(a, b));
-}
 
 /* x * gain. */
 TT_INLINE int32_t tt_q24_amplify(int32_t x, tt_gain gain) {
@@ -121,6 +116,27 @@ TT_INLINE int32_t tt_q24_shift(int32_t x, int8_t shift) {
 }
 #endif
 
+/* a * b, rounded towards zero. Either may be a sum or difference of two values. A constant b that
+ * is below a half cannot saturate. */
+TT_INLINE int32_t tt_q24_mul(int32_t a, int32_t b) {
+#ifndef TT_PORTABLE
+    if (TT_CONSTANT(b) && b >= 0 && b < TT_ONE / 2) {
+        if ((b & (b - 1)) == 0) {
+            return b ? tt_q24_shift(a, (int8_t)(__builtin_ctzl((uint32_t)b) - 24)) : 0;
+        }
+#if defined(TT_LONG_MULTIPLY) || defined(TT_CPU_THUMB2_H)
+        return (int32_t)(((int64_t)a * (int32_t)(b * 256) + (uint32_t)(a >> 31)) >> 32);
+#endif
+    }
+#endif
+    return tt_q24_product(a, b);
+}
+
+/* sum + a * b. */
+TT_INLINE int32_t tt_q24_mul_add(int32_t sum, int32_t a, int32_t b) {
+    return tt_q24(sum + tt_q24_mul(a, b));
+}
+
 /* One over a positive value, within 2^-13 of itself. */
 TT_SHARED tt_gain tt_q24_inverse(int32_t x) {
     return tt_shifted(tt_inverse(tt_gain_of((uint32_t)x)), 24);
@@ -136,12 +152,17 @@ TT_SHARED int32_t tt_q24_follow(int32_t *state, int32_t input, int32_t part) {
 /* A running sum that keeps what each addition rounds off, so that small ones still add up. */
 TT_SHARED int32_t tt_q24_integrate(int32_t *sum, int32_t *residue, int32_t x, uint8_t shift) {
     const int32_t total = tt_q24(x + *residue);
+    const int32_t step = tt_q24_down(total, shift);
+#ifdef TT_RARELY
+    *residue = total - tt_shift_up(step, shift);
+#else /* the same, where a shift is dear or has to be proved */
     *residue = tt_signed(tt_magnitude(total) & ((INT32_C(1) << shift) - 1), total);
-    return *sum = tt_q24(*sum + tt_q24_down(total, shift));
+#endif
+    return *sum = tt_q24(*sum + step);
 }
 
 #ifndef tt_q24_from_q15
-/* Q15 to Q24, and back with saturation. Q28 is tt_q24_shift by 4. */
+/* Q15 to Q24, and back with rounding and saturation. */
 TT_INLINE int32_t tt_q24_from_q15(int16_t x) {
     return tt_mul(x, 512);
 }
@@ -154,7 +175,11 @@ TT_SHARED int16_t tt_q24_to_q15(int32_t x) {
 }
 #endif
 
-/* Q28 to Q15, likewise. */
+/* Q15 to Q28, and back likewise. */
+TT_SHARED int32_t tt_widen(int16_t x) {
+    return tt_shift_up(tt_q24_from_q15(x), 4);
+}
+
 TT_INLINE int16_t tt_narrow(int32_t x) {
     return tt_q24_to_q15(tt_q24_shift(x, -4));
 }

@@ -39,6 +39,10 @@ void all(int32_t *io) {
     *io++ = tt_q24_shift(a, 1);
     *io++ = tt_q24_down(x, (uint8_t)(gain.mantissa % 31));
     *io++ = tt_q24_mul(a, 0);
+    *io++ = tt_q24_mul(a, TT_ONE / 4);
+    *io++ = tt_q24_mul(a, TT_ONE / 2 - 1);
+    *io++ = tt_q24_integrate(&state, &other, y, 7);
+    *io++ = other;
     *io++ = tt_narrow(a);
     *io++ = tt_q24_amplify(b, tt_q24_inverse(tt_magnitude(a) | 1));
     *io++ = tt_gain_of((uint32_t)a).mantissa + tt_gain_of((uint32_t)a).shift * INT32_C(65536);
