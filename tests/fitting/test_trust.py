@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -13,6 +15,33 @@ def test_a_fitted_loop_is_robust_on_the_true_rig(seed):
     assert verdict.project and verdict.fault is None
     assert verdict.ms < LIMIT
     assert verdict.error < 1.1
+
+
+def logged_without_setpoint(seed, setpoints, kp, ki, **changes):
+    rig = replace(random_log(seed).rig, **changes)
+    step, total, u, y = rig.start(0), rig.idle, [], [20.0]
+    for setpoint in setpoints:
+        total += ki * (setpoint - y[-1])
+        u.append(np.clip(total + kp * (setpoint - y[-1]), 0, 100))
+        y.append(step(u[-1]))
+    log = Recordings(1.0, ["y", "u"], ["", ""], 0.0, [np.array([y[:-1], u])])
+    return true_peak(design(log, actuator=(0.0, 100.0), safe=rig.idle).loop, rig)
+
+
+def test_steps_of_a_setpoint_that_was_not_logged_show_in_the_command():
+    setpoints = np.repeat([20, 45, 20, 45], 350)
+    assert logged_without_setpoint(41, setpoints, -0.6, -0.002, drift=2) < LIMIT
+
+
+def test_a_slow_sine_does_not_vouch_for_quick_gains():
+    setpoints = 20 + 30 * np.sin(np.arange(1500) / 120) ** 2
+    rig = {"numerator": np.ones(1), "denominator": np.array([2300, 1400, 30, 1]), "delay": 2}
+    assert logged_without_setpoint(3, setpoints, 0.05, 0.003, noise=1, count=0, **rig) < LIMIT
+
+
+def test_a_reading_that_flickers_under_a_proportional_controller():
+    rig = {"numerator": np.array([2.4]), "denominator": np.array([65, 1]), "delay": 0, "drift": 0}
+    assert logged_without_setpoint(4, np.full(1200, 81), 3, 0, noise=0.1, count=1.4, **rig) < LIMIT
 
 
 def test_the_measure_sees_a_bad_loop():

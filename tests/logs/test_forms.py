@@ -182,6 +182,11 @@ def test_time_that_starts_again_is_another_run(read):
     assert_samples(log, runs=2)
 
 
+def test_a_step_that_is_written_as_two_rows_at_one_time_keeps_its_size(read):
+    log = read("time,u,y\n0,0,20\n" + lines("{t},50,{y}"))
+    assert list(prepare([log], Columns("u", "y")).runs[0][1, :3]) == [0, 50, 50]
+
+
 def test_other_columns_in_units_of_time_are_not_runs(read):
     log = read("T,pulse1 (us),a,pulse2 (us),b\n" + lines("{u},{u},1,{y},2", ROWS[::-1]))
     assert log.runs == [0]

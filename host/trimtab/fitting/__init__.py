@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from trimtab.errors import Error
 from trimtab.fitting import accuracy, data, feedback, selection, signals
 from trimtab.fitting.data import Records
+from trimtab.fitting.feedback import Closure
 from trimtab.fitting.model import Model, series
 from trimtab.fitting.rivals import rivals
 from trimtab.fitting.units import Units
@@ -57,13 +58,13 @@ def fit(
     if kind not in (None, *KINDS):
         raise Error(f"There is no model {kind!r}. Choose from {', '.join(KINDS)}.")
     drives, outputs, notes = _cleaned(u, y, inputs or {})
-    sign = (None, False) if open_loop else _controller(drives, outputs, setpoint)
+    closure = Closure() if open_loop else _closure(drives, outputs, setpoint)
     # Means mix a reading with commands that answered it, so a closed loop is averaged less.
-    stride = signals.oversampling(outputs, MOST if sign[0] else PLENTY)
+    stride = signals.oversampling(outputs, MOST if closure.sign else PLENTY)
     pairs = zip(drives, outputs, strict=True)
-    cold = (way := sign[0]) and all(feedback.starts_from_cold(a[0], b, way) for a, b in pairs)
+    cold = (way := closure.sign) and all(feedback.starts_from_cold(a[0], b, way) for a, b in pairs)
     if before is None and cold:
-        before, sign = 0.0, (sign[0], True)
+        before, closure = 0.0, Closure(way, stirred=True, certain=True)
         notes.append("the log starts from cold, so the command before it is taken to be 0")
     if before is not None:
         drives, outputs = _led_in(drives, outputs, series([before], "before")[0], stride)
@@ -83,7 +84,7 @@ def fit(
     # The matrices are small, and BLAS threads would spend most of the time waiting on each other.
     with np.errstate(all="ignore"), threadpool_limits(1):
         zero, sample = -command.centre / command.scale, data.excerpt(records, MOST)
-        choice = selection.choose(sample, zero, sign, kind, lambda part: progress(0.6 * part))
+        choice = selection.choose(sample, zero, closure, kind, lambda part: progress(0.6 * part))
         best = choice.best
         # A signal that swings within a few samples looks rougher than its noise is.
         noise = min(rough, half * math.sqrt(best.variance * stride))
@@ -117,15 +118,13 @@ def fit(
     return model
 
 
-def _controller(
-    drives: list[Row], outputs: list[Row], setpoint: Samples | None
-) -> tuple[float | None, bool]:
-    """The sign that a logged controller took the rig to have, and whether its setpoint moved."""
+def _closure(drives: list[Row], outputs: list[Row], setpoint: Samples | None) -> Closure:
     longest = int(np.argmax([len(out) for out in outputs]))
     u, y = drives[longest][0], outputs[longest]
     sign = feedback.sign_in(u, y)
+    guessed = Closure(sign, stirred=bool(sign) and feedback.jumps(u, y))
     if setpoint is None:
-        return sign, False
+        return guessed
     targets = _logs(setpoint, "setpoint")
     if [len(one) for one in targets] != [len(out) for out in outputs]:
         raise Error("The setpoint and y differ in length. Give one of each for every sample.")
@@ -135,7 +134,8 @@ def _controller(
         if np.count_nonzero(np.diff(u)) > 8
         else None
     )
-    return told or sign, told is not None and bool(np.ptp(signals.held(targets[longest])))
+    moved = bool(np.ptp(signals.held(targets[longest])))
+    return Closure(told, stirred=moved, certain=moved) if told else guessed
 
 
 def _led_in(

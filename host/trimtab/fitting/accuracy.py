@@ -28,13 +28,14 @@ class Accuracy:
     low: float  # fresh data will give between these two
     high: float
     varied: bool  # the log has enough moves and levels to stand for others
+    held_out: bool
 
     @classmethod
     def of_folds(cls, held: float, whole: float, varied: bool = True) -> "Accuracy":
         """A fit that errs far more on its held-out third was short of what the last fit has."""
         held = max(held, whole)
         expected = max(min(held, 2 * whole), held / 1.5)
-        return cls(held, expected, expected / FACTOR, expected * FACTOR, varied)
+        return cls(held, expected, expected / FACTOR, expected * FACTOR, varied, True)
 
     @property
     def bounded(self) -> bool:
@@ -44,22 +45,14 @@ class Accuracy:
     def scaled(self, scale: float, noise: float = 0.0) -> "Accuracy":
         errors = self.measured, self.expected, self.low, self.high
         measured, expected, low, high = (math.hypot(one * scale, noise) for one in errors)
-        return Accuracy(measured, expected, low, high, self.varied)
+        return Accuracy(measured, expected, low, high, self.varied, self.held_out)
 
 
-def free_error(now: Estimate, horizon: int | None, scored: Records | None = None) -> float:
-    """The RMS error of one free run over each record, or of short ones between readings."""
-    total = count = 0.0
-    pace = max(now.pace, min(3 / horizon, 0.2) * (now[c.STIFFNESS] >= 0)) if horizon else 0.0
-    for row, record, part in zip(
-        now.terms, now.problem.records, scored or now.problem.records, strict=True
-    ):
-        for phase in (0, 1) if horizon else (0,):
-            blind = np.arange(len(record)) // (horizon or len(record)) % 2 == phase
-            watched = replace(record, seen=(part.weight + record.weight > 0) * 1.0 * ~blind)
-            misses = (predicted(row[None], watched, pace)[0] - record.y)[blind]
-            total += float(part.weight[blind] @ misses**2)
-            count += float(part.weight[blind].sum())
+def free_error(now: Estimate, scored: Records | None = None) -> float:
+    """The RMS error of one free run over each record."""
+    scored = scored or now.problem.records
+    runs = [predicted(row[None], one, 0.0)[0] for row, one in zip(now.terms, scored, strict=True)]
+    total, count = data.squared_error(scored, runs), sum(one.weight.sum() for one in scored)
     error = math.sqrt(total / max(count, 1))
     return error if error < 1e3 else 1e3
 
@@ -79,7 +72,7 @@ def held_out(now: Estimate) -> float | None:
     for fitted, held in (data.split(records, fold) for fold in range(FOLDS)):
         if data.travel(fitted) > max(0.4 * data.travel(records), 1.5):
             refitted = refine(replace(now, problem=replace(now.problem, records=fitted)), 6)
-            squares.append(free_error(centred(refitted), None, held) ** 2)
+            squares.append(free_error(centred(refitted), held) ** 2)
     return math.sqrt(np.mean(squares)) if squares else None
 
 
@@ -112,7 +105,7 @@ def measure(now: Estimate, horizon: int | None) -> float:
     """The error on this log, with parts held out where it can spare them."""
     if horizon:
         return math.sqrt(np.mean(short_errors(now, horizon) ** 2))
-    return max(free_error(now, None), held_out(now) or 0.0)
+    return max(free_error(now), held_out(now) or 0.0)
 
 
 def _likeliest(errors: Row) -> float:
@@ -130,15 +123,15 @@ def assess(now: Estimate, horizon: int | None) -> Accuracy:
     varied = data.travel(records) > 2.2 or data.levels(records) > 2
     varied &= not (now.problem.feedback and data.is_one_move(records))
     if horizon:
-        errors = short_errors(now, horizon)
+        errors, held = short_errors(now, horizon), None
         measured = expected = math.sqrt(np.mean(errors**2))
         low, high = min(np.median(errors), measured) / 1.5, max(errors.max(), 2 * measured)
     else:
-        whole, held = free_error(now, None), held_out(now)
+        whole, held = free_error(now), held_out(now)
         measured = max(whole, held or 0.0)
         errors = forecast.errors(now)
         (low, high), expected = np.quantile(errors, [TAIL, 1 - TAIL]), _likeliest(errors)
         low, high = min(low, measured) / MARGIN, max(high * MARGIN, min(measured, 4 * whole))
     if high <= FACTOR**2 * low:
         expected = min(max(expected, high / FACTOR), low * FACTOR)
-    return Accuracy(measured, float(expected), float(low), float(high), varied)
+    return Accuracy(measured, float(expected), float(low), float(high), varied, held is not None)

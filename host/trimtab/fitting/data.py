@@ -41,6 +41,15 @@ def size(records: Records) -> int:
     return sum(map(len, records))
 
 
+def spread(records: Records) -> float:
+    return float(np.concatenate([one.y[one.weight > 0] for one in records]).std())
+
+
+def undriven(records: Records) -> Records:
+    """The same readings, under a command that never moves."""
+    return [replace(one, u=np.vstack([0 * one.u[:1] + one.u[0, 0], one.u[1:]])) for one in records]
+
+
 def travel(records: Records) -> float:
     """How far the command moves where the readings count, in lengths of its range."""
     reach = np.ptp(np.concatenate([record.u[0] for record in records]))

@@ -48,6 +48,12 @@ class Problem:
         return float(sum(record.weight.sum() for record in self.records))
 
     @cached_property
+    def alertness(self) -> float:
+        """The fastest pace of use. Any faster, an observer takes coarse counts for motion."""
+        changes = sum(np.count_nonzero(np.diff(one.y[one.weight > 0])) for one in self.records)
+        return float(min(max(2 * changes, 20) / self.count, FASTEST))
+
+    @cached_property
     def bounds(self) -> tuple[Row, Row]:
         low, high, n = np.full(t.TERMS, -np.inf), np.full(t.TERMS, np.inf), self.longest
         limits = {

@@ -321,5 +321,6 @@ def _on_grid(times: Row, values: Row, period: float, usual: float) -> Row:
     for row in map(signals.held, values[1:]):
         areas = np.r_[0, np.cumsum((row - row[0]) * np.diff(ends))]
         means = row[0] + np.diff(np.interp(edges, ends, areas)) / period
+        means[0] = row[0]  # which stands for all the time before the log
         rows.append(np.clip(means, row.min(), row.max()))
     return np.array(rows)

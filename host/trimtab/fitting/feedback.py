@@ -3,6 +3,8 @@
 The inverse of the controller explains such a log as well as the rig does, with the other sign.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -11,6 +13,15 @@ from trimtab.loop.rows import Row
 from trimtab.loop.watch import ROOMS
 
 LAGS = 6  # of the command and the reading, that stand in for a controller's state
+
+
+@dataclass(frozen=True)
+class Closure:
+    """What is known of the controller that gave a log's commands."""
+
+    sign: float | None = None  # that it took the rig to have; None if there was no controller
+    stirred: bool = False  # its setpoint moved
+    certain: bool = False  # of the sign
 
 
 def _robustly(terms: Row, target: Row) -> tuple[Row, float]:
@@ -47,17 +58,32 @@ def sign_in(u: Row, y: Row) -> float | None:
     if len(u) < 60 or _is_random(u, y):
         return None
     commands, readings = sliding_window_view(u, LAGS + 1), sliding_window_view(y, LAGS + 1)
-    acting = (commands > u.min()) & (commands < u.max())
+    # A command that stays at either end while the reading moves on is at the actuator's limit.
+    limits = [end for end in (u.min(), u.max()) if len(np.unique(y[u == end])) > 1]
+    acting = ~np.isin(commands, limits)
     known = acting[:, -2:].all(axis=1) & np.isfinite(readings).all(axis=1)
     known &= commands[:, -1] != commands[:, -2]
     if known.sum() < max(50, len(u) / 20):
         return None
+    # A reading that flickers between two counts makes a command that predicts itself.
+    changes, moves = np.diff(readings[known, -2:]), np.diff(commands[known, -2:])
+    ratios, small = changes / moves, np.median(abs(moves)) < 0.25 * np.ptp(u)
+    if small and np.ptp(np.quantile(ratios, [0.05, 0.95])) < 0.03 * abs(np.median(ratios)):
+        return -float(np.sign(np.median(ratios)))
     alone = np.column_stack([commands[known, :-1], np.ones(known.sum())])
     weights, miss = _robustly(np.column_stack([readings[known, ::-1], alone]), commands[known, -1])
     if not miss < 0.7 * _robustly(alone, commands[known, -1])[1] - 1e-9 * np.ptp(u):
         return None
     answers = weights[: LAGS + 1]
     return -float(np.sign(answers[np.argmax(np.abs(answers) >= min(8, np.abs(answers).max() / 2))]))
+
+
+def jumps(u: Row, y: Row) -> bool:
+    """Whether the command ever leaps by more than a controller's answer to the readings would."""
+    changes = sliding_window_view(np.diff(held(y), prepend=held(y)[0]), 3)
+    terms, moves = np.c_[changes, np.diff(u)[:-1]], np.diff(u)[1:]
+    misses = np.abs(moves - terms @ np.linalg.lstsq(terms, moves)[0])
+    return bool(misses.max() > max(0.1 * np.ptp(u), 5 * np.quantile(misses, 0.97)))
 
 
 def sign_by_setpoint(u: Row, y: Row, setpoint: Row) -> float | None:

@@ -11,7 +11,9 @@ from dataclasses import replace
 import numpy as np
 
 from trimtab.fitting import terms as t
+from trimtab.fitting.data import undriven
 from trimtab.fitting.estimate import FASTEST, STARTS, Estimate, covariance, paced, refine
+from trimtab.fitting.feedback import jumps
 from trimtab.plants import physical as c
 
 RULED_OUT = 12.0  # the chi-square at which a model stops being plausible
@@ -52,6 +54,30 @@ def _pushed(base: Estimate, term: int, direction: float, unit: float) -> Estimat
     return found
 
 
+def _shown(now: Estimate) -> float:
+    """The highest frequency at which the command's effect stands well above the errors."""
+    blind = replace(now, problem=replace(now.problem, records=undriven(now.problem.records)))
+    count = len(now.errors)
+    taper = np.sin(np.minimum(np.linspace(5, 0, count), 1) * math.pi / 2) ** 2
+    powers = np.abs(np.fft.rfft(np.array([blind.errors - now.errors, now.errors]) * taper)) ** 2
+    edges = np.unique(2 * np.geomspace(0.5, count / 4, 2 * count.bit_length()).astype(int))
+    effect, error = np.add.reduceat(powers, edges, axis=1)[:, :-1]
+    return 2 * math.pi / count * float(edges[1:][effect > 4 * error].max(initial=2))
+
+
+def _unseen(best: Estimate) -> list[Estimate]:
+    """With dead time for lags that are too quick to show, which no nearby model would reveal.
+
+    A leap of the command tries every frequency, so it does show the lags that the model has.
+    """
+    leaps = any(
+        jumps(one.delayed(0, 0), np.where(one.weight, one.y, np.nan))
+        for one in best.problem.records
+    )
+    hidden = 0.7 / _shown(best) - leaps * best.fast_time
+    return [best.having({t.DELAY: best[t.DELAY] + hidden})] if hidden > 0.5 else []
+
+
 def rivals(best: Estimate) -> list[Estimate]:
     """Later, quicker, slower and stronger models than `best`, as far as the log allows.
 
@@ -64,7 +90,7 @@ def rivals(best: Estimate) -> list[Estimate]:
     part = min(max(best[t.DELAY], 0.0) / 4, 0.5) * (c.INERTIA not in best.free)
     seeded = {c.INERTIA: best[c.INERTIA] + part * best[c.DRAG], t.DELAY: best[t.DELAY] - part}
     base = refine(loose.having(seeded, free), 15)
-    found = [base]
+    found = [base, *_unseen(best)]
     # Only a fast observer makes a fit heed what happens above the crossover.
     quick = paced(base, FASTEST)
     if quick.variance < 0.8 * base.variance:

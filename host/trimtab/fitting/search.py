@@ -15,7 +15,7 @@ import numpy as np
 from trimtab.fitting import data, signals, starts
 from trimtab.fitting import terms as t
 from trimtab.fitting.data import Records
-from trimtab.fitting.estimate import ANCHOR, FASTEST, WAVES, Estimate, Problem, paced, refine
+from trimtab.fitting.estimate import ANCHOR, WAVES, Estimate, Problem, paced, refine
 from trimtab.plants import physical as c
 
 WORTH = 0.25  # of the error that is not noise: what a group of terms has to remove
@@ -34,11 +34,11 @@ def _turned(records: Records, sign: float) -> Records:
 def fastest_pace(now: Estimate) -> float:
     """The fit should be right near the crossover, so the observer is kept below that.
 
-    Feedback biases a fit whose errors are not white, so there it may be as fast as it likes.
+    Feedback biases a fit whose errors are not white, so there it is as fast as it can be.
     """
     prompt = 1 + max(now[t.DELAY], 0.0) + now[c.LAG]
     pace = max(2 / (3 * prompt + now.fast_time), 100 / now.problem.longest)
-    return FASTEST if now.problem.feedback else pace
+    return now.problem.alertness if now.problem.feedback else pace
 
 
 def settled(now: Estimate) -> Estimate:
@@ -51,26 +51,40 @@ def settled(now: Estimate) -> Estimate:
     return now
 
 
-def linear(records: Records, signs: tuple[float, ...], feedback: bool) -> Estimate:
-    """The best linear model in which the command acts with one of these signs."""
-    found: list[Estimate] = []
-    fastest = FASTEST if feedback else 100 / max(map(len, records))
-    # An observer hides a wrong start, so a long run has to judge a log that began on the move.
-    anchor = ANCHOR * (not feedback and not all(record.rested for record in records))
-    for sign in signs:
-        problem = Problem(_turned(records, sign), sign, feedback, unstable=feedback, anchor=anchor)
-        found += [refine(paced(one, fastest), 3) for one in starts.guesses(problem)]
+def _searched(problems: list[Problem], fastest: float) -> Estimate:
+    guesses = (one for problem in problems for one in starts.guesses(problem))
+    found = [refine(paced(one, fastest), 3) for one in guesses]
     for keep, steps in ((5, 8), (2, 20)):
         found = sorted((paced(one, fastest) for one in found), key=_rank)
         found = [refine(one, steps) for one in found[:keep]]
-    best = min(found, key=_rank)
+    return min(found, key=_rank)
+
+
+def linear(records: Records, signs: tuple[float, ...], feedback: bool) -> Estimate:
+    """The best linear model in which the command acts with one of these signs."""
+    # An observer hides a wrong start, so a long run has to judge a log that began on the move.
+    anchor = ANCHOR * (not feedback and not all(record.rested for record in records))
+    problems = [Problem(_turned(records, one), one, feedback, feedback, anchor) for one in signs]
+    best = _searched(problems, (20 if feedback else 100) / max(map(len, records)))
+    if feedback:  # a fast observer is free of bias, but can make up for a wrong model
+        best = min(settled(best), _searched(problems, problems[0].alertness), key=_rank)
     best = settled(min(best, refine(_later(best), 20), key=_rank))
     stable = replace(best, problem=replace(best.problem, unstable=False)).having({})
     if best[c.STIFFNESS] < 0:
         stable = settled(stable)
         if best.evidence(stable) > 3 * PLAIN and best.variance < 0.9 * stable.variance:
             return _ordered(best)
-    return _ordered(settled(replace(stable, problem=replace(stable.problem, anchor=ANCHOR))))
+    return _ordered(anchored(stable))
+
+
+def anchored(now: Estimate) -> Estimate:
+    """Fitted to a long run as well, unless a load rules that run.
+
+    A controller cancels such a load, and the long run would then have the command do nothing.
+    """
+    both = settled(replace(now, problem=replace(now.problem, anchor=ANCHOR)))
+    ruled = both[c.DRAG] > 3 * (now[c.DRAG] + now[c.STIFFNESS] * now.fast_time)
+    return now if ruled and now.problem.feedback else both
 
 
 def _later(now: Estimate) -> Estimate:
@@ -201,7 +215,7 @@ def _gain(richer: Estimate, now: Estimate) -> float:
     noise *= 0.85 if now.problem.feedback else 0.95
     # There the observer also hides a slow mass, which a load is unlikely to mimic so closely.
     massive = c.SLOW_GAIN in set(richer.free) - set(now.free)
-    decisive = massive and richer.adrift.variance < now.adrift.variance / 100
+    decisive = massive and richer.adrift.variance < now.adrift.variance / 10
     anchored = now.problem.anchor and (decisive or not now.problem.feedback)
     pairs = [(now, richer), (now.adrift, richer.adrift)][: 2 if anchored else 1]
     left = [(new.variance - noise) / (old.variance - noise) for old, new in pairs]

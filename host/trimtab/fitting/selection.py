@@ -4,14 +4,13 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from trimtab.errors import Error
 from trimtab.fitting import search, signals, starts
 from trimtab.fitting import terms as t
-from trimtab.fitting.accuracy import centred, free_error
-from trimtab.fitting.data import Records
-from trimtab.fitting.estimate import ANCHOR, Estimate, paced, refine
+from trimtab.fitting.accuracy import centred, free_error, measure
+from trimtab.fitting.data import Records, spread, undriven
+from trimtab.fitting.estimate import Estimate, paced, refine
+from trimtab.fitting.feedback import Closure
 from trimtab.plants import physical as c
 
 PLAINEST = ("first-order", "integrating", "second-order")
@@ -26,32 +25,24 @@ class Choice:
     horizon: int | None  # samples of each free run, if the rig wanders from a long one
 
 
-def _spread(records: Records) -> float:
-    return float(np.concatenate([one.y[one.weight > 0] for one in records]).std())
-
-
 def _horizon(now: Estimate) -> int | None:
     b, drag, k, n = now[c.INERTIA], now[c.DRAG], now[c.STIFFNESS], now.problem.longest
     if k < 0:
         return int(min(max((drag + math.sqrt(drag * drag - 4 * b * k)) / -k, 5), max(n / 30, 5)))
-    wanders = free_error(now, None) > 0.15 * _spread(now.problem.records)
+    wanders = free_error(now) > 0.15 * spread(now.problem.records)
     return max(n // 30, 5) if wanders and k * n < 10 * drag and n >= 100 else None
 
 
 def _check_follows(now: Estimate, error: float, stirred: bool) -> None:
     """Drift, or a transient that dies away, can be fitted without any help from the command."""
     problem = now.problem
-    if problem.feedback and not stirred and error > 0.7 * _spread(problem.records):
+    if problem.feedback and not stirred and error > 0.7 * spread(problem.records):
         raise Error(
             "The command only reacts to the output, as under a controller at one setpoint, so the "
             "log shows the controller and not the rig. If the setpoint did move, log it too. If "
             "not, record again while it moves, or in open loop with `trimtab record`."
         )
-    records = [
-        replace(one, u=np.vstack([0 * one.u[:1] + one.u[0, 0], one.u[1:]]))
-        for one in problem.records
-    ]
-    blind = replace(problem, records=records)
+    blind = replace(problem, records=undriven(problem.records))
     free = [index for index in now.free if index in starts.LINEAR or index >= t.EXTRAS]
     tried = []
     for start in (starts.blank(blind), replace(now, problem=blind)):
@@ -64,28 +55,37 @@ def _check_follows(now: Estimate, error: float, stirred: bool) -> None:
         )
 
 
-def _linear(records: Records, feedback: float | None, certain: bool) -> Estimate:
-    if feedback is None:
+def _error(now: Estimate, horizon: int | None) -> float:
+    return measure(now, horizon) if horizon else free_error(now)
+
+
+def _linear(records: Records, closure: Closure) -> Estimate:
+    if closure.sign is None:
         return search.linear(records, (1.0, -1.0), False)
-    closed = search.linear(records, (feedback,), True)
-    if certain or free_error(closed, _horizon(closed)) < 0.5 * _spread(records):
+    closed = search.linear(records, (closure.sign,), True)
+    if closure.certain:
+        return closed
+    if closure.stirred:  # the controller's inverse cannot explain a leap of the command
+        other = search.linear(records, (-closure.sign,), True)
+        return other if other.variance < closed.variance / 2 else closed
+    if _error(closed, _horizon(closed)) < 0.5 * spread(records):
         return closed
     # A smooth command that is not held between samples shows in the readings early, and so looks
     # like feedback. The inverse of a PID, unlike such a rig, has no inertia.
-    other = search.linear(records, (-feedback,), False)
-    sound = other[c.INERTIA] > other[c.DRAG] and free_error(other, None) < 0.25 * _spread(records)
+    other = search.linear(records, (-closure.sign,), False)
+    sound = other[c.INERTIA] > other[c.DRAG] and free_error(other) < 0.25 * spread(records)
     return other if sound and other.variance < closed.variance / 4 else closed
 
 
 def choose(
     records: Records,
     zero: float,
-    feedback: tuple[float | None, bool],
+    closure: Closure,
     kind: str | None,
     progress: Callable[[float], None],
 ) -> Choice:
-    """`zero` is the command 0. `feedback` is a controller's sign, and whether a setpoint moved."""
-    best = simplest = _linear(records, *feedback)
+    """`zero` is the command 0."""
+    best = simplest = _linear(records, closure)
     progress(0.2)
     if kind in PLAINEST:
         best = search.insisted(best, kind)
@@ -94,11 +94,9 @@ def choose(
             best, zero, kind not in LINEAR, lambda part: progress(0.2 + 0.7 * part)
         )
         if best.problem.unstable and best[c.STIFFNESS] >= 0:
-            best = refine(
-                replace(best, problem=replace(best.problem, unstable=False, anchor=ANCHOR))
-            )
+            best = search.anchored(replace(best, problem=replace(best.problem, unstable=False)))
         best = search.delayed(search.pruned(best))
     final = centred(best)
     horizon = _horizon(final)
-    _check_follows(best, free_error(final, horizon), feedback[1])
+    _check_follows(best, _error(final, horizon), closure.stirred)
     return Choice(final, simplest, horizon)
