@@ -21,6 +21,7 @@ from trimtab.plants.examples import example
 from trimtab.plants.group_examples import group_example
 from trimtab.sim.rig import Rig
 from trimtab.targets.live import Live
+from trimtab.targets.telemetry import Samples
 
 
 class Cable(VirtualPort):
@@ -162,3 +163,12 @@ def test_every_axis_has_its_curves_and_a_fault_names_its_own():
     faults = {"left": words.OTHER_AXIS, "right": "no response"}
     said = words.warnings({name: replace(live.status, fault=why) for name, why in faults.items()})
     assert [line.partition(":")[0] for line in said] == ["Fault on right", "Fault on left"]
+
+
+def test_an_angle_is_shown_in_the_turn_of_its_setpoint():
+    loop = example("arm").replace(sensor={"range": (0, 360), "wraps": True})
+    given, result = rows.blank(loop, 1)
+    given[0, :2], result[0, rows.REFERENCE] = (2, 719), 361
+    history = History(loop)
+    history.add(Samples(loop, given, result, np.arange(1)))
+    assert history.last()[0, 1:4].tolist() == [-1, 1, 2]

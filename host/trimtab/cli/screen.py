@@ -29,7 +29,8 @@ def _plain(text: str) -> str:
 def _figures(axis: LiveAxis) -> list[str]:
     parts, window = [], axis.window
     if window and axis.loop.sensor:
-        parts.append(f"at {window.measurement[-1]:.4g}, set to {axis.setpoint:.4g}")
+        reading = axis.loop.sensor.near(window.measurement[-1], axis.setpoint)
+        parts.append(f"at {reading:.4g}, set to {axis.setpoint:.4g}")
     return [*parts, " ".join(f"{name} {gain:.4g}" for name, gain in axis.gains.items())]
 
 
@@ -53,7 +54,8 @@ def _series(axis: LiveAxis) -> list[tuple[Series, str]]:
     shown = window.only(slice((len(window) - 1) % stride, None, stride))
     signals, commands, units = shown.named_inputs, shown.named_commands, ("", "")
     if loop.sensor:
-        signals = {"setpoint": shown.setpoint, axis.name or "measurement": shown.measurement}
+        reading = loop.sensor.near(shown.measurement, shown.setpoint)
+        signals = {"setpoint": shown.setpoint, axis.name or "measurement": reading}
         commands["model's part"] = loop.actuator.centre + shown.modelled
         commands["net's share"] = loop.actuator.centre + shown.share
         units = loop.sensor.unit, loop.actuator.unit

@@ -107,25 +107,25 @@ class FirstHour:
         self._need_rest()  # a fit can keep the board from being heard
         self.project, self.reports, own = None, {}, read_any(self.path)
         table = read_log(log, quiet=True)
-        project, page, said = (
+        project, page = (
             self._fit_group(table, own)
             if isinstance(own, Group)
             else self._fit_loop(table, own.assisted())
         )
-        reports = {FIT: page}
+        reports, said = {FIT: page}, "Look at the fit and the predicted result, and then accept."
         try:
-            verdict, reports[PREDICTION] = self._predict(project)
+            reports[PREDICTION] = self._predict(project)
         except Error as error:
-            verdict = f"It could not be simulated: {error}"
+            said = f"It could not be simulated: {error}"
         self._progress(1.0)
         self.project, self.reports = project, reports
-        return " ".join([*said, verdict])
+        return f"Fitted {log}. {said}"
 
     def _fitting(self, part: float) -> None:
         self._progress(0.7 * part)
 
-    def _fit_loop(self, table: "Log", own: AssistLoop) -> tuple["Project", str, list[str]]:
-        """The fit, its page, and what to say of it."""
+    def _fit_loop(self, table: "Log", own: AssistLoop) -> tuple["Project", str]:
+        """The fit, and its page."""
         from trimtab.fitting.experiment import Columns, prepare
         from trimtab.fitting.project import design
         from trimtab.report.fit import fit_page
@@ -133,10 +133,9 @@ class FirstHour:
         wraps = own.sensor.range if own.sensor.wraps else None
         columns = Columns("2", "3", (), "1", None, None, None, wraps)
         project = design(prepare([table], columns), progress=self._fitting, own=own)
-        said = [f"Fitted as {project.model.description}.", project.verdict, *project.cautions]
-        return project, fit_page(project, self.path).html(), said
+        return project, fit_page(project, self.path).html()
 
-    def _fit_group(self, table: "Log", own: Group) -> tuple["GroupProject", str, list[str]]:
+    def _fit_group(self, table: "Log", own: Group) -> tuple["GroupProject", str]:
         from trimtab.fitting.experiment import Columns
         from trimtab.fitting.group import CommandColumn, design
         from trimtab.report.fit import group_fit_page
@@ -145,13 +144,10 @@ class FirstHour:
         readings = [f"{name}.measurement" for name in own.names]
         columns = Columns(drives[0].column, readings[0], (), "1", None, None, None, None)
         fit = design([table], columns, drives, readings, own=own, progress=self._fitting)
-        said = [fit.pairing]
-        for name, project in zip(own.names, fit.axes, strict=True):
-            said += [f"{name}: {project.verdict}", *project.cautions]
-        return fit, group_fit_page(fit, self.path).html(), said
+        return fit, group_fit_page(fit, self.path).html()
 
-    def _predict(self, project: "Project | GroupProject") -> tuple[str, str]:
-        """The verdict and the report of `trimtab run`, with the fitted model as the rig."""
+    def _predict(self, project: "Project | GroupProject") -> str:
+        """The report of `trimtab run`, with the fitted model as the rig."""
         from trimtab.fitting.group import GroupProject
         from trimtab.runs.simulate import simulate
 
@@ -160,8 +156,8 @@ class FirstHour:
             model = files.write(Path(folder, "fitted.json"), project.stored.text())
             loop = fitted.replace(plant={"model": str(model)})
             run = simulate(loop, progress=lambda part: self._progress(0.75 + 0.2 * part))
-            report = run.report(Path(folder, "report.html"))
-            return f"Simulated on that model: {run.verdict}", report.read_text("utf-8")
+            report: Path = run.report(Path(folder, "report.html"))
+            return report.read_text("utf-8")
 
     def accept(self) -> str:
         from trimtab.fitting.group import GroupProject

@@ -93,7 +93,10 @@ class WorkBar:
         if self._work.doing:
             self._work.cancel()
         else:
-            self._work.said = ""
+            self.close()
+
+    def close(self) -> None:
+        self._work.said = ""
 
     def refresh(self) -> None:
         work = self._work

@@ -20,7 +20,8 @@ KEPT = 100_000  # samples
 class Curve(NamedTuple):
     name: str
     unit: str
-    panel: int  # curves with the same number share a plot
+    panel: int = 0  # curves with the same number share a plot
+    half: float = 0.0  # of its signal's range
     axis: str = ""  # its name, in a group
 
     @property
@@ -33,19 +34,23 @@ def _curves(fresh: Samples, acting: bool = True) -> list[tuple[Curve, Row]]:
     loop, curves = fresh.loop, []
     others: list[tuple[Input | Actuator, Row]] = [*zip(loop.measured, fresh.inputs.T, strict=True)]
     if loop.sensor:
+        sensor, drive = loop.sensor, loop.actuator
         armed = np.where(np.isnan(fresh.reference), math.nan, 1.0)
         # The core counts the model's part from the middle of the range, and a user from zero.
         acts = acting & (fresh.result[:, rows.FAULT] == 0)
-        model, net = armed * acts * (loop.actuator.centre + fresh.modelled), armed * fresh.share
-        pid = fresh.command - model - net + (math.nan if loop.actuator.relay else 0.0)
+        model, net = armed * acts * (drive.centre + fresh.modelled), armed * fresh.share
+        pid = fresh.command - model - net + (math.nan if drive.relay else 0.0)
         levels = {"measurement": fresh.measurement, "plan": fresh.reference}
+        levels = {name: sensor.near(row, fresh.setpoint) for name, row in levels.items()}
         levels["setpoint"] = fresh.setpoint
         parts = {"command": fresh.command, "PID": pid, "model": model, "net": net}
-        curves += [(Curve(name, loop.sensor.unit, 0), row) for name, row in levels.items()]
-        curves += [(Curve(name, loop.actuator.unit, 1), row) for name, row in parts.items()]
+        curves += [(Curve(name, sensor.unit, 0, sensor.half), row) for name, row in levels.items()]
+        curves += [(Curve(name, drive.unit, 1, drive.half), row) for name, row in parts.items()]
     else:
         others += zip(loop.commands, fresh.commands.T, strict=True)
-    return curves + [(Curve(s.name, s.unit, 2 + at), row) for at, (s, row) in enumerate(others)]
+    for panel, (one, row) in enumerate(others, 2):
+        curves.append((Curve(one.name, one.unit, panel, one.half), row))
+    return curves
 
 
 class History:

@@ -37,9 +37,7 @@ def steps_in(table: Row, loop: AssistLoop) -> list[StepFigures]:
         valid = first + np.flatnonzero(np.isfinite(reading[first:end]))
         if len(valid) < FEWEST:
             continue
-        errors, times = reading[valid] - goal, time[valid] - time[first]
-        if loop.sensor.wraps:
-            errors = (errors + loop.sensor.half) % (2 * loop.sensor.half) - loop.sensor.half
+        errors, times = loop.sensor.near(reading[valid], goal) - goal, time[valid] - time[first]
         size = abs(errors[0])
         noise = np.diff(errors[len(errors) // 2 :], 2).std() / math.sqrt(6)
         band = max(SETTLED * size, NOISY * noise)
@@ -49,7 +47,8 @@ def steps_in(table: Row, loop: AssistLoop) -> list[StepFigures]:
         settled = inside < len(times) and times[-1] >= (1 + STAYS) * times[inside]
         overshoot = max(0.0, (-errors * np.sign(errors[0])).max())
         settling = times[inside] if settled else math.nan
-        found.append(StepFigures(time[first], goal + errors[0], goal, settling, overshoot, band))
+        start = round(goal + errors[0], -math.floor(math.log10(band))) + 0
+        found.append(StepFigures(time[first], start, goal, settling, overshoot, band))
     return found
 
 

@@ -114,7 +114,7 @@ class LearnedPanel:
         if scaling.netless(loop):
             self._note.text = "This board has no room for the net, and runs the model alone."
             return
-        which = self._which.value
+        which, drive = self._which.value, loop.actuator
         across = learned.net_inputs(loop)[which]
         self._note.text = (
             f"What the net would add to the command, against {across.name} in "
@@ -123,5 +123,5 @@ class LearnedPanel:
             "the net does not help."
         )
         with self._net.clear():
-            plot = chart(across.name, Curve("net", loop.actuator.unit, 0).label, ["net"])
+            plot = chart(across.name, Curve("net", drive.unit, half=drive.half), ["net"])
             draw(plot, learned.net_curve(loop, weights, which, setpoint))

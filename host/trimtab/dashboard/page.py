@@ -47,6 +47,7 @@ class BrowserTab:
                 stop = ui.button("STOP", on_click=lambda: outcome(station.stop()), color="negative")
                 stop.props("unelevated").classes("grow px-10 font-bold")
             self._bar = WorkBar(work)
+            self._arm.on_click(self._bar.close)
             with ui.row().classes("w-full items-center gap-2 bg-red-100 p-2") as self._banner:
                 self._warning = ui.label().classes("whitespace-pre-line max-h-[25vh] overflow-auto")
                 self._clear = button(station, "Clear the fault", lambda live: live.device.clear())
@@ -70,7 +71,7 @@ class BrowserTab:
             return column.bind_visibility_from(self._tabs, "value", value=title)
 
         with part(LIVE):
-            self._plots = LivePlots(self._station.history, 6 * loop.move_time, name)
+            self._plots = LivePlots(self._station.history, max(6 * loop.move_time, 10), name)
         self._set_up = None
         if loops[0].sensor:
             learned: list[LearnedPanel] = []

@@ -7,24 +7,29 @@ from itertools import groupby
 import numpy as np
 from nicegui import ui
 
-from trimtab.dashboard.history import History, newest, thinned
+from trimtab.dashboard.history import Curve, History, newest, thinned
 from trimtab.loop.rows import Row
 
 MOVING, PAUSED = 1000, 20_000  # the most points on a plot
 SPANS = {2: "2 s", 10: "10 s", 60: "1 min", 600: "10 min", 3600: "1 h", 10**9: "all"}
 TICKS = "(plot, ticks) => ticks.map(tick => +tick.toPrecision(7))"  # the default has 3 decimals
+# A plot is never so low that the sensor's last count fills it.
+UPRIGHT = """(plot, low, high) => {
+    const middle = (low + high) / 2, reach = Math.max(0.55 * (high - low), %r);
+    return [middle - reach, middle + reach];
+}"""
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7")
 
 
-def chart(across: str, up: str, names: list[str], sync: str | None = None) -> ui.uplot:
+def chart(across: str, up: Curve, names: list[str], sync: str | None = None) -> ui.uplot:
     lines = [
         {"label": name, "stroke": COLOURS[at % len(COLOURS)], "width": 1.5 if at else 2}
         | {"dash": [6, 4] if name == "setpoint" else [], "points": {"show": False}}
         for at, name in enumerate(names)
     ]
     options = {
-        "scales": {"x": {"time": False}},
-        "axes": [{"size": 30}, {"label": up, "size": 70, "labelSize": 18, ":values": TICKS}],
+        "scales": {"x": {"time": False}, "y": {":range": UPRIGHT % (up.half / 200)}},
+        "axes": [{"size": 30}, {"label": up.label, "size": 70, "labelSize": 18, ":values": TICKS}],
         "series": [{"label": across}, *lines],
         "cursor": {"sync": {"key": sync}} if sync else {},
     }
@@ -61,7 +66,7 @@ class LivePlots:
         own = (each for each in enumerate(self._history.curves, 1) if each[1].axis == axis)
         for _, panel in groupby(own, lambda each: each[1].panel):
             columns, curves = zip(*panel, strict=True)
-            plot = chart("time (s)", curves[0].label, [one.name for one in curves], "live")
+            plot = chart("time (s)", curves[0], [one.name for one in curves], "live")
             self._plots.append((plot, [0, *columns]))
 
     def refresh(self) -> None:

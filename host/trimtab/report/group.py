@@ -1,5 +1,6 @@
 """The report of a group's run."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,7 +19,7 @@ COLOURS = {"apart": PURPLE, "model": GREEN, "net": BLUE}
 
 def group_page(run: "GroupRun") -> Page:
     group, script = run.loop, run.trace.script
-    model = settings_of(group).model
+    model = Path(settings_of(group).model).name
     page = Page(f"{group.path.stem if group.path else model} on {run.target}", run.verdict)
     for warning in run.warnings:
         page.text(warning, warning=True)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ def run_page(
 ) -> Page:
     net, pid, script = comparison.traces["net"], comparison.traces["pid"], comparison.script
     loop = net.loop.assisted()
-    model = settings_of(loop).model
+    model = Path(settings_of(loop).model).name
     page = Page(f"{loop.path.stem if loop.path else model} on {target}", comparison.verdict)
     for warning in warnings:
         page.text(warning, warning=True)
