@@ -353,3 +353,9 @@ def test_a_stored_model_is_one_function_until_its_file_changes(tmp_path):
     assert fitted.load(path).function is first
     path.write_text(json.dumps(json.loads(text) | {"period": 123.0}))
     assert fitted.load(path).function is not first
+
+
+def test_with_no_columns_named_it_lists_them(cli):
+    Path("bare.csv").write_text("t,power,temp\n0,0,20\n1,50,21\n")
+    outcome = cli("fit", "bare.csv")
+    assert outcome.code == 1 and "--input" in outcome.err and 'column 3 "temp"' in outcome.err

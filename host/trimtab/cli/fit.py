@@ -24,12 +24,12 @@ def _column(flag: str, text: str) -> typer.models.OptionInfo:
 def command(
     logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Logs of one rig.")],
     drives: Annotated[
-        list[str],
+        list[str] | None,
         _column("--input", "The command: a name, or a number from 1. Repeat it for a group."),
-    ],
+    ] = None,
     readings: Annotated[
-        list[str], _column("--output", "What is to be controlled; one for each command.")
-    ],
+        list[str] | None, _column("--output", "What is to be controlled; one for each command.")
+    ] = None,
     path: Annotated[
         Path | None,
         typer.Option(
@@ -89,6 +89,11 @@ def command(
     """Fit a model to a log, and write a tuned loop or group, the model and a report."""
     from trimtab.logs import read_log
 
+    if not (drives and readings):
+        raise Error(
+            f"Name the command with --input, and what it controls with --output. {logs[0]} has "
+            f"{read_log(logs[0], decimal=decimal, quiet=True).listing}."
+        )
     path = path or Path(f"{logs[0].stem}.toml")
     if path.is_dir():
         raise Error(f"{path} is a folder. Give -o the name of a file, such as rig.toml.")

@@ -56,8 +56,13 @@ class Log(dict[str, Floats]):
         for matches in ([wanted] if wanted in self else [], numbered, marked, named, ending):
             if len(matches) == 1:
                 return matches[0]
-        listing = ", ".join(self.describe(name) for name in self)
-        raise Error(f"{self.source} has no column of numbers {wanted!r}. Choose from: {listing}.")
+        raise Error(
+            f"{self.source} has no column of numbers {wanted!r}. Choose from: {self.listing}."
+        )
+
+    @property
+    def listing(self) -> str:
+        return ", ".join(map(self.describe, self))
 
     def describe(self, name: str) -> str:
         """Such as `column 3 "temp" (°C)`."""
