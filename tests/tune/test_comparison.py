@@ -11,7 +11,7 @@ from trimtab.tune.figures import duration
     [
         (0.3, 0.9, 0.29, "Just retune"),
         (1.0, 1.0, 1.3, "make this loop worse"),
-        (0.98, 1.0, 0.97, "gain nothing"),
+        (0.98, 1.0, 0.97, "gain little"),
         (0.9, 0.21, 0.2, "the net adds little"),
         (0.9, 0.2, 0.3, "the net does harm"),
         (0.5, 0.6, 0.2, "The net is worth it"),

@@ -157,7 +157,7 @@ def choice(scores: Mapping[str, float]) -> tuple[str, str]:
     net = scores.get("net", scores["model"])
     if best == "pid":
         harm = net > HARM * scores["pid"]
-        why = "make this loop worse" if harm else "gain nothing here, and nor does retuning"
+        why = "make this loop worse" if harm else "gain little here, and so does retuning"
         return best, f"Keep your PID: the model and the net {why}."
     if best == "retuned":
         return best, "Just retune: new gains do as well as the model and the net."
