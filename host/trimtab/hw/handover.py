@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trimtab.core import group_header, origin
-from trimtab.errors import Error
 from trimtab.hw.build.flashing import Route
 from trimtab.hw.build.loaders import LOADERS
 from trimtab.hw.device import Device
@@ -68,8 +67,8 @@ class Handover:
         frame, old = learning.frame(loop), learned.weights
         try:
             words = frame.take(old, learning.first_model(loop), "The board's weights")
-        except Error as error:
-            return f"{str(error).rpartition('. ')[0]}. The board starts afresh."
+        except learning.WeightsRefused as refusal:
+            return f"{refusal.args[0]}. The board starts afresh."
         self.carried, self._words[name] = True, words
         if words.net == old.values and old.model in (None, frame.stored(words).model):
             self._whole.add(name)

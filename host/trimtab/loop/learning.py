@@ -20,6 +20,13 @@ ONE, MOST = 1 << 24, (1 << 30) - 1  # of a model's word
 _log = logging.getLogger("trimtab")
 
 
+class WeightsRefused(Error):
+    """Its arguments are the cause and the cure."""
+
+    def __str__(self) -> str:
+        return ". ".join(self.args)
+
+
 class Words(NamedTuple):
     """As tt_control_weight and tt_control_model give them."""
 
@@ -74,11 +81,14 @@ class Frame:
             ):
                 return meaning
         if weights.weights_id == self.meaning.checksum:
-            raise Error(f"{source} are damaged: there is a wrong number of them. Save them again.")
-        raise Error(
+            raise WeightsRefused(
+                f"{source} are damaged: there is a wrong number of them", "Save them again."
+            )
+        raise WeightsRefused(
             f"{source} came from a different loop: its inputs, ranges, period or move_time differ, "
-            "and format 1 does not say which. Load them with the loop file that they were learned "
-            "with, and save_weights gives a file that converts."
+            "and format 1 does not say which",
+            "Load them with the loop file that they were learned with, and save_weights gives a "
+            "file that converts.",
         )
 
     def _net(self, weights: LoopWeights, source: str) -> list[int]:
@@ -86,9 +96,9 @@ class Frame:
         try:
             net = carrying.net(tuple(weights.values), meaning, self.meaning)
         except carrying.Unlike as reason:
-            raise Error(
-                f"{source} came from a different loop: {reason}. Use the loop file that they were "
-                "learned with, or start without them."
+            raise WeightsRefused(
+                f"{source} came from a different loop: {reason}",
+                "Use the loop file that they were learned with, or start without them.",
             ) from None
         if changes := carrying.differences(meaning, self.meaning):
             _tell(f"{source} came from a loop that differs ({'; '.join(changes)}): converted.")

@@ -154,7 +154,7 @@ def _confirm(image: Image, way: Route) -> None:
                 return
             problem = f"The board still runs image {running:08x}, and not {image.id:08x}."
         except Error as error:
-            problem = f"The image was sent, but is not confirmed: {str(error).partition('. ')[0]}."
+            problem = f"The image was sent, but is not confirmed: {error}"
         if way.drive and (way.drive / "FAIL.TXT").exists():
             problem += f" Its drive gives a reason in {way.drive / 'FAIL.TXT'}."
         if time.monotonic() > deadline:
