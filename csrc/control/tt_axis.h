@@ -2,7 +2,7 @@
  * then tt_axis_finish for each.
  *
  *   - The last of an axis's measured inputs are the other axes' plans, so its model and its net
- *     learn what their motion costs it.
+ *     learn what their motion costs it. They are zero until tt_coupling.h finds that they matter.
  *   - In a cascade, the inner axis has setpoint = centre + half * the outer's command. While it is
  *     flat out, the outer's command and integral go no further that way, so nothing winds up.
  *   - When one axis stops on a fault, the others stop on the same tick. */
@@ -49,7 +49,11 @@ static inline void tt_axis_step(tt_axis *axis, const tt_axis_config *config, tt_
     const tt_config *own = tt_control_config(control);
     const int first = own->network.features - TT_MOTION_FEATURES - config->watched;
     for (int i = first; config->watched && i < own->model.inputs; i++) {
-        control->run.refine.others[i] = tt_q24(group->reading[config->from[i - first]]);
+        if (TT_INDEXED(&own->model.cross, model_cross)->told[i]) {
+            tt_coupling_see(&control->run.refine, &own->refine, (tt_index)i,
+                            tt_q24(group->reading[config->from[i - first]]));
+            watched[i - first] = (int16_t)(control->coupling.joined ? watched[i - first] : 0);
+        }
     }
 #endif
     if (config->outer >= 0) {
@@ -71,11 +75,6 @@ static inline void tt_axis_step(tt_axis *axis, const tt_axis_config *config, tt_
     tt_control_step(control, in, &axis->output);
     *integral =
         (below > 0 && *integral > before) || (below < 0 && *integral < before) ? before : *integral;
-#ifndef TT_WITHOUT_CROSS
-    if (config->watched && !group->started) { /* its filters must start from real readings */
-        control->run.refine.started = false;
-    }
-#endif
     const int8_t reached = tt_limit_reached(tuning, 0, control->run.command[0]);
     tuning->low[0] = low;
     tuning->high[0] = high;
@@ -100,7 +99,6 @@ static inline void tt_axis_finish(tt_axis *axis, const tt_axis_config *config, t
     tt_sample_motion(&control->run.plan, x);
     const bool moving = control->run.fault <= TT_FAULT_DIVERGED;
     group->reading[config->index] = control->run.sense.reading;
-    group->started = true;
     shown[0] = x[0];
     shown[1] =
         tt_axis_shown(moving ? x[1] : 0, tt_setting(&tt_control_config(control)->rate_input));

@@ -4,6 +4,7 @@
 #define TT_CONFIG_H
 
 #include "tt_audit.h"
+#include "tt_coupling.h"
 #include "tt_gradient.h"
 #include "tt_guard.h"
 #include "tt_pace.h"

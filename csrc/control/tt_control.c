@@ -219,6 +219,9 @@ void tt_control_set_model(tt_control *control, uint8_t index, int32_t word) {
     for (uint8_t i = 0; i < config->refine.count; i++) {
         control->sums.prior[i] = control->model.theta[TT_TERM_LEVEL + i];
     }
+#ifndef TT_WITHOUT_CROSS
+    tt_coupling_start(&control->coupling, &control->model, &config->refine, &config->model);
+#endif
 #endif
     control->run.rebase = true;
 }

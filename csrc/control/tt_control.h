@@ -70,6 +70,9 @@ typedef struct {
     tt_model model;
 #ifndef TT_WITHOUT_REFINE
     tt_sums sums;
+#ifndef TT_WITHOUT_CROSS
+    tt_coupling coupling;
+#endif
 #endif
 #ifndef TT_WITHOUT_NET
     tt_network network;

@@ -16,6 +16,7 @@
 #define TT_CROSS_H
 
 #include "tt_setpoint.h"
+#include "tt_sizes.h"
 
 /* cffi: begin */
 #define TT_MAX_PARTNERS 2
@@ -24,9 +25,11 @@
 enum tt_told { TT_TOLD_NOTHING, TT_TOLD_LEVEL, TT_TOLD_RATE, TT_TOLD_ACCEL };
 
 typedef struct {
+    tt_mask theirs; /* a bit for each refined term that has another axis in it */
     tt_gain rate[TT_MAX_PARTNERS], accel[TT_MAX_PARTNERS]; /* from an input to w, and to b */
     tt_gain input[TT_MAX_MODELLED]; /* back to each input, from the part of another axis's motion */
     uint8_t told[TT_MAX_MODELLED];  /* that this says it is: a tt_told */
+    uint8_t known;                  /* 1: a fit has shown that those terms matter */
     uint8_t partners;
     uint8_t first; /* of the inputs, which from there are each partner's q, w and b */
 } tt_cross_config;

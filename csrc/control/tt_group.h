@@ -17,7 +17,6 @@ typedef struct {
     int16_t motion[TT_MAX_AXES][TT_SHOWN]; /* of each plan for the coming tick, Q15 */
     int16_t command[TT_MAX_AXES];          /* the last of each */
     int8_t strain[TT_MAX_AXES]; /* 1 or -1 while it is flat out to raise or lower its reading */
-    bool started;               /* they have all had a tick */
     bool stopped;               /* one has a fault that holds its safe command */
 } tt_group;
 /* cffi: end */

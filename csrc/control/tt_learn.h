@@ -196,13 +196,47 @@ TT_INLINE int32_t tt_learn_load(tt_control *control) {
     return gained;
 }
 
+/* One step of adding the sample that was weighed to the sums. True once it is in. */
+TT_INLINE bool tt_learn_add(tt_control *control) {
+    const tt_config *config = tt_control_config(control);
+    tt_refine *refine = &control->run.refine;
+#ifndef TT_WITHOUT_CROSS
+    if (config->model.cross.theirs != 0 && refine->weighed > config->refine.further) {
+        tt_coupling_take(&control->coupling, refine, &control->sums, &config->refine,
+                         &config->model, control->model.trusted);
+    }
+#endif
+    return tt_refine_add(refine, &control->sums, &config->refine);
+}
+
+/* Returns the change of the next term's theta. When an axis of a group changes to its other model,
+ * its inputs change too, so what the net remembers is no longer true. */
+TT_INLINE int32_t tt_learn_solve(tt_control *control) {
+    const tt_config *config = tt_control_config(control);
+    tt_sums *sums = &control->sums;
+#ifndef TT_WITHOUT_CROSS
+    if (tt_coupling_in_doubt(&config->model) &&
+        tt_coupling_judge(&control->coupling, sums, &control->model, &config->refine)) {
+        control->run.rebase = true;
+#ifndef TT_WITHOUT_NET
+        control->replay.filled = 0;
+#endif
+        return 0;
+    }
+    if (config->model.cross.theirs != 0) {
+        return tt_coupling_solve(&control->coupling, sums, &control->model, &config->refine,
+                                 &config->model);
+    }
+#endif
+    return tt_refine_solve(sums, &control->model, &config->refine);
+}
+
 /* Solves for one term. Returns how much of the change the integral had already made up for. */
 TT_STAGE int32_t tt_learn_term(tt_control *control) {
     const tt_config *config = tt_control_config(control);
     const tt_running *run = &control->run;
     const uint8_t index = (uint8_t)(TT_TERM_LEVEL + control->sums.next);
-    const int32_t change =
-        tt_refine_solve(&control->sums, &control->model, &config->refine, &config->model);
+    const int32_t change = tt_learn_solve(control);
     int32_t term[TT_MAX_TERMS];
     tt_state state;
     tt_sample_plan(run, &state);
@@ -228,7 +262,7 @@ TT_STAGE void tt_learn_model(tt_control *control, uint8_t mode) {
                            learning);
         }
         if (run->refine.weighed && (weighed || (run->schedule.jobs & TT_JOB_WHOLE)) &&
-            tt_refine_add(&run->refine, &control->sums, &config->refine)) {
+            tt_learn_add(control)) {
             gained = run->refine.moving && learning && acting && run->feeding
                          ? tt_learn_load(control)
                          : 0;
@@ -272,6 +306,11 @@ TT_INLINE void tt_learn_step(tt_control *control, uint8_t mode, bool saturated) 
     tt_refine_observe(&run->refine, &config->refine, &config->model, run->sense.reading, effort,
                       run->planning && !run->manual ? run->plan.coasting : effort, &state,
                       saturated, run->setpoint.change != 0 || run->setpoint.aim.rate != 0);
+#ifndef TT_WITHOUT_CROSS
+    if (tt_coupling_in_doubt(&config->model) && run->refine.phase == 0) {
+        tt_coupling_predict(&control->coupling, &run->refine, &config->model);
+    }
+#endif
 #ifndef TT_WITHOUT_NET
     if (!config->netless && mode != TT_MODE_MODEL) {
         tt_guard_follow(&run->guard, &config->guard, &control->tuning, run->now.y[0]);

@@ -63,10 +63,6 @@ typedef struct {
     int32_t c[TT_MAX_REFINED];
     int32_t prior[TT_MAX_REFINED];
     int32_t r[TT_MAX_PAIRS]; /* R is symmetric, so this is its lower half, a row at a time */
-#ifndef TT_WITHOUT_CROSS
-    int32_t theirs, whole; /* of tt_refine_relate */
-    uint16_t taken;        /* samples so far, up to TT_CAUTION times TT_PER_MOVE */
-#endif
 } tt_sums;
 
 typedef struct {
@@ -111,8 +107,6 @@ static const int8_t tt_loop_ridge_bits[TT_MAX_REFINED] = TT_LOOP_RIDGE_BITS;
 #define TT_ENOUGH 32   /* samples to trust a model on */
 #define TT_SETTLED 128 /* samples; the means of e and w are over half as many */
 #define TT_MEMORY 4096 /* samples from one halving of the sums to the next */
-#define TT_PER_MOVE 64 /* samples */
-#define TT_CAUTION 7   /* moves */
 #define TT_STIR (TT_ONE / 64)
 
 /* R[i][j]. */
@@ -279,54 +273,10 @@ TT_INLINE bool tt_refine_weigh(tt_sums *sums, int32_t error, int32_t effort) {
     return sums->age >= TT_MEMORY;
 }
 
-#ifndef TT_WITHOUT_CROSS
-/* Whether a term has another axis in it. */
-TT_INLINE bool tt_refine_is_others(const tt_model_config *model, int term) {
-    const int first = TT_TERM_FIRST_OPTIONAL + model->slow + model->cross.first;
-    return (term >= first && term < tt_model_bent_at(model)) ||
-           term >= model->terms - tt_cross_count(&model->cross);
-}
-
-/* While a partner moves, keeps the mean sizes of the effort and of what is not the axis's own
- * in it: the other axes' part, and the error. */
-TT_INLINE void tt_refine_relate(tt_sums *sums, const tt_model_config *model, const int32_t *theta,
-                                const int32_t *f, int32_t effort) {
-    const int first = TT_TERM_FIRST_OPTIONAL + model->slow + model->cross.first;
-    const int32_t *level = &f[first];
-    bool stirred = false;
-    for (tt_index i = 0; i < model->cross.partners; i++, level += 3) {
-        stirred |= tt_magnitude(*level) > TT_STIR / 4;
-    }
-    if (stirred) {
-        int32_t part = effort;
-        for (int i = TT_TERM_LEVEL; i < first; i++) {
-            part = tt_q24_mul_add(part, theta[i], -f[i]);
-        }
-        for (int i = tt_model_bent_at(model); i < model->terms - tt_cross_count(&model->cross);
-             i++) {
-            part = tt_q24_mul_add(part, theta[i], -f[i]);
-        }
-        tt_q24_follow(&sums->theirs, tt_magnitude(part), TT_ONE / (2 * TT_PER_MOVE));
-        tt_q24_follow(&sums->whole, tt_magnitude(effort), TT_ONE / (2 * TT_PER_MOVE));
-    }
-}
-#endif
-
-/* More bits of ridge for refined term i. Axes that move together cannot tell their terms apart from
- * a few moves, so at first only the four plainest are free, and not even those if they are known.
- * The other axes' terms stay held while the axis's own give most of the effort, and they do not
- * halve the miss. Those of an unrelated axis would only mimic what the model lacks. */
-TT_INLINE int tt_refine_caution(const tt_sums *sums, const tt_model_config *model, uint8_t i) {
-#ifndef TT_WITHOUT_CROSS
-    if (model->cross.partners && (i >= TT_TERM_DIRECTION || sums->prior[i] != 0)) {
-        const int early = TT_CAUTION - sums->taken / TT_PER_MOVE;
-        const int32_t most = tt_q24_min(tt_q24_shift(sums->whole, -2), tt_q24_shift(sums->miss, 1));
-        const int slight = sums->theirs < most - most / 4 ? 12 : sums->theirs < most ? 6 : 0;
-        return slight > early && tt_refine_is_others(model, TT_TERM_LEVEL + i) ? slight : early;
-    }
-#endif
-    (void)sums, (void)model, (void)i;
-    return 0;
+/* Once a model is trusted, an outlier, such as a sudden load, counts for no more than four misses.
+ */
+TT_INLINE int32_t tt_refine_tame(int32_t error, int32_t miss, bool trusted) {
+    return trusted ? tt_q24_within(error, tt_q24_shift(miss, 2)) : error;
 }
 
 /* Weighs the pending sample for the normal equations, if `learning` and anything is on the move. */
@@ -355,9 +305,7 @@ TT_INLINE void tt_refine_take(tt_refine *refine, tt_sums *sums, tt_model *learne
         learned->trusted =
             sums->miss < (learned->trusted ? sums->swing - tt_q24_shift(quarter, -1) : quarter);
     }
-    if (learned->trusted) { /* an outlier, such as a sudden load, counts for no more */
-        error = tt_q24_within(error, tt_q24_shift(sums->miss, 2));
-    }
+    error = tt_refine_tame(error, sums->miss, learned->trusted);
     TT_UNROLL
     for (tt_index i = 0; i < config->count; i++) {
         halve |= tt_refine_r(sums, i, i) > TT_Q24_MAX / 2;
@@ -371,10 +319,6 @@ TT_INLINE void tt_refine_take(tt_refine *refine, tt_sums *sums, tt_model *learne
     for (tt_index i = 0; i < config->count; i++, telling >>= 1) {
         refine->f[i] = (int16_t)(telling & 1U ? tt_refine_q11(f[TT_TERM_LEVEL + i]) : 0);
     }
-#ifndef TT_WITHOUT_CROSS
-    tt_refine_relate(sums, model, learned->theta, f, effort);
-    sums->taken = (uint16_t)tt_q24_min(sums->taken + 1, TT_CAUTION * TT_PER_MOVE);
-#endif
     refine->e = tt_refine_q11(error);
     refine->halve = halve;
     refine->moving = moved;
@@ -419,26 +363,41 @@ TT_INLINE int32_t tt_refine_load(tt_refine *refine, const tt_model *learned,
     return load;
 }
 
-/* One step on the next term. Returns the change of its theta. */
-TT_INLINE int32_t tt_refine_solve(tt_sums *sums, tt_model *learned, const tt_refine_config *config,
-                                  const tt_model_config *model) {
-    TT_NEAR(sums);
-    const uint8_t i = sums->next;
-    sums->next = (uint8_t)(i + 1 < config->count ? i + 1 : 0);
-    int32_t *theta = &learned->theta[TT_TERM_LEVEL + i];
+TT_INLINE int8_t tt_refine_ridge_bits(const tt_refine_config *config, uint8_t i) {
+    return (*TT_FOLDED(&config->ridge_bits, tt_loop_ridge_bits))[i];
+}
+
+/* p, for term i of a model whose mean error is `miss`. */
+TT_INLINE int32_t tt_refine_ridge(const tt_sums *sums, const tt_refine_config *config, int32_t miss,
+                                  uint8_t i) {
     /* A few samples can be fitted closely by a wrong model, so they count as missing by more. */
-    const int32_t miss =
-        tt_q24_mul_add(tt_q24(sums->miss + TT_ONE / 2048), sums->swing, sums->per_seen);
-    const int bits = (*TT_FOLDED(&config->ridge_bits, tt_loop_ridge_bits))[i] +
-                     tt_refine_caution(sums, model, i);
-    const int32_t ridge = tt_q24_max(tt_q24_mul(tt_q24_shift(miss, (int8_t)bits), miss), 1);
-    const int32_t pull = tt_q24_mul_add(sums->c[i], sums->prior[i] - *theta, ridge);
+    miss = tt_q24_mul_add(tt_q24(miss + TT_ONE / 2048), sums->swing, sums->per_seen);
+    const int8_t bits = tt_refine_ridge_bits(config, i);
+    return tt_q24_mul(tt_q24_shift(miss, bits), miss);
+}
+
+/* Moves refined term i's theta, given its c. Returns the change. */
+TT_INLINE int32_t tt_refine_move(const tt_sums *sums, int32_t *theta, int32_t c, uint8_t i,
+                                 int32_t ridge) {
+    const int32_t pull = tt_q24_mul_add(c, sums->prior[i] - *theta, ridge);
     const int32_t weight = tt_q24(tt_q24_max(tt_refine_r(sums, i, i), 0) + ridge);
     int32_t change = tt_q24_amplify(pull, tt_q24_inverse(weight));
     if (TT_TERM_LEVEL + i == TT_TERM_ACCEL) { /* no rig has less than no inertia */
         change = tt_q24_max(change, -*theta);
     }
     *theta = tt_q24(*theta + change);
+    return change;
+}
+
+/* One step on the next term. Returns the change of its theta. */
+TT_INLINE int32_t tt_refine_solve(tt_sums *sums, tt_model *learned,
+                                  const tt_refine_config *config) {
+    TT_NEAR(sums);
+    const uint8_t i = sums->next;
+    sums->next = (uint8_t)(i + 1 < config->count ? i + 1 : 0);
+    int32_t *theta = &learned->theta[TT_TERM_LEVEL + i];
+    const int32_t ridge = tt_q24_max(tt_refine_ridge(sums, config, sums->miss, i), 1);
+    const int32_t change = tt_refine_move(sums, theta, sums->c[i], i, ridge);
     for (tt_index j = 0; j < config->count; j++) {
         sums->c[j] = tt_q24_mul_add(sums->c[j], tt_refine_r(sums, i, j), -change);
     }

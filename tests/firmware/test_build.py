@@ -37,6 +37,7 @@ def test_the_timed_ticks_include_learning(plant):
     with tt.connect("fixed", example(plant)) as target:
         cost._follow_knobs(target)
         assert target.fault is None and abs(target.weights[1]).max() > 0
+        assert any(target.learned.model.drag) or any(target.learned.model.inertia)
 
 
 @pytest.mark.slow

@@ -66,7 +66,7 @@ def test_unrelated_axes_lose_nothing():
         assert errors["net"] <= 1.1 * errors["apart"]
 
 
-def test_unrelated_motors_lose_little(tmp_path):
+def test_unrelated_motors_lose_nothing_even_on_their_first_moves(tmp_path):
     (tmp_path / "two.py").write_text(
         "from trimtab.plants.mechanical import arm\n"
         "def two(x, u, dt):\n    return arm(x[:2], u[0], dt), arm(x[2:], u[1], dt)\n"
@@ -76,9 +76,18 @@ def test_unrelated_motors_lose_little(tmp_path):
     plant |= {key: getattr(loop.plant, key) * 2 for key in ("noise", "resolution")}
     group = group_example("two_link").with_loops([loop, loop]).replace(plant=None)
     group = group.replace(plant=plant, scenario={"move_times": None, "learn": 30, "score": 30})
-    run = tt.simulate(group)
-    for moves, most in ((10, 15), 1.5), ((), 1.2):  # the target is 1.1; five moves scatter more
-        assert all(one["net"] <= most * one["apart"] for one in run.errors(*moves).values())
+    for seed in range(3):
+        run = tt.simulate(group, seed=seed)
+        for moves in (0, 5), (5, 10), (10, 15), ():
+            assert all(one["net"] <= 1.1 * one["apart"] for one in run.errors(*moves).values())
+
+
+def test_zones_unlearn_each_other_when_they_stop_touching():
+    group = group_example("two_zones").replace(scenario=SHORT)
+    tt.simulate(group, plate := tt.Controller(group))
+    assert plate["left"].learned.model.inputs["right.level"][0][0] == pytest.approx(-1, abs=0.1)
+    parted = tt.simulate(group.replace(plant={"contact": 0.0}, scenario={"learn": 40}), plate)
+    assert all(one["net"] <= 1.1 * one["apart"] for one in parted.errors().values())
 
 
 def test_a_loop_keeps_what_it_learned_alone_when_it_joins_a_group(tmp_path):

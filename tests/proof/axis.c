@@ -43,7 +43,6 @@ int main(void) {
     any_place();
     Frama_C_make_unknown((char *)&axis, sizeof axis);
     Frama_C_make_unknown((char *)&group, sizeof group);
-    RANGE(group.started, 0, 1);
     RANGE(group.stopped, 0, 1);
     if (Frama_C_interval(0, 1)) {
         tt_axis_step(&axis, &place, &control, &group);

@@ -113,8 +113,9 @@ def state(config):
         "profile.ahead": (0, max(config.profile.count - 2, 0)),
         "network.w?": (-(2**30), Q24_MAX),
         "sums.per_seen": PART,
-        "sums.taken": (0, 7 * 64),
         "sums.next": (0, max(config.refine.count - 1, 0)),
+        "coupling.next": (0, max(config.refine.count - 1, 0)),
+        "coupling.caution": (0, 7 * 64),
         "replay.total": size(UNIT),
         "replay.fed": size(2**22),
         "replay.filled": (0, config.replay.slots),
@@ -180,7 +181,7 @@ def c_source(config, fixed=True):
     idle = "stall" if config.supervisor.runaway.enabled else "runaway"  # they share their memory
     absent = {idle, *["relay"] * (not config.relay.cycle)}
     absent |= {"profile"} if fixed and not config.profile.count else set()
-    absent |= set() if crossed else {"others", "taken", "theirs", "whole"}
+    absent |= set() if crossed else {"others", "coupling"}
     running = {
         path: ends
         for path, ends in ranges("tt_control", state(config)).items()

@@ -181,6 +181,8 @@ def _cross(loop: AssistLoop, model: terms.Terms) -> Fields:
     sizes = [gain(size) for _, size in told[model.cross.first :][: 3 * model.cross.partners]]
     fields = vars(model.cross) | {"rate": sizes[1::3], "accel": sizes[2::3]}
     fields |= {"input": [gain(1 / size) for _, size in told], "told": [part for part, _ in told]}
+    fields["theirs"] = sum(one << i for i, one in enumerate(terms.theirs(loop)))
+    fields["known"] = int(cross.is_known(loop))
     return {"cross": fields} if told else {}
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from trimtab.loop.control import Input
-from trimtab.loop.schema import Loop
+from trimtab.loop.schema import AssistLoop, Loop
 
 MOTIONS = ("level", "rate", "accel")
 MOST_PARTNERS = 2
@@ -54,6 +54,11 @@ def of(loop: Loop) -> Cross:
 
 def _watched(loop: Loop) -> list[Input]:
     return [one for one in loop.inputs if one.kind == "axis"]
+
+
+def is_known(loop: AssistLoop) -> bool:
+    """Whether its [model] says what another axis does to it."""
+    return bool(loop.model and any(one.name in loop.model.inputs for one in _watched(loop)))
 
 
 def told(loop: Loop, unit: int) -> list[tuple[int, float]]:

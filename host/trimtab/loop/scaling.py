@@ -271,10 +271,13 @@ def fresh_layers(loop: Loop) -> Weights:
     """A random hidden layer, and outputs that add nothing to a PID or give the safe command."""
     features, hidden, _ = shape(loop)
     draw = random.Random(loop.net.seed)
+    watched = sum(one.kind == "axis" for one in loop.inputs)
     first = [
-        [math.floor(draw.uniform(-1, 1) * 4096) / 4096 for _ in range(features + 1)]
+        [math.floor(draw.uniform(-1, 1) * 4096) / 4096 for _ in range(features - watched + 1)]
         for _ in range(hidden)
     ]
+    for unit in first:  # an axis of a group starts with the net that it would have alone
+        unit[-1:-1] = [0.0] * watched
     if loop.sensor:
         # Half the units start as steps along the level, which is what cogging and gravity need.
         steps = np.linspace(-1, 1, hidden // 2 * 2 + 1)[1::2]

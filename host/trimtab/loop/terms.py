@@ -113,6 +113,17 @@ def of(loop: AssistLoop) -> Terms:
     return terms
 
 
+def theirs(loop: AssistLoop) -> list[bool]:
+    """Whether each term that is refined has in it the reading of another axis."""
+    model = of(loop)
+    told = [part > 0 for part, _ in cross.told(loop, model.unit)]
+    if not told or loop.net.refine is False:
+        return []
+    own, powers = [False] * (DIRECTION + model.slow), [False] * 5 * model.bent
+    each = [*own, *told, *powers, *told * model.products, *[True] * len(model.cross.terms)]
+    return each[: len(model.doubts)]
+
+
 def _bends(loop: AssistLoop) -> bool:
     """Whether the chip refines the powers and products of the level."""
     return not (loop.net.lean or loop.sensor.wraps)

@@ -11,12 +11,12 @@ from trimtab.core.target import Compiled, Retuning, retuned
 from trimtab.loop import Loop, learning, rows, scaling, timetable, watch
 from trimtab.loop.weights import LoopWeights
 from trimtab.reference import tick
-from trimtab.reference.stages import profile, relay
+from trimtab.reference.stages import coupling, profile, relay
 
 _KEPT = {
     *("w1", "w2", "theta", "ease", "trusted"),
     *("miss", "swing", "mark", "age", "seen", "next_term", "c", "prior", "r"),
-    *("gathered", "theirs", "whole"),
+    *("rival_theta", "rival_c", "rival_miss", "rival_next", "rival_lead", "caution", "joined"),
     *("replay", "filled", "random", "unmoved", "last_moved"),
 }
 
@@ -124,6 +124,7 @@ class FloatController(Compiled):
         if words.model:
             *theta, ease = (word / learning.ONE for word in words.model[:-1])
             self._set(theta=theta, prior=theta[1:], ease=ease, trusted=words.model[-1])
+            coupling.start(self.state)
 
     def _words(self) -> learning.Words:
         s, model = self.state, []

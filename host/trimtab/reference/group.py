@@ -60,8 +60,12 @@ class FloatGroup(GroupTarget[FloatController]):
         own = len(row) - len(watched)
         shown = zip(watched, self.axes[index].loop.inputs[own - rows.INPUTS :], strict=True)
         row[:own] = asked[:own]
-        row[own:] = [signal.centre + signal.half * self._motion[one] for one, signal in shown]
         end = scaling.shape(self.axes[index].loop)[0]
+        hidden = (s["told"][end - len(watched) : end] != 0) & (not s["joined"])
+        row[own:] = [
+            signal.centre + signal.half * self._motion[one] * (not hide)
+            for (one, signal), hide in zip(shown, hidden, strict=True)
+        ]
         s["others"][end - len(watched) : end] = [self._readings[one.axis] for one in watched]
         if outer is not None:
             row[rows.SETPOINT], row[rows.TRACK] = self._answered[outer, rows.COMMANDS], 0
@@ -70,8 +74,6 @@ class FloatGroup(GroupTarget[FloatController]):
         if below:
             s["high" if below > 0 else "low"][0] = np.clip(s["last"][0], low, high)
         self.axes[index].tick(row, self._answered[index])
-        if self._ticks == 0 and s["told"].any():
-            s["observing"] = 0
         if below * (s["integral"] - before) > 0:
             s["integral"] = before
         reached = int(s["last"][0] >= s["high"][0]) - int(s["last"][0] <= s["low"][0])

@@ -18,6 +18,7 @@ from trimtab.reference.stages import (
     assist,
     clamp,
     compiled,
+    coupling,
     floats,
     gradient,
     guard,
@@ -43,7 +44,10 @@ OUT_OF_RANGE = rows.FAULTS.index("sensor out of range")
 NO_SETPOINT = rows.FAULTS.index("setpoint not a number")
 PLANNING, SETPOINT_HELD, INPUT_MISSING = 1, 2, 8  # the bits of a result's status
 # The stages that have settings of their own in a loop with a setpoint.
-ASSISTING = sense, setpoint, model, plan, pace, refine, replay, guard, learn, assist, relay, profile
+ASSISTING = (
+    *(sense, setpoint, model, plan, pace, refine, coupling),
+    *(replay, guard, learn, assist, relay, profile),
+)
 STATE = np.dtype(
     [
         *floats("out_centre out_half low high safe last", 4),

@@ -13,7 +13,7 @@ from trimtab.hw.build.image import Image, what_to_shrink
 from trimtab.hw.device import open_device
 from trimtab.hw.emulators.avr import SimavrMissing
 from trimtab.hw.link.protocol import Call
-from trimtab.loop import AssistLoop, Group, Loop, gainless, rows, scaling
+from trimtab.loop import AssistLoop, Group, Loop, gainless, learning, rows, scaling
 from trimtab.loop.group import own_loops
 from trimtab.targets.session import connect
 
@@ -115,6 +115,7 @@ def _work_hard(chip: Any) -> None:
         if not scaling.netless(axis.loop):
             axis.retune(mode="learn")  # a host can switch it on at any time
     if own_loops(loop)[0].sensor:
+        _join(chip)
         _follow_knobs(chip)
     else:
         draw = random.Random(0)
@@ -123,6 +124,14 @@ def _work_hard(chip: Any) -> None:
         chip.teach([actuator.centre for actuator in loop.commands])
     for axis in axes:
         axis.weights = axis.weights
+
+
+def _join(target: Any) -> None:
+    """An axis sees the others, which takes longer, once its model has any of their terms."""
+    for axis in target.axes if isinstance(target.loop, Group) else ():
+        net, (*theta, ease, trusted) = learning.first_words(axis.loop)
+        words = learning.Words(net, [*(one or 1 for one in theta), ease, trusted])
+        axis.learned = learning.frame(axis.loop).stored(words)
 
 
 def _busiest(loop: Loop) -> Loop:
@@ -138,11 +147,15 @@ def _memory(controller: Any) -> list[Any]:
 
 
 def _follow_knobs(chip: Any) -> None:
-    """A new setpoint every few ticks, with each command off its limits so that the nets learn."""
+    """A new setpoint every few ticks, with each command off its limits so that the nets learn.
+
+    The commands also sway, since a model takes no sample while its filtered effort stands still.
+    """
     draw, whole = random.Random(0), chip.loop
     loops: list[AssistLoop] = [one.assisted() for one in own_loops(whole)]
     busiest = whole.running(whole.for_each(_busiest)) if len(loops) > 1 else _busiest(whole)
     twin, scout = Controller(busiest), Controller(busiest)
+    _join(twin)
     copies = list(zip(_memory(scout), _memory(twin), strict=True))
     given, result = rows.blank(whole)
     asked, answered = given.reshape(len(loops), -1), result.reshape(len(loops), -1)
@@ -162,10 +175,13 @@ def _follow_knobs(chip: Any) -> None:
             for copy, original in copies:
                 ffi.buffer(copy)[:] = ffi.buffer(original)
             scout.tick(given, result)
-            for loop, row, seen, command in zip(loops, asked, answered, commands, strict=True):
+            each = zip(loops, asked, answered, commands, cycles, strict=True)
+            for loop, row, seen, command, every in each:
                 pid, (low, high) = scaling.pid_of(loop), loop.actuator.bounds
                 stiffness = pid.kp + pid.ki * loop.period + 2 * pid.kd / loop.period
-                wanted = low + (high - low) * draw.uniform(0.3, 0.7)
+                wanted = low + (high - low) * (
+                    draw.uniform(0.4, 0.6) + 0.2 * math.sin(2 * tick / every)
+                )
                 row[rows.MEASUREMENT] = seen[rows.REFERENCE] - 0.5 * (wanted - command) / stiffness
         twin.tick(given, result)
         chip.tick(given, result)

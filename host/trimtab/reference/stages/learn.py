@@ -12,6 +12,7 @@ from trimtab.reference.stages import (
     SHADOW,
     Settings,
     compiled,
+    coupling,
     gradient,
     guard,
     integers,
@@ -74,6 +75,8 @@ def learn_model(s: Any) -> None:
         due = s.weighed or s.job & WHOLE
         if not s.weighed:
             refine.take(s, learning)
+            if s.weighed:
+                coupling.take(s)
         if due and s.weighed and refine.add(s) and s.mode >= FROZEN and s.feeding:
             if s.miss < s.swing / 2:  # draw a slow integral to the load that the model sees
                 load = s.mean[0] - s.theta[0]
@@ -83,9 +86,12 @@ def learn_model(s: Any) -> None:
             gained = within(s.sign * s.feedback, 1.0) / 256
             s.theta[0] += gained
     elif learning and s.active and s.seen >= refine.FEWEST:
+        if s.in_doubt and coupling.judge(s):
+            s.rebase, s.filled = 1, 0
+            return
         model.effort(s, s.absorbed, s.rate, s.accel, s.direction, s.level - s.slow, s.now)
         gained = s.term[s.next_term + 1]
-        gained *= refine.solve(s)
+        gained *= coupling.solve(s)
     before = model.command_for(s, held(s, s.coasting))
     hand_over(s, model.command_for(s, held(s, s.coasting + gained)) - before)
 

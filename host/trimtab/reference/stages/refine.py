@@ -11,16 +11,14 @@ from trimtab.reference.stages import Settings, compiled, floats, integers, model
 # The signals that are filtered. The inputs are where the net has them.
 LEVEL, EFFORT, DIRECTION, INPUTS = range(MOTION_FEATURES - 3, MOTION_FEATURES + 1)
 ACTIVE, FEWEST, ENOUGH, SETTLED, MEMORY = 32, 4, 32, 128, 4096  # samples
-PER_MOVE, CAUTION = 64, 7  # samples, and moves
 STIR = 1 / 64
 FIELDS = [
     *floats("filter_part mean_part load_part last_effort seen_slow anchor miss swing mark e"),
-    *floats("theirs whole"),
     *vectors("ridge by_moves by_inputs prior c raw smooth latched f taken mean"),
     *floats("lags", INPUTS + terms.MOST_INPUTS, 4),
     *floats("r", 53, 53),
     *integers("refined sample_every effort_at warm_up sample_phase stirred active warm"),
-    *integers("observing pending weighed moving halve seen age next_term further gathered"),
+    *integers("observing pending weighed moving halve seen age next_term further"),
 ]
 
 
@@ -61,7 +59,7 @@ def observe(s: Any, saturated: bool) -> None:
         s.raw[INPUTS + i] = s.others[INPUTS + i] if s.told[INPUTS + i] else s.now[INPUTS + i]
     for i in range(LEVEL, INPUTS + s.model_inputs):
         x = within(s.raw[i], 3.0)
-        for j in range(0 if s.observing else 4):
+        for j in range(4 if not s.observing or (s.told[i] and not s.warm) else 0):
             lags[i, j] = x
         lags[i, 0] += (1.0 if i == LEVEL or s.told[i] else s.lag_part) * (x - lags[i, 0])
         for j in range(3):
@@ -111,25 +109,6 @@ def weigh(s: Any, error: float, effort: float) -> bool:
 
 
 @compiled
-def is_others(s: Any, term: int) -> bool:
-    first = terms.DIRECTION + 1 + s.has_slow + s.partners_at - MOTION_FEATURES
-    return bool(first <= term < s.bent_at or term >= s.cross_at)
-
-
-@compiled
-def relate(s: Any) -> None:
-    """While a partner moves, keep the mean sizes of the effort and of what is not its own."""
-    first = terms.DIRECTION + 1 + s.has_slow + s.partners_at - MOTION_FEATURES
-    stirred, part = False, s.f[0]
-    for i in range(s.partners):
-        stirred |= abs(s.f[first + 3 * i]) > STIR / 4
-    for i in range(1, s.terms):
-        part -= s.theta[i] * s.f[i] * (not is_others(s, i))
-    s.theirs += stirred * (abs(part) - s.theirs) / (2 * PER_MOVE)
-    s.whole += stirred * (abs(s.f[0]) - s.whole) / (2 * PER_MOVE)
-
-
-@compiled
 def take(s: Any, learning: bool) -> None:
     """Weigh the sample for the normal equations."""
     f, warm, error = s.f, s.warm > s.warm_up, 0.0
@@ -148,8 +127,6 @@ def take(s: Any, learning: bool) -> None:
         s.taken[i] = within(f[i + 1], 8.0) * (s.by_moves[i] if moved else s.by_inputs[i])
     if halve:
         s.age, s.ease = 0, -math.inf if s.ease == math.inf else s.ease
-    relate(s)
-    s.gathered += s.gathered < CAUTION * PER_MOVE
     s.e, s.halve, s.moving, s.weighed = error, halve, moved, 1 + s.further
 
 
@@ -165,18 +142,13 @@ def add(s: Any) -> bool:
 
 
 @compiled
-def solve(s: Any) -> float:
-    """One step on the next term. Returns the change of its theta."""
-    i, s.next_term = s.next_term, (s.next_term + 1) % s.refined
-    miss = s.miss + 1 / 2048 + s.swing / (s.seen + 2)
-    cautious = s.partners > 0 and (i >= terms.DIRECTION or s.prior[i] != 0)
-    most = min(s.whole / 4, 2 * s.miss) * is_others(s, i + 1)
-    slight = 12 if s.theirs < 0.75 * most else 6 if s.theirs < most else 0
-    caution = 2.0 ** max(CAUTION - s.gathered // PER_MOVE, slight) if cautious else 1.0
-    ridge = max(caution * s.ridge[i] * miss * miss, 2.0**-22)
-    change = (s.c[i] - ridge * (s.theta[i + 1] - s.prior[i])) / (s.r[i, i] + ridge)
-    change = max(change, -s.theta[i + 1]) if i + 1 == terms.ACCEL else change
-    s.theta[i + 1] += change
+def step(s: Any, theta: Row, c: Row, i: int, miss: float, factor: float) -> float:
+    """Solve for term i of a model, with a factor on its ridge. Returns the change of its theta."""
+    miss += 1 / 2048 + s.swing / (s.seen + 2)
+    ridge = max(factor * s.ridge[i] * miss * miss, 2.0**-22)
+    change = (c[i] - ridge * (theta[i + 1] - s.prior[i])) / (s.r[i, i] + ridge)
+    change = max(change, -theta[i + 1]) if i + 1 == terms.ACCEL else change
+    theta[i + 1] += change
     for j in range(s.refined):
-        s.c[j] -= s.r[i, j] * change
+        c[j] -= s.r[i, j] * change
     return float(change)
