@@ -43,6 +43,8 @@ TT_INLINE tt_lanes32 tt_lanes_copy(int32_t value) {
 #define tt_lanes_shift_up(value, shift) ((value) * (1 << (shift)))
 #define tt_lanes_mul(a, b) ((a) * (b))
 #define times_top(words, b) (((words) >> 16) * (b))
+#define top_times_one(words, x) times_top(words, tt_lanes_copy(x))
+#define early(lanes) (lanes)
 
 TT_INLINE tt_lanes32 lesser(tt_lanes32 a, tt_lanes32 b) {
     return (a & (a < b)) | (b & ~(a < b));
@@ -69,18 +71,19 @@ TT_INLINE tt_lanes32 between_entries(tt_lanes32 index, tt_lanes32 part) {
     return (low << 12) + ((ends >> 16) - low) * part;
 }
 
+TT_INLINE tt_lanes32 widened(const tt_value *values) {
+    tt_values got;
+    memcpy(&got, values, sizeof got);
+    return __builtin_convertvector(got, tt_lanes32);
+}
+
 TT_INLINE tt_lanes32 with_sign(tt_lanes32 size, tt_lanes32 like) {
     return (size ^ (like >> 31)) - (like >> 31);
 }
 #endif
 
 TT_INLINE tt_lanes16 tt_lanes_get(const tt_value *values, int lanes) {
-    if (lanes == 1) {
-        return tt_lanes_copy(*values);
-    }
-    tt_values got;
-    memcpy(&got, values, sizeof got);
-    return __builtin_convertvector(got, tt_lanes32);
+    return lanes == 1 ? tt_lanes_copy(*values) : widened(values);
 }
 
 TT_INLINE void tt_lanes_put(tt_value *values, int lanes, int count, tt_lanes16 y) {
@@ -103,7 +106,7 @@ TT_INLINE tt_lanes16 tt_lanes_mul_q14_round(tt_lanes16 a, tt_lanes16 b) {
 }
 
 TT_INLINE tt_lanes32 tt_lanes_product(tt_lanes32 sum, const int32_t *cell, const tt_value *x) {
-    return sum + times_top(tt_lanes_load(cell), tt_lanes_copy(*x));
+    return sum + top_times_one(tt_lanes_load(cell), *x);
 }
 
 /* Each lane takes the value of the one whose number differs from its own by these bits. */
@@ -116,15 +119,17 @@ TT_INLINE tt_lanes32 tt_lanes_product(tt_lanes32 sum, const int32_t *cell, const
 #define SWAPPED(lanes, by) __builtin_shuffle(lanes, (tt_lanes32){EACH_LANE(by)})
 #endif
 
-/* The total of tt_four_products >> 8 over a row whose lanes run along its inputs, in every lane. */
-TT_INLINE tt_lanes32 tt_lanes_fours(const int32_t *cell, int words, const tt_value *x, int inputs) {
+/* `sum` plus tt_four_products >> 8 over a row whose lanes run along its inputs, in the first lane.
+ */
+TT_INLINE tt_lanes32 tt_lanes_fours(tt_lanes32 sum, const int32_t *cell, int words,
+                                    const tt_value *x, int inputs) {
     tt_lanes32 total = {0};
     for (int first = 0; first < inputs; first += TT_LANES, cell += words) {
         tt_lanes32 four = times_top(tt_lanes_load(cell), tt_lanes_get(&x[first], TT_LANES));
         four += SWAPPED(four, SWAP1);
-        total += (four - 1 + SWAPPED(four, SWAP2)) >> 8;
+        total += (early(four - 1) + SWAPPED(four, SWAP2)) >> 8;
     }
-    return TT_LANES == 8 ? total + SWAPPED(total, SWAP4) : total;
+    return TT_LANES == 8 ? early(sum + total) + SWAPPED(total, SWAP4) : sum + total;
 }
 
 TT_INLINE tt_lanes32 tt_lanes_saturate(tt_lanes32 value, int bits) {
@@ -133,15 +138,24 @@ TT_INLINE tt_lanes32 tt_lanes_saturate(tt_lanes32 value, int bits) {
 }
 
 TT_INLINE tt_lanes32 tt_lanes_sat31(tt_lanes32 value) {
+#ifdef TT_LANES_AVX2 /* the next step need not wait for a branch */
+    if (__builtin_expect(!any_negative(AVX(add_epi32, value, tt_lanes_copy(1 << 30))), 1)) {
+        return value;
+    }
+#endif
     return tt_lanes_saturate(value, 31);
 }
 
+TT_INLINE tt_lanes32 times_bottom(tt_lanes32 a, tt_lanes16 b) {
+    return ((a & 0xFFFF) * b + 0x8000) >> 16;
+}
+
 TT_INLINE tt_lanes32 tt_lanes_mul_q16_round(tt_lanes32 a, tt_lanes16 b) {
-    return times_top(a, b) + (((a & 0xFFFF) * b + 0x8000) >> 16);
+    return times_top(a, b) + times_bottom(a, b);
 }
 
 TT_INLINE tt_lanes32 tt_lanes_mul_add_q16_round(tt_lanes32 sum, tt_lanes32 a, tt_lanes16 b) {
-    return sum + tt_lanes_mul_q16_round(a, b);
+    return early(sum + times_top(a, b)) + times_bottom(a, b);
 }
 
 TT_INLINE tt_lanes32 tt_lanes_approach(tt_lanes32 from, tt_lanes32 to, uint16_t part) {

@@ -201,7 +201,11 @@ static void learn_batch(const tt_host_net *host, const tt_value *x, const tt_val
     net.hidden = usual(net.hidden, TT_TANH);
     net.output = usual(net.output, TT_LINEAR);
     net.amplitude = TT_UNIT_AMPLITUDE;
-    if (net.output.units == 1) {
+    if (net.output.units == 1 && net.hidden.units == 8) { /* h then stays in registers */
+        net.output.units = 1;
+        net.hidden.units = net.output.inputs = 8;
+        learn_rows(net, host->weights, x, target, rows, y);
+    } else if (net.output.units == 1) {
         net.output.units = 1;
         learn_rows(net, host->weights, x, target, rows, y);
     } else {

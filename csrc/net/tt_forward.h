@@ -44,8 +44,8 @@ TT_INLINE tt_lanes32 tt_unit_sum(tt_layer layer, const int32_t *row, const tt_va
     int first = 0;
 #if TT_LANES > 1
     if (layer.along) { /* where a vector holds two fours, an empty last one still takes one off */
-        return sum + tt_fours(layer) % (TT_LANES / 4) +
-               tt_lanes_fours(row, tt_cell_words(layer), x, layer.inputs);
+        return tt_lanes_fours(sum + tt_fours(layer) % (TT_LANES / 4), row, tt_cell_words(layer), x,
+                              layer.inputs);
     }
 #endif
     TT_UNROLL
@@ -70,6 +70,11 @@ TT_INLINE tt_lanes32 tt_unit_sum(tt_layer layer, const int32_t *row, const tt_va
 TT_INLINE tt_lanes16 tt_activate(tt_layer layer, tt_lanes32 sum) {
     if (layer.activation == TT_LINEAR) {
         const int shift = TT_SUM_BITS - layer.limit_bits - 15;
+#if TT_LANES > 1
+        if (layer.along) { /* the sum is in the first lane */
+            return tt_lanes_copy(tt_sat16((sum[0] + (1 << (shift - 1))) >> shift));
+        }
+#endif
         return (tt_lanes16)tt_lanes_saturate(tt_lanes_shift_down(sum + (1 << (shift - 1)), shift),
                                              16);
     }
