@@ -29,6 +29,11 @@ double tt_host_step(tt_host *host, double setpoint, double measurement, bool tra
     return tt_units_command(&host->units, &host->config, 0, host->output.command[0]);
 }
 
+double tt_host_bare_step(tt_host *host, double setpoint, double measurement) {
+    static const double none[TT_MAX_INPUTS];
+    return tt_host_step(host, setpoint, measurement, false, 0, 0, none);
+}
+
 void tt_host_decode(const tt_host *host, const tt_output *output, double *result) {
     tt_units_decode(&host->units, &host->config, output, result);
 }

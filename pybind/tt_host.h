@@ -25,6 +25,9 @@ void tt_host_tick(void *host, const double *given, double *result);
 double tt_host_step(tt_host *host, double setpoint, double measurement, bool track, double rate,
                     double accel, const double *inputs);
 
+/* The same for a bare setpoint and no inputs. Each argument costs Python as much as a stage. */
+double tt_host_bare_step(tt_host *host, double setpoint, double measurement);
+
 void tt_host_decode(const tt_host *host, const tt_output *output, double *result);
 
 /* Recorded rows through any compiled tick, with no call into Python between ticks. */

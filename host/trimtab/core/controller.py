@@ -13,7 +13,7 @@ from trimtab.errors import Error
 from trimtab.loop import Group, Loop, LoopFile, learning, rows, scaling, timetable
 from trimtab.loop.weights import LoopWeights
 
-_step, _NULL = lib.tt_host_step, ffi.NULL
+_step, _bare_step, _NULL = lib.tt_host_step, lib.tt_host_bare_step, ffi.NULL
 
 
 class Controller(Target):
@@ -60,18 +60,24 @@ class Controller(Target):
     ) -> float:
         try:
             if len(inputs) == self._extras:
-                track = rate is not None or accel is not None
-                extras = inputs if self._extras else _NULL  # quicker than an empty array
-                command: float = _step(
-                    self.host, setpoint, measurement, track, rate or 0.0, accel or 0.0, extras
-                )
+                command: float
+                if rate is None and accel is None and not self._extras:
+                    command = _bare_step(self.host, setpoint, measurement)
+                else:
+                    track = rate is not None or accel is not None
+                    extras = inputs if self._extras else _NULL  # quicker than an empty array
+                    if isinstance(extras, np.ndarray):
+                        extras = extras.tolist()
+                    command = _step(
+                        self.host, setpoint, measurement, track, rate or 0.0, accel or 0.0, extras
+                    )
                 if command == command:
                     return command
                 self._warn(self.output.status & self._unsaid)
                 self.decode(self.output, self._result)
                 return float(self._result[rows.COMMANDS])
         except (TypeError, ValueError, OverflowError):
-            pass  # an array, or a mistake: the general path takes the one and explains the other
+            pass  # the general path takes any other sequence, and explains a mistake
         return super().step(setpoint, measurement, rate=rate, accel=accel, inputs=inputs)
 
     def follow(self, measurement: float, *, inputs: Sequence[float] = ()) -> float:

@@ -89,21 +89,23 @@ def advance(
     context, at_in, at_out, at_x, at_u, at_parameters, at_y = addresses
     sensors, actuators, sources, queue, ticks, _, u, parameters, y = parts
     given, result, truth, noise, series, spent = block
+    slot = ticks[0] % len(queue)
     for k in range(len(given)):
+        for i in range(len(row_in)):  # before the readings, which a copy would have to wait for
+            row_in[i] = given[k, i]
         for i in range(len(sources)):
             truth[k, i] = y[sources[i]] if sources[i] >= 0 else series[k, -1 - sources[i]]
-            given[k, columns[i]] = sense(sensors, i, truth[k, i], noise[k, i])
-        for i in range(len(row_in)):
-            row_in[i] = given[k, i]
+            given[k, columns[i]] = row_in[columns[i]] = sense(sensors, i, truth[k, i], noise[k, i])
         tick(context, at_in, at_out)
-        for i in range(len(row_out)):
-            result[k, i] = row_out[i]
         for i in range(len(u)):
-            queue[ticks[0] % len(queue), i] = actuate(actuators, i, row_out[commands[i]])
-            u[i] = queue[(ticks[0] + 1 - int(actuators[i, DELAY])) % len(queue), i]
+            queue[slot, i] = actuate(actuators, i, row_out[commands[i]])
+            u[i] = queue[slot + 1 - int(actuators[i, DELAY]), i]  # below 0 counts from the end
+        slot = slot + 1 if slot + 1 < len(queue) else 0
         for i in range(len(parameters)):
             parameters[i] = series[k, i]
         u[0] += series[k, len(parameters)]
+        for i in range(len(row_out)):
+            result[k, i] = row_out[i]
         ticks[0] += 1
         going = step(at_x, at_u, at_parameters, at_y, dt)
         spent[k] = y[-1]
