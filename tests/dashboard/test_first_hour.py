@@ -70,7 +70,8 @@ def test_a_group_is_recorded_fitted_and_flashed(cli, tmp_path, monkeypatch, unti
         until(lambda: station.view)
         work = FirstHour(station, path, None)
         work.record(2500)
-        assert "left.command controls left.measurement" in work.fit(work.log)
+        work.fit(work.log)
+        assert "left.command controls left.measurement" in work.reports[FIT]
         assert set(work.reports) == {FIT, PREDICTION}
         work.accept()
         assert next(tmp_path.glob("right.*.before.toml")).read_bytes() == before
