@@ -141,4 +141,5 @@ def lines(run: "Run") -> list[str]:
     chip = "" if run.mismatches is None else f", {run.mismatches:,} mismatches with the host"
     ending = [run.verdict, *(f"Warning: {warning}" for warning in run.warnings)]
     heading, *table = run.job.table(run)
-    return [f"{run.ticks:,} ticks on {run.target}{chip}. {heading}", *table, *ending]
+    where = "this computer" if run.target == "fixed" else run.target
+    return [f"{run.ticks:,} ticks on {where}{chip}. {heading}", *table, *ending]

@@ -42,14 +42,12 @@ class Cross:
 
 def of(loop: Loop) -> Cross:
     """An axis that is driven both ways has as partners those whose whole motion its model sees."""
-    if not loop.sensor or loop.sensor.wraps or loop.net.lean:
+    if loop.wraps or loop.one_way or loop.net.lean:
         return Cross()
     first = sum(1 + one.is_phase for one in loop.inputs if one.kind != "axis")
     seen = [one.name.rpartition(".")[2] for one in _watched(loop)][: max(MOST_INPUTS - first, 0)]
     partners = sum(seen[: 3 * count] == [*MOTIONS] * count for count in (1, MOST_PARTNERS))
-    (actuator,) = loop.commands
-    two_way = abs(actuator.safe - actuator.centre) < 0.9 * actuator.half
-    return Cross(partners, first) if partners and two_way else Cross()
+    return Cross(partners, first) if partners else Cross()
 
 
 def _watched(loop: Loop) -> list[Input]:

@@ -46,6 +46,11 @@ class Rigged(Section):
         """Which of a policy's states follows its setpoint, if it has one."""
         return None
 
+    @property
+    def untrained(self) -> bool:
+        """Whether it is a policy that has no weights yet."""
+        return False
+
     @field_validator("format")
     @classmethod
     def _known(cls, version: int) -> int:
@@ -120,6 +125,15 @@ class AssistLoop(BaseLoop):
     gains: ClassVar[tuple[str, ...]] = "kp", "ki", "kd"
     motion_features: ClassVar[int] = MOTION_FEATURES
     weight_limits: ClassVar[tuple[int, int]] = 8, 2  # of the hidden layer and the output layer
+
+    @property
+    def wraps(self) -> bool:
+        return self.sensor.wraps
+
+    @property
+    def one_way(self) -> bool:
+        """An actuator drives one way only if its safe command is at, or very near, an end."""
+        return abs(self.actuator.safe - self.actuator.centre) >= 0.9 * self.actuator.half
 
     @property
     def slots(self) -> int:
@@ -213,6 +227,8 @@ class PolicyLoop(BaseLoop):
     motion_features: ClassVar[int] = 0
     weight_limits: ClassVar[tuple[int, int]] = 8, 8
     slots: ClassVar[int] = 0
+    wraps: ClassVar[bool] = False
+    one_way: ClassVar[bool] = False
 
     @property
     def measured(self) -> tuple[Input, ...]:
@@ -226,6 +242,10 @@ class PolicyLoop(BaseLoop):
     def followed(self) -> int | None:
         setpoint = self.policy.setpoint
         return [state.name for state in self.states].index(setpoint.state) if setpoint else None
+
+    @property
+    def untrained(self) -> bool:
+        return not self.net.weights
 
     @property
     def episode_ticks(self) -> int:

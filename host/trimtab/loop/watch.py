@@ -79,11 +79,11 @@ def dead(loop: Loop, rules: Rules) -> int:
 
 
 def side(loop: Loop) -> int:
-    """An actuator drives one way only if its safe command is at, or very near, an end."""
-    if not loop.sensor or loop.sensor.wraps:
+    """As in `Bounds`."""
+    if loop.wraps or not loop.one_way:
         return 0
-    safe = (loop.actuator.safe - loop.actuator.centre) / loop.actuator.half
-    return 0 if abs(safe) < 0.9 else -terms.sign(loop) * int(math.copysign(1, safe))
+    actuator = loop.commands[0]
+    return terms.sign(loop.assisted()) * (1 if actuator.safe < actuator.centre else -1)
 
 
 def is_slow(loop: AssistLoop) -> bool:
@@ -99,10 +99,10 @@ def overheats_when_safe(loop: Loop) -> bool:
 
     Only a model can show that such a rig would merely warm up to the room.
     """
-    if not loop.sensor or side(loop) >= 0 or not is_slow(loop):
+    if side(loop) >= 0 or not is_slow(cooler := loop.assisted()):
         return False
-    rest = _rest(loop)
-    return rest is None or loop.sensor.centre + loop.sensor.half * rest > ROOMS[1]
+    rest = _rest(cooler)
+    return rest is None or cooler.sensor.centre + cooler.sensor.half * rest > ROOMS[1]
 
 
 def latches(loop: Loop) -> bool:

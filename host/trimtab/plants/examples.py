@@ -124,7 +124,7 @@ def starter(plant: str, path: Path, policy: bool = False) -> tuple[str, str]:
     if not file.endswith(".py"):
         loop = example(plant)
         about = (resolve(loop).function.__doc__ or "").strip().partition("\n")[0]
-        if not loop.sensor:
+        if loop.untrained:
             return loop_text(loop, about), f"Next: trimtab train {path}"
         if policy:
             raise Error(f"{plant} has a PID. For a policy, choose {', '.join(POLICY_EXAMPLES)}.")

@@ -83,7 +83,7 @@ def for_simulation(loop: LoopFile | files.PathLike, *, need_weights: bool = Fals
 
 def untrained(loop: LoopFile) -> str | None:
     """What to tell the owner of a policy that has no weights yet."""
-    if isinstance(loop, Group) or loop.sensor or loop.net.weights:
+    if not loop.untrained:
         return None
     return (
         "This policy has no weights yet, so it gives only the safe command. "

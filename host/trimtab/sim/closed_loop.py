@@ -100,7 +100,8 @@ class Trial(Trace):
     def _record(self, start: int, block: Block) -> None:
         if not len(block.given):
             return
-        if (sensor := self.loop.sensor) and sensor.wraps:
+        if self.loop.wraps:
+            sensor = self.loop.signals[0]
             block.truth[:, 0] = sensor.near(block.truth[:, 0], block.given[:, rows.SETPOINT])
         self.add(*block[:3])
         faults = block.result[:, rows.FAULT]
