@@ -25,6 +25,15 @@ def test_a_step_has_the_settling_time_and_overshoot_of_its_curve():
     assert learned.steps_in(np.zeros((0, 4)), example("arm")) == []
 
 
+def test_a_reading_that_hunts_by_one_count_has_settled():
+    tick = np.arange(1000)
+    setpoint = 0.2 * (tick >= 100)
+    reading = 0.01 * (np.clip(tick - 100, 0, 20) + (tick > 990))
+    table = np.column_stack([tick / 100, reading, setpoint, setpoint])
+    (step,) = learned.steps_in(table, example("arm"))
+    assert (step.settling, step.band) == pytest.approx((0.19, 0.015))
+
+
 def test_the_nets_curve_is_what_the_controller_adds():
     inputs = [
         {"name": "supply", "range": [20.0, 28.0]},

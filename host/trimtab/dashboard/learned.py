@@ -40,7 +40,9 @@ def steps_in(table: Row, loop: AssistLoop) -> list[StepFigures]:
         errors, times = loop.sensor.near(reading[valid], goal) - goal, time[valid] - time[first]
         size = abs(errors[0])
         noise = np.diff(errors[len(errors) // 2 :], 2).std() / math.sqrt(6)
-        band = max(SETTLED * size, NOISY * noise)
+        changes = np.abs(np.diff(errors))
+        count = changes[changes > 0].min() if changes.any() else 0  # a coarse sensor hunts by one
+        band = max(SETTLED * size, NOISY * noise, 1.5 * count)
         if size <= 5 * band:
             continue
         inside = np.flatnonzero(np.abs(errors) > band)[-1] + 1

@@ -23,6 +23,7 @@ from trimtab.targets.telemetry import Samples
 
 FRAME = 0.05  # seconds between looks at what there is to do
 GRACE = 3.0  # seconds with no page, which is enough to reload one
+CATCH_UP = 1.0  # seconds; the most that a virtual board makes up after a delay
 RETRY = 1.0  # seconds between tries to connect
 
 Result = TypeVar("Result")
@@ -191,9 +192,9 @@ class Station:
     def _attend(self, live: Live) -> None:
         self._drop("The board was not connected.")
         self.history.skip(time.monotonic() - self._heard_at)
-        link = live.device.link
+        clock = live.device.link.port.clock
+        offset, ahead = clock() - time.monotonic(), 0.0
         while not (self._ending.is_set() or self._detaching.is_set()):
-            began, on_board = time.monotonic(), link.port.clock()
             self.history.acting = [axis.mode not in ("off", "shadow") for axis in live.axes]
             live.follow(FRAME)
             self._heard_at = time.monotonic()
@@ -202,9 +203,10 @@ class Station:
                 self._do(live, job, future)
             if self._unwatched:
                 self._let_go(live)
-            # A virtual board has a clock of its own, which would race ahead.
-            ahead = link.port.clock() - on_board - (time.monotonic() - began)
-            self._ending.wait(min(ahead, 2 * FRAME))
+            # A virtual board has a clock of its own, which is kept to real time here.
+            before, offset = offset, clock() - time.monotonic()
+            ahead = min(max(ahead + offset - before, -CATCH_UP), 2 * FRAME)
+            self._ending.wait(ahead)
 
     def _let_go(self, live: Live) -> None:
         if live.armed_here:
