@@ -71,6 +71,11 @@ def test_the_guides_sketches_fit_an_uno(text, exported, tmp_path):
     assert len(built(sketch, tmp_path).flash) <= uno.FLASH
 
 
+def test_the_guide_to_several_axes(tmp_path):
+    need_tools("bash")
+    assert "shoulder, once learned" in follow("axes.md", tmp_path)
+
+
 def test_the_guide_to_a_hardware_in_the_loop_test(tmp_path):
     need_tools("bash")
     printed = follow("testing.md", tmp_path)
