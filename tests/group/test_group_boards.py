@@ -14,6 +14,7 @@ import trimtab as tt
 from firmware_support import usable
 from hw.link.kit import Memory
 from support import need_tools
+from trimtab.cli.build import _left_out
 from trimtab.cli.prompt import obey
 from trimtab.cli.screen import plots, status_line
 from trimtab.hw import boards, emulators
@@ -240,6 +241,14 @@ def test_an_uno_either_refines_its_models_or_lets_them_see_each_other():
             assert tt.simulate(known, plate).fault is None
             assert plate["left"].learned.model.inertia == pytest.approx(before.inertia)
             assert plate["left"].learned.model.inputs == before.inputs
+
+
+@pytest.mark.parametrize(
+    ("group", "lost", "kept"), [(ZONES, "sees", "refining"), (KNOWN, "refining", "sees")]
+)
+def test_build_says_what_an_uno_leaves_out(group, lost, kept):
+    said = "\n".join(_left_out(boards.find("uno").adapt_axes(group)))
+    assert "net of left and right" in said and lost in said and kept not in said
 
 
 @pytest.mark.parametrize(

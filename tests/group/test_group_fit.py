@@ -103,6 +103,7 @@ def test_a_log_that_cannot_give_a_group_is_refused(tmp_path, cli, mixing, gains,
     ("options", "message"),
     [
         (COLUMNS[:6], "an --input for each --output"),
+        ([*COLUMNS[:3], "x", *COLUMNS[4:]], "Give the outer axis first"),
         ([*COLUMNS, "--safe", "c=0"], "Choose an --input: a, b"),
         ([*COLUMNS, "--range-of", "a=5"], "like a=-12,12"),
         ([*COLUMNS, "--range", "0", "1", "--safe", "b=7"], "outside the actuator's range"),
@@ -195,9 +196,51 @@ def test_one_dead_heater_stops_the_recording_of_all():
         recorded(group, rig)
 
 
-def test_a_cascade_is_not_recorded_as_a_whole():
-    with pytest.raises(tt.Error, match="inner one first"):
-        Experiment(group_example("servo"))
+@pytest.mark.parametrize("closed", [False, True])
+def test_a_cascade_is_recorded_within_the_ranges_of_both_readings(closed):
+    servo = group_example("servo").each(move_time=0.5)
+    position, speed = recorded(servo if closed else untuned(servo), closed=closed, seconds=4)
+    assert 0.3 < np.abs(position.measurement).max() < 6
+    assert 1 < np.abs(speed.measurement).max() < 20
+
+
+@pytest.mark.slow
+def test_a_cascade_is_fitted_from_one_log(tmp_path, cli):
+    true, volts = group_example("servo"), 8 * steps(4000, 60)[:1]
+    angle, _ = readings = logged(true, volts)
+    log = written(tmp_path / "log.csv", np.r_[volts, 0 * volts], readings, true.period)
+    columns = "--input", "y", "--output", "x", "--input", "a", "--output", "y"
+    done = cli("fit", log, *columns, "--range-of", "a=-12,12")
+    assert "x gives y its setpoint" in done.out, done.err
+    group = tt.load("log.toml")
+    assert group.axes[0].loop.model.drag[0] == pytest.approx(1, abs=0.05)
+    assert tt.simulate(group).fault is None
+
+    group = group.replace(plant=None).replace(plant=true.plant)
+    assert all(one.stable and one.ms < 2.2 for one in assess_group(group))
+    goal, job = 0.6 * angle[np.abs(angle).argmax()], {"dwell": 1.0, "learn": 0, "score": 1}
+    run = tt.simulate(group.each(scenario={"setpoints": [goal]}).replace(scenario=job))
+    assert run.fault is None and (run["x"].measurement / goal).max() < 1.05
+    assert run["x"].measurement[-100:] == pytest.approx(goal, rel=0.02)
+
+
+@pytest.mark.slow
+def test_tanks_that_answer_the_wrong_pump_first_get_gains_that_hold_them(tmp_path, cli):
+    tanks = group_example("four_tanks").replace(plant={"left": 0.43, "right": 0.34})
+    pumps = 3 + steps(4000, 200)
+    log = written(tmp_path / "log.csv", pumps, logged(tanks, pumps))
+    done = cli("fit", log, *COLUMNS, "--range", "0", "10")
+    assert "b controls x" in done.out and "first follows the other" in done.out, done.err
+    (tmp_path / "true.py").write_text(
+        "from trimtab.plants.coupled import four_tanks\n"
+        "def tanks(x, u, dt):\n    return four_tanks(x, u[::-1], dt, 0.43, 0.34)\n"
+    )
+    plant = {"model": f"{tmp_path / 'true.py'}:tanks", "state": [12.4, 13.2, 4.7, 5.0], "delay": 4}
+    group = tt.load("log.toml").each(scenario={"setpoints": [13.0]}).replace(plant=None)
+    job = {"dwell": 5000, "learn": 0, "score": 1}
+    run = tt.simulate(group.replace(plant=plant, scenario=job))
+    assert run.fault is None
+    assert all(run[name].measurement[-500:] == pytest.approx(13, abs=0.1) for name in "xy")
 
 
 @pytest.mark.slow

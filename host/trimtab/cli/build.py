@@ -11,7 +11,7 @@ from trimtab.errors import Error
 
 if TYPE_CHECKING:
     from trimtab.hw.build.image import Image
-    from trimtab.loop import Loop
+    from trimtab.loop import Group, Loop
     from trimtab.targets.cost import ImageCost
 
 
@@ -50,6 +50,25 @@ def _law(loop: "Loop") -> str:
         return f"{model} and the PID, with no net"
     net, slots = "-".join(map(str, scaling.shape(loop))), loop.slots
     return f"a {net} net" + f" with {slots} replay slots" * bool(slots)
+
+
+def _left_out(group: "Group") -> list[str]:
+    """What a group does on the host by default, and not as a board with little RAM runs it."""
+    from trimtab.loop import scaling
+
+    def whose(lacks: "Callable[[Loop], object]") -> str:
+        return " and ".join(axis.name for axis in group.axes if lacks(axis.loop))
+
+    found = []
+    if names := whose(scaling.netless):
+        found.append(f"the net of {names}")
+    if names := whose(lambda one: one.net.refine is False):
+        found.append(f"refining the model of {names}, which stays as it is given")
+    if names := whose(lambda one: one.net.lean and one.net.refine is not False):
+        found.append(f"the nonlinear terms in the model of {names}")
+    if not group.coupled and len(group.leading) > 1:
+        found.append("what each axis sees of the others, so it runs as it would alone")
+    return found
 
 
 def describe(image: "Image", cost: "ImageCost") -> tuple[dict[str, object], str]:
@@ -115,10 +134,9 @@ def describe(image: "Image", cost: "ImageCost") -> tuple[dict[str, object], str]
         f"  tick   {timing}",
         f"  pins   {pins}",
     ]
-    if isinstance(loop, Group) and board.spartan and not loop.coupled and not loop.cascade:
-        lines.append(
-            "  Each axis learns by itself: there is no RAM for what it sees of the others."
-        )
+    if isinstance(loop, Group) and board.spartan:
+        result["left_out"] = left_out = _left_out(loop)
+        lines += [f"  Left out: {one}." for one in left_out]
     if cost.remembers is False:
         lines.append("  The net is too large for the board's storage: it cannot save new weights.")
     return result, "\n".join(lines)

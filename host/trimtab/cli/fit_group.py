@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,7 +29,7 @@ def run(
     as_json: bool,
 ) -> None:
     from trimtab import files
-    from trimtab.fitting import group
+    from trimtab.fitting import cascade, group
     from trimtab.loop import completing
     from trimtab.report.fit import group_fit_page
 
@@ -47,8 +48,11 @@ def run(
     for one in fresh:
         files.refuse_existing(one, force)
 
+    group.check(len(drives), len(readings), len(setpoints), kind, own)
+    led = any(one is not None for one in cascade.inners(tables[0], drives, readings))
+    design = cascade.design if led or (own and own.cascade) else group.design
     with progress("Fitting") as done:
-        fit = group.design(tables, shared, drives, readings, setpoints, kind, own, done)
+        fit = design(tables, shared, drives, readings, setpoints, kind, own, done)
         group_fit_page(fit, path).save(report)
         saved = [one.name if own else str(one) for one in fit.save(path, model_path)]
     named = dict(zip(fit.group.names, fit.axes, strict=True))
@@ -65,8 +69,10 @@ def run(
         f"{'flash' if wired else 'run'} {shlex.quote(str(path))}{' --port PORT' * wired}"
     )
     each = {
-        name: figures(project) | {"command": project.model.inputs[0].name, "relative_gain": gain}
-        for (name, project), gain in zip(named.items(), fit.relative_gains, strict=True)
+        name: figures(project) | {"command": command, "relative_gain": gain}
+        for (name, project), command, gain in zip_longest(
+            named.items(), fit.commands, fit.relative_gains
+        )
     }
     written = {"loop": path, "model_file": model_path, "report": report}
     emit(as_json, {"axes": each} | written, "\n".join(lines))

@@ -85,10 +85,11 @@ def command(
     lost = max(round(experiment.elapsed / period) + 1 - log.rows, 0)
     columns = ["--input 2 --output 3"]
     if isinstance(loop, Group):
-        pairs = (
-            (f"{one.name}.{one.loop.actuator.name}", f"{one.name}.measurement") for one in loop.axes
-        )
-        columns = [shlex.join(["--input", drive, "--output", reading]) for drive, reading in pairs]
+        columns = []
+        for one in loop.axes:
+            inner = loop.cascade.get(one.name)
+            drive = f"{inner}.measurement" if inner else f"{one.name}.{one.loop.actuator.name}"
+            columns.append(shlex.join(["--input", drive, "--output", f"{one.name}.measurement"]))
     text = (
         f"Wrote {log.rows:,} samples, {period:g} s apart, to {output}."
         + (f" {lost:,} more were lost on the line." if lost else "")

@@ -4,6 +4,7 @@ import math
 import re
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,11 @@ import numpy as np
 from trimtab import files
 from trimtab.core.group import GroupController
 from trimtab.errors import Error
-from trimtab.fitting import project, settings, stored
+from trimtab.fitting import crosswise, project, settings, stored
 from trimtab.fitting.axis import AxisFit, Other, fit_axis
-from trimtab.fitting.coupling import Survey
+from trimtab.fitting.coupling import RECORD_NEXT, Survey
 from trimtab.fitting.experiment import SETPOINT, Columns, Recordings, prepare
+from trimtab.fitting.model import Model
 from trimtab.fitting.operating import Operating, Span
 from trimtab.fitting.planning import planning
 from trimtab.fitting.project import Project
@@ -28,8 +30,17 @@ from trimtab.plants.fitted import CoupledFile
 from trimtab.plants.group_examples import group_texts
 from trimtab.plants.linear import of_models
 from trimtab.tune.group import tune_group
+from trimtab.tune.pid import PEAK
 
 BORNE = 0.4  # of half an actuator's range: what the other axes' accelerations may take of it
+UNTUNABLE = (
+    "The axes act so much on each other that no PIDs suit the fitted plant, both together and "
+    f"alone. {RECORD_NEXT} If this is still so, write a [plant] and use `trimtab tune`."
+)
+
+
+class UntunableError(Error):
+    """No PIDs suit a fitted plant both with each other and alone."""
 
 
 @dataclass(frozen=True)
@@ -47,18 +58,36 @@ class GroupProject:
     group: Group
     axes: list[Project]  # each with the other axes among its model's inputs
     stored: CoupledFile
-    relative_gains: list[float]
+    relative_gains: list[float]  # a cascade has none
     own: Group | None = None  # the user's group, which `group` completes
 
     @property
+    def commands(self) -> list[str]:
+        """The column of each axis's own."""
+        return [one.model.inputs[-1 if self.stored.crosswise else 0].name for one in self.axes]
+
+    @property
     def pairing(self) -> str:
+        if cascade := self.group.cascade:
+            links = (f"{outer} gives {inner} its setpoint" for outer, inner in cascade.items())
+            return f"A cascade: {'; '.join(links)}."
         pairs = (
-            f"{one.model.inputs[0].name} controls {one.model.output.name} ({gain:.2g})"
-            for one, gain in zip(self.axes, self.relative_gains, strict=True)
+            f"{command} controls {one.model.output.name} ({gain:.2g})"
+            for one, command, gain in zip(
+                self.axes, self.commands, self.relative_gains, strict=True
+            )
         )
         return f"Paired by relative gain: {'; '.join(pairs)}."
 
     def pulls(self, name: str) -> str:
+        if inner := self.group.cascade.get(name):
+            return f"It is fitted to the reading of {inner}, and tuned with that loop closed."
+        if self.group.cascade:
+            return "It is fitted by itself."
+        if self.stored.crosswise:
+            return (
+                "It first follows the other axis's command, so it gets slow gains and no [model]."
+            )
         if not (others := self.group.cross.get(name)):
             return "The log shows no effect of another axis on it."
         return f"It is affected by {' and '.join(others)}, and its error is with that as logged."
@@ -100,7 +129,7 @@ def _read(
     return prepare(logs, replace(shared, input=drives[at], output=readings[at], extras=extras))
 
 
-def _setpoint(log: Log, reading: str) -> str | None:
+def setpoint_of(log: Log, reading: str) -> str | None:
     """The column that is headed as this reading's setpoint, such as "elbow.setpoint"."""
     words = set(re.findall(r"[^\W_]+", log.find(reading).lower())) - {"measurement"}
     named = [
@@ -126,7 +155,6 @@ def design(
     `shared` has the columns that are not of one axis. With `own`, both lists are in its order.
     """
     count, columns = len(readings), [one.column for one in drives]
-    _check(len(drives), count, len(setpoints), kind, own)
     names = own.names if own else axis_names(logs, readings)
     owns = [axis.loop for axis in own.axes] if own else [None] * count
     for name, drive, loop in zip(names, drives, owns, strict=True):
@@ -149,7 +177,7 @@ def design(
     wrapping = [loop.sensor.range if loop and loop.sensor.wraps else None for loop in owns]
 
     def fit(at: int) -> AxisFit:
-        target = setpoints[at] if setpoints else _setpoint(logs[0], readings[at])
+        target = setpoints[at] if setpoints else setpoint_of(logs[0], readings[at])
         mine = replace(shared, setpoint=target, wraps=wrapping[at])
         whole, start = _read(logs, mine, columns, readings, at), 2 + len(shared.extras)
         others = [
@@ -163,11 +191,24 @@ def design(
         progress(0.8 * (at + 1) / count)
         return found
 
-    found = _around(names, [*map(fit, range(count))], drives, own)
-    return replace(found, relative_gains=relative_gains.tolist())
+    def quickly(at: int) -> AxisFit | None:
+        target = setpoints[at] if setpoints else setpoint_of(logs[0], readings[at])
+        mine = replace(shared, input=columns[1 - at], output=readings[at], setpoint=target)
+        whole = prepare(logs, replace(mine, extras=[*shared.extras, columns[at]]))
+        with naming_axis(names[at]):
+            return crosswise.fit_quickly(whole, at, kind, drives[1 - at].before)
+
+    with suppress(UntunableError):
+        found = _around(names, [*map(fit, range(count))], drives, own)
+        return replace(found, relative_gains=relative_gains.tolist())
+    if count == 2 and not any(wrapping) and (one := quickly(0)) and (other := quickly(1)):
+        with suppress(UntunableError):
+            found = _crosswise(names, [one, other], drives, own)
+            return replace(found, relative_gains=relative_gains.tolist())
+    raise Error(UNTUNABLE)
 
 
-def _check(drives: int, count: int, setpoints: int, kind: str | None, own: Group | None) -> None:
+def check(drives: int, count: int, setpoints: int, kind: str | None, own: Group | None) -> None:
     if drives != count or count > MOST_AXES or setpoints not in (0, count):
         raise Error(
             f"Give an --input for each --output, up to {MOST_AXES}, and a --setpoint for each or "
@@ -175,31 +216,67 @@ def _check(drives: int, count: int, setpoints: int, kind: str | None, own: Group
         )
     if kind == "net":
         raise Error("A group's plant cannot be a net. Leave out --model, or choose another.")
-    if own and (own.cascade or len(own.axes) != count):
+    if own and len(own.axes) != count:
         raise Error(
-            f"{own.path} is a cascade. Fit each of its loops alone, the inner one first."
-            if own.cascade
-            else f"{own.path} has {len(own.axes)} axes. Give an --input and an --output for each."
+            f"{own.path} has {len(own.axes)} axes. Give an --input and an --output for each."
         )
 
 
-def _around(
-    names: list[str], fits: list[AxisFit], drives: Sequence[CommandColumn], own: Group | None
-) -> GroupProject:
+def _alone(
+    names: list[str],
+    fits: list[tuple[Recordings, Model]],
+    drives: Sequence[CommandColumn],
+    own: Group | None,
+) -> list[Project]:
     """Each axis is first designed as a loop alone, with the others still."""
 
     def alone(at: int, period: float | None = None) -> Project:
-        (experiment, model), loop = fits[at].alone(), own.axes[at].loop if own else None
+        (experiment, model), loop = fits[at], own.axes[at].loop if own else None
         with naming_axis(names[at]):
             stated = project.checked(drives[at].range, drives[at].safe, loop)
             return project.around(model, experiment, *stated, loop, period)
 
     lone = [alone(at) for at in range(len(fits))]
     period = min(one.loop.period for one in lone)
-    lone = [
+    return [
         one if own or one.loop.period == period else alone(at, period)
         for at, one in enumerate(lone)
     ]
+
+
+def _crosswise(
+    names: list[str], fits: list[AxisFit], drives: Sequence[CommandColumn], own: Group | None
+) -> GroupProject:
+    """No axis's model can be inverted once the other loop is closed, so they get none.
+
+    Nor do they see each other, since what they then learn is worse than nothing.
+    """
+    lone = _alone(names, [*map(crosswise.turned, fits)], drives, own)
+    files = (
+        stored.physical_file(
+            Operating(fit.model, fit.model.usual), one.loop.period, sum(one.setpoints) / 2
+        )
+        for fit, one in zip(fits, lone, strict=True)
+    )
+    plant = CoupledFile(
+        axes=tuple(file.replace(rivals=()) for file in files),
+        links=tuple(fit.links for fit in fits),
+        crosswise=True,
+    )
+    group = joined(names, [axis_loop(one, one.operating) for one in lone], lone, own)
+    lone = retuned(group, plant, lone, crosswise.PEAK)
+    loops = [axis_loop(one, one.operating).replace(model=None) for one in lone]
+    axes = [
+        replace(one, experiment=fit.experiment, model=fit.model, loop=loop)
+        for one, fit, loop in zip(lone, fits, loops, strict=True)
+    ]
+    return GroupProject(group.with_loops(loops).replace(coupled=False), axes, plant, [], own)
+
+
+def _around(
+    names: list[str], fits: list[AxisFit], drives: Sequence[CommandColumn], own: Group | None
+) -> GroupProject:
+    lone = _alone(names, [fit.alone() for fit in fits], drives, own)
     rests, levels = _at_rest(fits, lone)
     plant = CoupledFile(
         axes=tuple(
@@ -210,8 +287,8 @@ def _around(
         ),
         links=tuple(fit.links for fit in fits),
     )
-    loops = [_axis_loop(*each) for each in zip(lone, rests, strict=True)]
-    group = _joined(names, loops, lone, own)
+    loops = [axis_loop(*each) for each in zip(lone, rests, strict=True)]
+    group = joined(names, loops, lone, own)
     cross = {}
     for name, fit, one in zip(names, fits, lone, strict=True):
         pulls = {
@@ -221,8 +298,8 @@ def _around(
         if any(pulls.values()):
             cross[name] = {other: pull for other, pull in pulls.items() if pull}
     if any(plant.links):
-        lone = _retuned(group, plant, lone)
-        loops = [_axis_loop(*each) for each in zip(lone, rests, strict=True)]
+        lone = retuned(group, plant, lone)
+        loops = [axis_loop(*each) for each in zip(lone, rests, strict=True)]
     loops = [
         _considerate(name, loop, cross, dict(zip(names, loops, strict=True)))
         for name, loop in zip(names, loops, strict=True)
@@ -251,7 +328,7 @@ def _at_rest(fits: list[AxisFit], lone: list[Project]) -> tuple[list[Operating],
     return rests, levels
 
 
-def _axis_loop(one: Project, rest: Operating) -> AssistLoop:
+def axis_loop(one: Project, rest: Operating) -> AssistLoop:
     """The group has the plant and the job. Its limits allow for the other axes being off."""
     loop, values = one.loop, one.loop.model_dump(exclude_unset=True, exclude={"plant"})
     if not (one.own and "scenario" in one.own.model_fields_set):
@@ -285,7 +362,7 @@ def _shared(span: Span, allowed: Span) -> Span:
     return (low, high) if low < high else allowed
 
 
-def _joined(
+def joined(
     names: list[str], loops: list[AssistLoop], lone: list[Project], own: Group | None
 ) -> Group:
     plant: dict[str, Any] = {"model": "model.json"}
@@ -301,7 +378,9 @@ def _joined(
     return validated(Group, values | {"format": FORMAT, "axes": axes})
 
 
-def _retuned(group: Group, plant: CoupledFile, lone: list[Project]) -> list[Project]:
+def retuned(
+    group: Group, plant: CoupledFile, lone: list[Project], peak: float = PEAK
+) -> list[Project]:
     """With gains that suit the other loops closed, open and perfect, and every rival model."""
     doubts = [
         of_models(axis.loop, [one.model.physical, *one.model.rivals], one.model.usual)
@@ -312,19 +391,14 @@ def _retuned(group: Group, plant: CoupledFile, lone: list[Project]) -> list[Proj
     with tempfile.TemporaryDirectory() as folder:
         files.write(path := Path(folder, "model.json"), plant.replace(axes=smooth).text())
         try:
-            tunings = tune_group(group.replace(plant={"model": str(path)}), doubts=doubts)
+            tunings = tune_group(group.replace(plant={"model": str(path)}), peak, doubts=doubts)
         except Error:
-            raise Error(
-                "No PIDs are stable on the fitted plant both with each other and alone. Record "
-                "for longer, with large steps of each command at its own times. A rig whose "
-                "readings first follow the wrong commands needs a [plant] of your own, and "
-                "`trimtab tune`."
-            ) from None
-    retuned = []
+            raise UntunableError(UNTUNABLE) from None
+    found = []
     for one, tuning in zip(lone, tunings, strict=True):
         loop, model = one.loop.replace(pid=tuning.pid), one.model
         table = settings.model_table(loop, model.physical, model.usual, model.noise)
         table |= planning(loop, [model.physical, *model.rivals], model.usual)
         loop = loop if loop.sensor.wraps else loop.replace(model=None).replace(model=table)
-        retuned.append(replace(one, loop=loop, tuning=tuning))
-    return retuned
+        found.append(replace(one, loop=loop, tuning=tuning))
+    return found

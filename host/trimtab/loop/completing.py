@@ -77,9 +77,11 @@ def save(path: Path, loop: AssistLoop) -> None:
 def group_texts(own: Group, fitted: Group) -> dict[Path, str]:
     """What the files of the user's group become, its own first."""
     assert own.path
-    texts = {own.path: edited(own.path, *_changes(own, fitted, "plant", "cross"))}
+    changes, fresh = _changes(own, fitted, "plant", "cross")
+    changes |= {"coupled": fitted.coupled} if fitted.coupled != own.coupled else {}
+    texts = {own.path: edited(own.path, changes, fresh)}
     for before, after in zip(own.axes, fitted.axes, strict=True):
         assert before.loop.path
-        changes = _changes(before.loop, after.loop, "pid", "model")
-        texts[before.loop.path] = edited(before.loop.path, *changes)
+        changes, fresh = _changes(before.loop, after.loop, "pid", "model")
+        texts[before.loop.path] = edited(before.loop.path, changes, fresh)
     return texts

@@ -98,6 +98,11 @@ class Group(Rigged):
     def outer(self, index: int) -> int | None:
         return next((other for other in range(index) if self.inner(other) == index), None)
 
+    def top(self, index: int) -> int:
+        """The outermost axis of this one's cascade, which may be itself."""
+        outer = self.outer(index)
+        return index if outer is None else self.top(outer)
+
     @property
     def leading(self) -> list[int]:
         """The axes whose setpoints are the user's."""
@@ -115,9 +120,7 @@ class Group(Rigged):
         whole motion of its partners in tt_cross.h, and then accelerations. A setpoint that is
         another's command is left out: feeding it forward would close a new loop.
         """
-        loop, top = self.axes[index].loop, index
-        while (outer := self.outer(top)) is not None:
-            top = outer
+        loop, top = self.axes[index].loop, self.top(index)
         others = [other for other in self.leading if other != top]
         turning = [other for other in others if self.axes[other].loop.sensor.wraps]
         heats = loop.actuator.safe in loop.actuator.range

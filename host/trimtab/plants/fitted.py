@@ -27,6 +27,7 @@ SIZE_LIMIT = 4 << 20
 KNOBS = ("gain", "speed")  # the parameters of every fitted plant
 MOST_EXTRAS = 8
 STATES = 6  # of a physical model, beside its extra inputs
+PARTS = (*MOTIONS, "command")  # of one axis, which may be another's inputs
 MOST_STEPS = 10_000  # of the model in one tick of the loop
 
 Matrix = Annotated[tuple[tuple[Number, ...], ...], Field(max_length=256)]
@@ -93,16 +94,25 @@ class PhysicalFile(ModelFile):
 
 
 class CoupledFile(ModelFile):
-    """For each axis, `links` says which of its inputs are which of another axis's MOTIONS."""
+    """For each axis, `links` says which of its inputs are which of another axis's PARTS.
+
+    An axis that `inner` names has that one's reading as its command, and takes none of the plant's.
+    """
 
     format: Count = 2
     axes: Annotated[tuple[PhysicalFile, ...], Field(min_length=2, max_length=6)]
     links: tuple[dict[str, tuple[Count, str]], ...]
+    inner: tuple[Count | None, ...] = ()
+    crosswise: StrictBool = False  # each of two axes has the other's command as its own
 
     @model_validator(mode="after")
     def _linked(self) -> Self:
         ends = [end for links in self.links for end in links.values()]
-        sound = all(0 <= axis < len(self.axes) and part in MOTIONS for axis, part in ends)
+        sound = all(0 <= axis < len(self.axes) and part in PARTS for axis, part in ends)
+        sound &= len(self.inner) in (0, len(self.axes)) and all(
+            one is None or at < one < len(self.axes) for at, one in enumerate(self.inner)
+        )
+        sound &= not self.crosswise or (len(self.axes) == 2 and not self.inner)
         if not (sound and len(self.links) == len(self.axes)):
             raise ValueError("has axes that do not link up. Run `trimtab fit` again")
         return self
@@ -256,7 +266,7 @@ def _coupled_plant(file: CoupledFile, name: str) -> Plant:
     for rows, axis, links in zip(sources, file.axes, file.links, strict=True):
         for row, (key, value) in zip(rows, axis.inputs.items(), strict=False):
             if key in links:
-                row[:] = links[key][0], MOTIONS.index(links[key][1])
+                row[:] = links[key][0], PARTS.index(links[key][1])
             else:
                 nominal.setdefault(key, value)
                 row[:] = -1, list(nominal).index(key)
@@ -264,13 +274,17 @@ def _coupled_plant(file: CoupledFile, name: str) -> Plant:
     starts = np.cumsum([0, *(STATES + len(axis.inputs) for axis in file.axes)])
     parts = {part for links in file.links for _, part in links.values()}
     count, rounds, step = len(file.axes), 32 if "accel" in parts else 4, _step
+    inner = np.array([-1 if one is None else one for one in file.inner or [None] * count])
+    driven = int(np.sum(inner < 0))
+    taken = np.array([1, 0]) if file.crosswise else np.cumsum(inner < 0) - 1  # which command
 
     def coupled(x: Row, u: Row, dt: float, *parameters: float) -> Any:
         before, readings = x.copy(), np.empty(count)
-        given, shown = np.empty(2 + MOST_EXTRAS), np.zeros((count, 3))
+        given, shown = np.empty(2 + MOST_EXTRAS), np.zeros((count, 4))
         given[0], given[1], h = parameters[0], parameters[1], max(parameters[1], 1e-6) * dt
         for i in range(count):
             shown[i, 0] = x[starts[i]] + x[starts[i] + 3]
+        shown[:driven, 3] = u
         for _ in range(rounds):
             for i in range(count):
                 at, end = starts[i], starts[i + 1]
@@ -280,7 +294,9 @@ def _coupled_plant(file: CoupledFile, name: str) -> Plant:
                     axis, part = sources[i, j, 0], sources[i, j, 1]
                     given[2 + j] = parameters[part] if axis < 0 else shown[axis, part]
                 last = x[at] + x[at + 3]
-                now = step(p[i], frames[i], curves[i], inputs[i], x[at:end], u[i], dt, given)
+                command = shown[taken[i], 3] if inner[i] < 0 else shown[inner[i], 0]
+                given[0] = parameters[0] if inner[i] < 0 else 1.0
+                now = step(p[i], frames[i], curves[i], inputs[i], x[at:end], command, dt, given)
                 readings[i], shown[i, 0], shown[i, 1] = now, (last + now) / 2, (now - last) / h
                 shown[i, 2] = (x[at + 1] - before[at + 1]) / h
         return readings

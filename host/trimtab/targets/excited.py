@@ -15,6 +15,7 @@ from trimtab.targets.watch import Watch
 
 MOVES = 20  # the default length, in units of move_time
 ROW_LIMIT = 2_000_000
+CROWDED = 0.7  # of the way from the middle to a bound
 
 
 def _within(name: str, span: Span, limits: Span) -> Span:
@@ -218,3 +219,33 @@ class Excited:
             f"the reading left {self.bounds[0]:g} to {self.bounds[1]:g}, and was {self.latest:g}. "
             f"If that is false, check the sensor and its wires. If it is true, {cure}"
         )
+
+
+class Led(Excited):
+    """An inner axis of a cascade. It asks for nothing, and keeps the others within its range."""
+
+    def __init__(self, loop: Loop, closed: bool) -> None:
+        super().__init__(loop, None, None, None, closed, 0, 0)
+        self._steps, self._scout = Steps((0.0, 1.0), self.loop.move_time, 0), None
+
+    def start(self, first: float) -> None:
+        super().start(first)
+        self._first = self._place(first)
+
+    @property
+    def crowded(self) -> bool:
+        """A rig may well rest near a bound, as a cold heater does."""
+        place = self._place(self.latest)
+        return abs(place) > CROWDED and abs(place - self._first) > 1 - CROWDED
+
+    def begin(self, elapsed: float) -> None:
+        pass
+
+    def ask(self, elapsed: float, scouts: bool, yields: bool) -> int:
+        return 0
+
+
+def driving(outer: Loop, inner: Loop) -> Loop:
+    """The outer axis of a cascade as a loop with no gains, which drives the inner's actuator."""
+    loop = outer.replace(move_time=outer.move_time, pid=None, model=None)
+    return loop.replace(actuator=inner.commands[0])

@@ -12,7 +12,7 @@ from trimtab.hw.link.protocol import Status
 from trimtab.loop import Group, LoopFile, gainless, rows
 from trimtab.loop.group import naming_axis, own_loops
 from trimtab.targets.excitation import Span
-from trimtab.targets.excited import Excited
+from trimtab.targets.excited import Excited, Led, driving
 from trimtab.targets.telemetry import Samples, Telemetry
 from trimtab.targets.watch import SensorDoubt
 
@@ -22,6 +22,8 @@ LOST_SAMPLES = 10  # in a row, after which the rig is no longer driven blind
 
 class Experiment:
     """Excites a loop, or every axis of a group at times of its own. Axes are scouted one by one.
+
+    A cascade is excited as one loop, from the innermost command to the outermost reading.
 
     The chip itself makes every axis safe if a reading leaves `bounds` or the host falls silent.
     `readings` keeps what was logged, however `run` ends.
@@ -37,13 +39,18 @@ class Experiment:
         closed: bool = False,
         seed: int = 0,
     ) -> None:
-        if isinstance(loop, Group) and loop.cascade:
-            raise Error("Record each loop of a cascade alone, the inner one first.")
         self._names = loop.names if isinstance(loop, Group) else [""]
         self.axes: list[Excited] = []
-        for turn, (name, own) in enumerate(zip(self._names, own_loops(loop), strict=True)):
+        loops = own_loops(loop)
+        self._tops = [loop.top(at) if isinstance(loop, Group) else at for at in range(len(loops))]
+        for at, (name, own) in enumerate(zip(self._names, loops, strict=True)):
+            last = max((one for one, top in enumerate(self._tops) if top == at), default=at)
             with naming_axis(name):
-                self.axes.append(Excited(own, seconds, levels, bounds, closed, seed, turn))
+                if self._tops[at] != at:
+                    self.axes.append(Led(own, closed))
+                    continue
+                own = own if closed or last == at else driving(own, loops[last])
+                self.axes.append(Excited(own, seconds, levels, bounds, closed, seed, at))
         self.loop, self.closed = gainless.all_runnable(loop), closed
         self.readings = Samples(self.loop)
         self.elapsed = 0.0
@@ -53,7 +60,7 @@ class Experiment:
 
     @property
     def seconds(self) -> float:
-        return max(axis.seconds for axis in self.axes)
+        return max(self.axes[top].seconds for top in self._tops)
 
     def run(
         self,
@@ -99,7 +106,7 @@ class Experiment:
                 if fences != (fences := self._fences()):
                     device.take_over(*fences, timeout)
                 self._apply(device, asked)
-                progress(min(axis.progress(self.elapsed) for axis in self.axes))
+                progress(min(self.axes[top].progress(self.elapsed) for top in self._tops))
         finally:
             with suppress(Error):  # on a lost link the board's own timeout does this
                 device.release()
@@ -166,10 +173,10 @@ class Experiment:
 
     def _apply(self, device: Device, asked: list[int]) -> None:
         if self.closed:
-            for own, setpoint in zip(device.axes, asked, strict=True):
-                own.set_setpoint(setpoint)
+            for top in set(self._tops):
+                device.axes[top].set_setpoint(asked[top])
         else:
-            device.drive(asked)
+            device.drive([asked[top] for top in self._tops])
 
     def _check(self, status: Status, timeout: float) -> None:
         if status.fault:

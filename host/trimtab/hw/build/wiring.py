@@ -61,10 +61,7 @@ def plan(loop: LoopFile, board: Board) -> list[Wiring]:
 
 def _plan_axis(group: Group, index: int, pinout: Pinout) -> Wiring:
     loop, outer, inner = group.axes[index].loop, group.outer(index), group.inner(index)
-    top = index
-    while (above := group.outer(top)) is not None:
-        top = above
-    pinout.axis, pinout.cascade = group.names[index], group.names[top]
+    pinout.axis, pinout.cascade = group.names[index], group.names[group.top(index)]
     if inner is not None and loop.board.actuator:
         raise Error(f"Its command is the setpoint of {group.names[inner]}. Remove board.actuator.")
     if outer is not None and (loop.board.knob or loop.board.setpoint is not None):
