@@ -197,11 +197,11 @@ def test_one_dead_heater_stops_the_recording_of_all():
 
 
 @pytest.mark.parametrize("closed", [False, True])
-def test_a_cascade_is_recorded_within_the_ranges_of_both_readings(closed):
+def test_a_cascade_is_recorded_within_the_bounds_of_both_readings(closed):
     servo = group_example("servo").each(move_time=0.5)
     position, speed = recorded(servo if closed else untuned(servo), closed=closed, seconds=4)
     assert 0.3 < np.abs(position.measurement).max() < 6
-    assert 1 < np.abs(speed.measurement).max() < 20
+    assert 1 < np.abs(speed.measurement).max() < (25 if closed else 20)
 
 
 @pytest.mark.slow

@@ -22,7 +22,7 @@ from trimtab.loop.template import loop_text
 from trimtab.plants.fitted import KNOBS, FittedModel, ModelFile
 from trimtab.plants.linear import linearise, of_models
 from trimtab.plants.loading import with_profile
-from trimtab.tune.pid import Tuning, tune
+from trimtab.tune.pid import NOISE, PEAK, Tuning, tune
 from trimtab.tune.priming import primed
 
 NET_BELOW = 0.06  # of the output's spread: a physical model with less error is the plant too
@@ -96,7 +96,14 @@ class Project:
         if self.loop.model and not self.loop.model.plan:
             cautions.append("Moves are not planned by this model: the PID gets the bare setpoint.")
         if not self.tuning.within():
-            cautions.append("No PID is within the robustness limits on this model.")
+            found = self.tuning
+            cautions.append(
+                "These gains miss the tuner's aims: the loop amplifies a disturbance by up to "
+                f"{max(found.ms, found.mt, found.doubt):.2f} (the aim is {PEAK}), and noise takes "
+                f"{found.noise:.1%} of the command ({NOISE:.0%}). Lower them if it rings."
+                if found.stable
+                else "These gains may be unstable. Try them with `trimtab run` before the rig."
+            )
         return cautions
 
     @property

@@ -226,6 +226,9 @@ class Led(Excited):
 
     def __init__(self, loop: Loop, closed: bool) -> None:
         super().__init__(loop, None, None, None, closed, 0, 0)
+        if closed:  # its setpoint may be anywhere in its range, so it needs room to overshoot
+            (low, high), spare = self.loop.sensor.range, self.loop.sensor.half / 4
+            self._stated = max(low - spare, self._limits[0]), min(high + spare, self._limits[1])
         self._steps, self._scout = Steps((0.0, 1.0), self.loop.move_time, 0), None
 
     def start(self, first: float) -> None:
