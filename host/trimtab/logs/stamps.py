@@ -1,17 +1,17 @@
 """Clock stamps, in a column or put before each line by a terminal."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import numpy as np
-from numpy.typing import NDArray
 
 from trimtab.logs import units
 from trimtab.logs.lines import Floats, sample_of
 
 DAY = 86400.0
+_LEAP_YEAR = datetime(2024, 1, 1, tzinfo=UTC)  # supplies what a stamp leaves out
 
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
 _DATE = (
@@ -22,7 +22,7 @@ _PATTERN = (
     rf"(?:(?P<date>{_DATE})(?:T|,? +|_))?"
     r"(?:(?P<hour>\d{1,3}):)?(?P<minute>\d{1,3}):(?P<second>\d\d)(?!\d)"
     r"(?:[.,:](?P<fraction>\d{1,9}))?(?: ?(?P<half>[AaPp])[Mm])?"
-    r"(?:Z| UTC|(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d))?"
+    r"(?:Z| UTC|(?P<zone>[-+]\d\d:?\d\d))?"
 )
 STAMP = re.compile(_PATTERN, re.ASCII)
 BARE = re.sub(r"\?P<\w+>", "?:", _PATTERN)
@@ -30,7 +30,7 @@ _PREFIX = re.compile(
     rf"^(?: *\[?({BARE})(?:\] *| *-?> *|: +| +(?:[-|] +)?(?![ ,;\t]|[AaPp][Mm]\b)))?(.*)$",
     re.ASCII | re.MULTILINE,
 )
-_ZEROS = str.maketrans("123456789", "0" * 9)
+_FIELDS = re.compile(rf"^(?:[ \t]*{_PATTERN}[ \t]*|.*)$", re.ASCII | re.MULTILINE)
 
 
 def split_prefixes(lines: list[str]) -> tuple[list[str], list[str]]:
@@ -59,26 +59,25 @@ def unit_of(heading: str, own: str) -> str:
 
 
 def parse(cells: Sequence[str]) -> Floats:
-    """Seconds from some midnight, or NaN. Stamps of one shape are converted together."""
-    shapes = "\n".join(cells).translate(_ZEROS).split("\n")
-    groups = defaultdict(list)
-    for index in range(len(cells)):
-        groups[shapes[index]].append(index)
-    seconds = np.full(len(cells), np.nan)
-    dated, dates = np.full(len(cells), -1), list[str]()
-    for shape, members in groups.items():
-        match = STAMP.fullmatch(shape, len(shape) - len(shape.lstrip()), len(shape.rstrip()))
-        if match:
-            text = "".join([cells[index] for index in members]).encode("ascii", "replace")
-            digits = np.frombuffer(text, np.uint8).reshape(-1, len(shape))
-            seconds[members] = _time_of_day(match, digits)
-            if match["date"]:
-                date = digits[:, slice(*match.span("date"))]
-                new = np.r_[True, (date[1:] != date[:-1]).any(axis=1)]
-                dated[members] = len(dates) + np.cumsum(new) - 1
-                dates += [row.tobytes().decode() for row in date[new]]
-    if dates:
-        return np.asarray(seconds + DAY * np.r_[_days(dates), np.nan][dated])
+    """Seconds from some midnight, or NaN. The library reads each hour once, since it is slow."""
+    hours: dict[tuple[str, str, str, str], int] = {}
+    which, seconds = np.zeros(len(cells), int), np.full(len(cells), np.nan)
+    for index, match in enumerate(_FIELDS.finditer("\n".join(cells)) if cells else ()):
+        date, hour, minute, second, fraction, half, zone = match.groups("")
+        if not (hour or fraction) and (date or half):
+            hour, minute, second = minute, second, "0"
+        if minute:
+            which[index] = hours.setdefault((date, hour or "0", half, zone), len(hours))
+            seconds[index] = 60 * int(minute) + float(f"{second}.{fraction}")
+    if any(date for date, *_ in hours):  # in the order of day, month and year that spans the least
+        orders = (True, False), (False, False), (False, True)
+        tried = [
+            np.array([_hour(*h, *order) if h[0] else np.nan for h in hours]) for order in orders
+        ]
+        tried = [one - np.fmin.reduce(one) for one in tried]
+        best = min(tried, key=lambda one: (np.isnan(one).sum(), np.fmax.reduce(one)))
+        return np.asarray(seconds + best[which])
+    seconds += np.array([*(_hour(*one) for one in hours), np.nan])[which]
     known = np.isfinite(seconds)
     if (latest := seconds[known].max(initial=0)) < DAY:  # count on past midnight, or the hour
         period = 1440 if 1380 <= latest < 1440 else 3600 if latest < 3600 else DAY
@@ -86,32 +85,16 @@ def parse(cells: Sequence[str]) -> Floats:
     return seconds
 
 
-def _time_of_day(shape: re.Match[str], digits: NDArray[np.uint8]) -> Floats:
-    def field(name: str) -> Floats:
-        start, end = shape.span(name)
-        return (digits[:, start:end] - 48.0) @ 10.0 ** np.arange(end - start)[::-1]
+def _hour(
+    date: str, hour: str, half: str, zone: str, day: bool = False, year: bool = False
+) -> float:
+    from dateutil.parser import parse as read
 
-    hour, minute, second = map(field, ("hour", "minute", "second"))
-    if not (shape["hour"] or shape["fraction"]) and (shape["date"] or shape["half"]):
-        hour, minute, second = minute, second, hour
-    if shape["half"]:
-        hour = hour % 12 + 12 * (shape["half"] in "Pp")
-    zone = (60 * field("zone_hour") + field("zone_minute")) * (-1 if shape["sign"] == "-" else 1)
-    fraction = field("fraction") / 10 ** len(shape["fraction"] or "")
-    return np.asarray(3600 * hour + 60 * (minute - zone) + second + fraction)
-
-
-def _days(dates: list[str]) -> Floats:
-    """Days from the earliest date, in the order of day, month and year that spans the least."""
-    from dateutil import parser
-
-    readings: list[Floats] = []
-    for day_first, year_first in (True, False), (False, False), (False, True):
-        days = dict.fromkeys(dates, np.nan)
-        for date in days:
-            with suppress(ValueError, OverflowError):
-                swapped = day_first and not date[:4].isdigit()
-                days[date] = parser.parse(date, dayfirst=swapped, yearfirst=year_first).toordinal()
-        read = np.array([days[date] for date in dates], float)
-        readings.append(read - np.fmin.reduce(read))
-    return min(readings, key=lambda read: (np.isnan(read).sum(), np.fmax.reduce(read)))
+    if not (date or half or zone):  # a stopwatch may pass 24 hours
+        return 3600.0 * int(hour)
+    hour = str(int(hour) % 12) if half else hour  # some write 13:00 PM
+    with suppress(ValueError, OverflowError):
+        text, day = f"{date} {hour}:00{half and half + 'm'} {zone}", day and not date[:4].isdigit()
+        moment = read(text, default=_LEAP_YEAR, dayfirst=day, yearfirst=year)
+        return (moment - _LEAP_YEAR).total_seconds()
+    return np.nan
