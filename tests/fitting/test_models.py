@@ -8,7 +8,7 @@ import trimtab as tt
 from support import shared
 from trimtab.bench.fit import made_up, tables
 from trimtab.bench.random_rigs import random_log
-from trimtab.fitting import signals
+from trimtab.fitting import feedback, signals
 
 
 def steps(samples, hold, seed=0):
@@ -123,6 +123,12 @@ def test_a_command_that_shows_in_its_own_row_is_not_feedback():
     model = tt.fit(u, noisy(signal.lfilter([-0.25], [1, -0.75], u)), 1)
     assert (model.gain, model.time_constant) == pytest.approx((-1, 3.5), rel=0.05)
     assert not model.notes
+
+
+def test_random_levels_that_are_held_are_not_feedback():
+    u = steps(2000, 7)
+    y = signal.lfilter([0.02], [1, -1.8, 0.85], np.tanh(2 * u))
+    assert feedback.sign_in(u, noisy(y + 2 * y * abs(y), 0.002)) is None
 
 
 def test_random_commands_about_a_level_that_moves_are_not_feedback():

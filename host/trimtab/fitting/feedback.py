@@ -55,7 +55,8 @@ def _is_random(u: Row, y: Row) -> bool:
 def sign_in(u: Row, y: Row) -> float | None:
     """The sign of the rig that a controller took it to have, if readings help predict commands."""
     u, y = u[:20_000], y[:20_000]
-    if len(u) < 60 or _is_random(u, y):
+    levels = u[np.r_[True, np.diff(u) != 0]]  # a random level may be held for several samples
+    if min(len(u), len(levels)) < 50 or _is_random(u, y) or _is_random(levels, np.zeros(1)):
         return None
     commands, readings = sliding_window_view(u, LAGS + 1), sliding_window_view(y, LAGS + 1)
     # A command that stays at either end while the reading moves on is at the actuator's limit.
