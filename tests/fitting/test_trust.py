@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from trimtab.bench.random_rigs import random_log
-from trimtab.bench.trust import LIMIT, SEEDS, judge, true_peak
+from trimtab.bench.random_rigs import RandomRig, random_log
+from trimtab.bench.trust import LIMIT, SEEDS, judge, retuned, true_peak
 from trimtab.fitting.experiment import Recordings
 from trimtab.fitting.project import design
 
@@ -13,7 +13,7 @@ from trimtab.fitting.project import design
 def test_a_fitted_loop_is_robust_on_the_true_rig(seed):
     verdict = judge(seed)
     assert verdict.project and verdict.fault is None
-    assert verdict.ms < LIMIT
+    assert verdict.ms < LIMIT and verdict.retuned_ms < LIMIT
     assert verdict.error < 1.1
 
 
@@ -42,6 +42,22 @@ def test_a_slow_sine_does_not_vouch_for_quick_gains():
 def test_a_reading_that_flickers_under_a_proportional_controller():
     rig = {"numerator": np.array([2.4]), "denominator": np.array([65, 1]), "delay": 0, "drift": 0}
     assert logged_without_setpoint(4, np.full(1200, 81), 3, 0, noise=0.1, count=1.4, **rig) < LIMIT
+
+
+@pytest.mark.parametrize("kind", [None, "net"])
+def test_a_triac_heater_keeps_sound_gains_when_it_is_tuned_again(kind):
+    """Its power is an S against the command, and the loop has to bear the steepest part."""
+    lags = np.polymul([35, 1], [8, 1])
+    rig = RandomRig("lags", np.array([3.0]), lags, 9, 0.0, 0.0, 0.0, 50.0, noise=0.3)
+    u = np.repeat([0.0, 60, 30, 100, 10, 80, 45, 20, 70, 90, 0], 130)
+    step, power = rig.start(0), 100 * (u / 100 - np.sin(u * np.pi / 50) / 2 / np.pi)
+    y = np.array([20, *map(step, power[:-1])])
+    project = design(Recordings(1.0, ["y", "u"], ["", ""], 0.0, [np.array([y, u])]), kind)
+    steepest = replace(rig, numerator=2 * rig.numerator)
+    assert true_peak(project.loop, steepest) < 2 and true_peak(retuned(project), steepest) < 2
+    assert project.model.candidates["nonlinear"] < 0.5
+    assert project.model.kind == (kind or "nonlinear")
+    assert not kind or project.net.delay <= 11
 
 
 def test_the_measure_sees_a_bad_loop():

@@ -225,12 +225,17 @@ def test_a_cascade_is_fitted_from_one_log(tmp_path, cli):
 
 
 @pytest.mark.slow
-def test_tanks_that_answer_the_wrong_pump_first_get_gains_that_hold_them(tmp_path, cli):
+@pytest.mark.parametrize("again", [False, True], ids=["fitted", "tuned again"])
+def test_tanks_that_answer_the_wrong_pump_first_get_gains_that_hold_them(tmp_path, cli, again):
     tanks = group_example("four_tanks").replace(plant={"left": 0.43, "right": 0.34})
     pumps = 3 + steps(4000, 200)
     log = written(tmp_path / "log.csv", pumps, logged(tanks, pumps))
     done = cli("fit", log, *COLUMNS, "--range", "0", "10")
     assert "b controls x" in done.out and "first follows the other" in done.out, done.err
+    if again:
+        assert all(
+            one["ms"] < 1.5 for one in cli("tune", "log.toml", "--json").json["axes"].values()
+        )
     (tmp_path / "true.py").write_text(
         "from trimtab.plants.coupled import four_tanks\n"
         "def tanks(x, u, dt):\n    return four_tanks(x, u[::-1], dt, 0.43, 0.34)\n"

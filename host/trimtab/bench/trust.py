@@ -1,9 +1,11 @@
 """Whether the loop that `fit` writes from one log is safe on the true rig, over random rigs."""
 
 import math
+import tempfile
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -14,7 +16,8 @@ from trimtab.errors import Error
 from trimtab.fitting import Model, signals
 from trimtab.fitting.experiment import Recordings
 from trimtab.fitting.project import Project, design
-from trimtab.loop import AssistLoop
+from trimtab.loop import AssistLoop, read
+from trimtab.tune.pid import tune
 
 SEEDS = range(2000, 2200)  # the fitter's constants were chosen on lower seeds
 LIMIT = 2.5  # of Ms on the true rig
@@ -30,6 +33,7 @@ class TrueLoop:
     overshoot: float = math.nan  # beyond that PID's, as a part of the step
     fault: str | None = None
     fresh: float = math.nan  # the free-run error on a second log
+    retuned_ms: float = math.nan  # with the gains that `trimtab tune` then finds
 
 
 def true_peak(loop: AssistLoop, rig: RandomRig) -> float:
@@ -44,6 +48,14 @@ def true_peak(loop: AssistLoop, rig: RandomRig) -> float:
     turns = np.angle(distance[1:] / distance[:-1]).sum() / math.pi
     stable = abs(turns) < 0.5 and distance[0].real > 0
     return float(1 / np.abs(distance).min()) if stable else math.inf
+
+
+def retuned(project: Project) -> AssistLoop:
+    """The loop as `trimtab tune` leaves it, which has only the files to go by."""
+    with tempfile.TemporaryDirectory() as folder:
+        paths = (Path(folder, name) for name in ("rig.toml", "model.json", "weights.json"))
+        loop = read(project.save(*paths)[0]).assisted()
+        return loop.replace(pid=tune(loop).pid)
 
 
 def steps_on(project: Project, rig: RandomRig, learn: bool) -> tuple[float, float, str | None]:
@@ -90,7 +102,9 @@ def judge(seed: int) -> TrueLoop:
     ms = true_peak(project.loop, log.rig)
     fresh = fresh_error(project.model, log, seed)
     shares = ours[0] / plain[0], ours[1] - plain[1]
-    return TrueLoop(log, seconds, project, ms, *shares, ours[2], fresh)
+    return TrueLoop(
+        log, seconds, project, ms, *shares, ours[2], fresh, true_peak(retuned(project), log.rig)
+    )
 
 
 def _row(name: str, verdicts: Iterable[TrueLoop]) -> list[Cell]:
@@ -102,7 +116,12 @@ def _row(name: str, verdicts: Iterable[TrueLoop]) -> list[Cell]:
     )
     return [
         *(name, len(every), len(every) - len(kept), sum(ms > LIMIT for ms in peaks)),
-        *(float(np.median(peaks)), max(peaks), float(np.median(errors)), max(errors)),
+        *(
+            float(np.median(peaks)),
+            max(peaks),
+            max((one.retuned_ms for one in kept), default=math.nan),
+        ),
+        *(float(np.median(errors)), max(errors)),
         sum(one.fault is not None for one in kept),
         max((one.seconds for one in every), default=math.nan),
     ]
@@ -129,7 +148,7 @@ def tables(quick: bool, progress: Progress) -> list[Table]:
     groups = {test: [one for one in verdicts if one.log.test == test] for test in TESTS}
     groups = {name: group for name, group in groups.items() if group} | {"all": verdicts}
     header = ["Log", "Rigs", "Refused", f"Ms over {LIMIT}", "Median Ms", "Worst Ms"]
-    header += ["Median error", "Worst error", "Tripped", "Most CPU s"]
+    header += ["After tune", "Median error", "Worst error", "Tripped", "Most CPU s"]
     title = "Fitted loops on the true rigs. Errors are on steps, over the PID's alone"
     within = ["Within a factor of 2", "Worst factor"]
     return [

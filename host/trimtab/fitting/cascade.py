@@ -82,6 +82,7 @@ def design(
     cascade = {names[at]: names[one] for at, one in enumerate(inner) if one is not None}
     group = joined(names, loops, lone, own).replace(cascade=cascade)
     plant = _plant([replace(axes[at], model=models[at]) for at in range(count)], inner)
+    plant = plant.replace(alone=[one.physical for one in lone])
     lone = retuned(group, plant, lone)
     loops = [axis_loop(one, one.operating) for one in lone]
     loops = [
@@ -146,9 +147,7 @@ def _plant(axes: list[Project], inner: list[int | None]) -> CoupledFile:
     """The simulator delays only what goes to an actuator, so an outer's dead time becomes a lag."""
     files = []
     for one, below in zip(axes, inner, strict=True):
-        file = stored.physical_file(
-            one.operating, one.loop.period, one.stored.model_dump()["level"]
-        )
+        file = stored.physical_file(one.operating, one.loop.period, one.physical.level)
         if below is not None:
             file = file.replace(model=settings.on_ticks(one.model.physical, one.loop.period, 0))
         files.append(file.replace(rivals=()))

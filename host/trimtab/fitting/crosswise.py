@@ -20,7 +20,6 @@ from trimtab.loop.rows import Row
 from trimtab.plants.physical import Physical
 
 FAIR = 0.25  # of a reading's spread: the most error that such a model may have
-PEAK = 1.3  # of the sensitivity, which is low since each loop's gains move the other's margin
 
 
 def fit_quickly(

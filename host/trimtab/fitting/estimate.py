@@ -76,6 +76,7 @@ class Problem:
             t.DELAY: (0.0 if self.feedback else -1.0, 0.6 * n),
             t.BEND_2: (-0.45, 0.45),
             t.BEND_3: (-0.3, 0.5),
+            t.SQUASH: (0.0, 6.0),
             t.BAND_LOW: (-1.0, 1.0),
             t.BAND_WIDTH: (0.0, 1.2),
             t.KINK: (-0.9, 9.0),

@@ -28,9 +28,7 @@ from trimtab.loop.group import MOST_AXES, Axis, Pull, naming_axis
 from trimtab.loop.messages import validated
 from trimtab.plants.fitted import CoupledFile
 from trimtab.plants.group_examples import group_texts
-from trimtab.plants.linear import of_models
 from trimtab.tune.group import tune_group
-from trimtab.tune.pid import PEAK
 
 BORNE = 0.4  # of half an actuator's range: what the other axes' accelerations may take of it
 UNTUNABLE = (
@@ -262,9 +260,10 @@ def _crosswise(
         axes=tuple(file.replace(rivals=()) for file in files),
         links=tuple(fit.links for fit in fits),
         crosswise=True,
+        alone=tuple(one.physical for one in lone),
     )
     group = joined(names, [axis_loop(one, one.operating) for one in lone], lone, own)
-    lone = retuned(group, plant, lone, crosswise.PEAK)
+    lone = retuned(group, plant, lone)
     loops = [axis_loop(one, one.operating).replace(model=None) for one in lone]
     axes = [
         replace(one, experiment=fit.experiment, model=fit.model, loop=loop)
@@ -281,11 +280,12 @@ def _around(
     plant = CoupledFile(
         axes=tuple(
             stored.physical_file(rest, one.loop.period, level).replace(
-                inputs=rest.inputs | dict(one.stored.model_dump()["inputs"]), rivals=()
+                inputs=rest.inputs | one.physical.inputs, rivals=()
             )
             for rest, one, level in zip(rests, lone, levels, strict=True)
         ),
         links=tuple(fit.links for fit in fits),
+        alone=tuple(one.physical for one in lone),
     )
     loops = [axis_loop(*each) for each in zip(lone, rests, strict=True)]
     group = joined(names, loops, lone, own)
@@ -378,20 +378,14 @@ def joined(
     return validated(Group, values | {"format": FORMAT, "axes": axes})
 
 
-def retuned(
-    group: Group, plant: CoupledFile, lone: list[Project], peak: float = PEAK
-) -> list[Project]:
+def retuned(group: Group, plant: CoupledFile, lone: list[Project]) -> list[Project]:
     """With gains that suit the other loops closed, open and perfect, and every rival model."""
-    doubts = [
-        of_models(axis.loop, [one.model.physical, *one.model.rivals], one.model.usual)
-        for axis, one in zip(group.axes, lone, strict=True)
-    ]
     # Friction has no part in a frequency response, and would only slow the search for a rest.
     smooth = [axis.replace(model={"friction": 0.0}) for axis in plant.axes]
     with tempfile.TemporaryDirectory() as folder:
         files.write(path := Path(folder, "model.json"), plant.replace(axes=smooth).text())
         try:
-            tunings = tune_group(group.replace(plant={"model": str(path)}), peak, doubts=doubts)
+            tunings = tune_group(group.replace(plant={"model": str(path)}))
         except Error:
             raise UntunableError(UNTUNABLE) from None
     found = []

@@ -19,8 +19,8 @@ from trimtab.loop import AssistLoop, completing, from_dict
 from trimtab.loop.control import Sensor
 from trimtab.loop.simulation import ScenarioSettings
 from trimtab.loop.template import loop_text
-from trimtab.plants.fitted import KNOBS, FittedModel, ModelFile
-from trimtab.plants.linear import linearise, of_models
+from trimtab.plants.fitted import KNOBS, FittedModel, ModelFile, PhysicalFile
+from trimtab.plants.linear import of_models
 from trimtab.plants.loading import with_profile
 from trimtab.tune.pid import NOISE, PEAK, Tuning, tune
 from trimtab.tune.priming import primed
@@ -34,13 +34,18 @@ FINEST = 0.004  # radians of the crossover in a tick; a finer log gets a slower 
 class Project:
     experiment: Recordings
     model: Model
-    stored: ModelFile
+    physical: PhysicalFile
+    net: FittedModel | None  # the plant, if there is one
     operating: Operating
     loop: AssistLoop
     tuning: Tuning
     setpoints: Span
     why_safe: str
     own: AssistLoop | None = None  # the user's loop, which `loop` completes
+
+    @property
+    def stored(self) -> ModelFile:
+        return self.net or self.physical
 
     @property
     def verdict(self) -> str:
@@ -218,14 +223,17 @@ def around(
     sensor = settings.sensor(operating, targets, (low, high), safe)
     rest = operating.rest(safe)
     level = sum(span) / 2 if rest is None else rest
-    file: ModelFile = stored.physical_file(operating, loop.period, level)
+    physical = stored.physical_file(operating, loop.period, level)
+    net = None
     if model.net:
-        net = stored.net_file(model, float(np.clip(operating.command_for(level), *logged)))
-        late = max(net.inputs[0].delay * net.period, loop.period)
-        if suited := _suited(loop, model, net):
-            file, tuning, loop = net, suited, loop.replace(plant={"delay": float(f"{late:.6g}")})
+        command = float(np.clip(operating.command_for(level), *logged))
+        net = stored.net_file(model, command, physical)
+        late = max(net.delay, loop.period)
+        if suited := _suited(loop, net):
+            tuning, loop = suited, loop.replace(plant={"delay": float(f"{late:.6g}")})
         else:
             note = "a net fitted better, but no loop could be tuned on it"
+            net = None
             model = replace(model, net=None, net_accuracy=None, notes=[*model.notes, note])
     loop = from_dict(loop.model_dump(exclude_unset=True, exclude={"move_time"})).assisted()
     loop = loop.replace(
@@ -241,7 +249,7 @@ def around(
     loop = completing.completed(with_profile(own).assisted(), loop) if own else loop
     Controller(loop)  # refuses gains that a chip cannot hold
     loop = loop.replace(model=planning(loop, [model.physical, *model.rivals], model.usual))
-    return Project(experiment, model, file, operating, loop, tuning, span, why, own)
+    return Project(experiment, model, physical, net, operating, loop, tuning, span, why, own)
 
 
 def _tuned(
@@ -267,14 +275,13 @@ def _tuned(
         ) from None
 
 
-def _suited(loop: AssistLoop, model: Model, net: FittedModel) -> Tuning | None:
+def _suited(loop: AssistLoop, net: FittedModel) -> Tuning | None:
     """Gains that suit the net as well, if there are any."""
     with tempfile.TemporaryDirectory() as folder:
         files.write(Path(folder, "model.json"), net.text())
         loop = from_dict(loop.model_dump(exclude_unset=True), Path(folder, "loop.toml")).assisted()
-        plant = of_models(loop, [model.physical, *model.rivals], model.usual)
         try:
-            tuning = tune(loop, plant=plant.doubting(linearise(loop)))
+            tuning = tune(loop)
         except Error:
             return None
     return tuning if tuning.within() else None

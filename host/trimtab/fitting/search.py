@@ -178,6 +178,7 @@ def _groups(now: Estimate, zero: float, curves: bool) -> Iterator[Group]:
         yield [{t.BEND_2: 0.0}]
     if levels >= 4:
         yield [{t.BEND_2: now[t.BEND_2], t.BEND_3: 0.0}]
+        yield [{t.BEND_2: now[t.BEND_2], t.SQUASH: 0.5}]
         centre = problem.sign * zero if abs(zero) < 0.9 else 0.0
         lows = [centre - 0.05, *[-1.0, 0.9][problem.sign < 0 :][: abs(zero) >= 0.9]]
         yield [{t.BAND_LOW: low, t.BAND_WIDTH: 0.1} for low in lows]

@@ -21,7 +21,7 @@ def physical_file(operating: Operating, period: float, level: float) -> Physical
     )
 
 
-def net_file(model: Model, command: float) -> FittedModel:
+def net_file(model: Model, command: float, physical: PhysicalFile) -> FittedModel:
     """It starts where it settles under `command`."""
     assert model.net
     members, drive = model.net.members, (command - model.inputs[0].centre) / model.inputs[0].scale
@@ -29,6 +29,8 @@ def net_file(model: Model, command: float) -> FittedModel:
     timing = zip(model.inputs, members[0].delays, members[0].taps, strict=True)
     keys = "linear", "inner", "outer", "bounds"
     return FittedModel(
+        format=physical.format,
+        physical=physical,
         description=model.description,
         period=model.period * model.net_stride,
         output=model.output,

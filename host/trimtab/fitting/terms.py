@@ -23,7 +23,7 @@ from trimtab.plants.physical import (
 )
 
 # A row of terms is the coefficients of `plants.physical`, and then these.
-DELAY, BEND_2, BEND_3, BAND_LOW, BAND_WIDTH, KINK = range(COEFFICIENTS, COEFFICIENTS + 6)
+DELAY, BEND_2, BEND_3, SQUASH, BAND_LOW, BAND_WIDTH, KINK = range(COEFFICIENTS, COEFFICIENTS + 7)
 EXTRAS = KINK + 1
 GAIN, GAIN_1, EXTRA_LAG, EXTRA_PROMPT, EXTRA_SHIFT, EACH = range(6)  # of each extra input
 # Last comes how a run began: the level, its speed, the slow mass below the level, the earlier
@@ -44,11 +44,20 @@ def curved(u: Row, bend_2: Row, bend_3: Row, low: Row, width: Row, kink: Row) ->
     return bent + (bent * bent - 1.0) * (bend_2 + bend_3 * bent)
 
 
-_curved = numba.njit(curved)
+def squashed(u: Row, squash: Row) -> Row:
+    """Flatter at both ends, as power is against a triac's firing angle. From 1, they are level."""
+    turn = np.sqrt(squash + 1e-12)
+    quarters = np.minimum(np.maximum(turn * u, -1.0), 1.0)
+    wave: Row = np.sin(math.pi / 2 * quarters) / np.sin(math.pi / 2 * np.minimum(turn, 1.0))
+    return wave + LEAK * (u - wave)
+
+
+_curved, _squashed = numba.njit(curved), numba.njit(squashed)
 
 
 def effect(terms: Row, u: Row) -> Row:
-    return curved(u, *terms.T[BEND_2 : KINK + 1])
+    p = terms.T
+    return squashed(curved(u, *p[[BEND_2, BEND_3, BAND_LOW, BAND_WIDTH, KINK]]), p[SQUASH])
 
 
 @numba.njit(cache=True, error_model="numpy", fastmath={"contract"})  # type: ignore[untyped-decorator]
@@ -93,6 +102,8 @@ def run(
             command = u[0, min(at, last)] if at >= 0 else u[0, 0] + p[EARLIER]
             older = newer
             newer = _curved(command, p[BEND_2], p[BEND_3], p[BAND_LOW], p[BAND_WIDTH], p[KINK])
+            if p[SQUASH] > 0.0:
+                newer = _squashed(newer, p[SQUASH])
             if n < 0:
                 continue
             r, v, mass, reading, swing, swinging = state

@@ -99,7 +99,7 @@ class Units:
 
     def _curve(self, now: Estimate) -> list[list[float]]:
         terms, command, sign = now.terms[0], self.channels[1], now.problem.sign
-        bent, cornered = terms[[t.BEND_2, t.BEND_3]].any(), terms[[t.BAND_WIDTH, t.KINK]].any()
+        bent, cornered = terms[t.BEND_2 : t.BAND_LOW].any(), terms[[t.BAND_WIDTH, t.KINK]].any()
         if not (bent or cornered):
             return []
         corners = (now[t.BAND_LOW] + np.array([0, now[t.BAND_WIDTH]]))[: 2 * cornered]

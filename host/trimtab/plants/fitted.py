@@ -1,6 +1,7 @@
 """The files of fitted models, and the plants that run them.
 
-Format 1 holds nets and general linear models, and format 2 one physical model or several.
+Format 1 holds nets and general linear models. Format 2 holds one physical model, several, or a net
+beside one.
 """
 
 import json
@@ -104,6 +105,7 @@ class CoupledFile(ModelFile):
     links: tuple[dict[str, tuple[Count, str]], ...]
     inner: tuple[Count | None, ...] = ()
     crosswise: StrictBool = False  # each of two axes has the other's command as its own
+    alone: tuple[PhysicalFile, ...] = ()  # each axis with the others still, and its rivals
 
     @model_validator(mode="after")
     def _linked(self) -> Self:
@@ -112,6 +114,7 @@ class CoupledFile(ModelFile):
         sound &= len(self.inner) in (0, len(self.axes)) and all(
             one is None or at < one < len(self.axes) for at, one in enumerate(self.inner)
         )
+        sound &= len(self.alone) in (0, len(self.axes))
         sound &= not self.crosswise or (len(self.axes) == 2 and not self.inner)
         if not (sound and len(self.links) == len(self.axes)):
             raise ValueError("has axes that do not link up. Run `trimtab fit` again")
@@ -119,7 +122,10 @@ class CoupledFile(ModelFile):
 
 
 class FittedModel(ModelFile):
-    """The output is the mean of the members'. The first input is the command."""
+    """The output is the mean of the members'. The first input is the command.
+
+    A net is right on average but not near the crossover, so a tuning has to suit `physical` too.
+    """
 
     format: Count = 1
     period: Positive
@@ -128,9 +134,17 @@ class FittedModel(ModelFile):
     resting: Number  # the command that holds the members at rest, in the user's units
     integrates: StrictBool
     members: Annotated[tuple[Member, ...], Field(min_length=1, max_length=32)]
+    physical: PhysicalFile | None = None
+
+    @property
+    def delay(self) -> float:
+        """Seconds from a command to the first reading that shows it."""
+        return self.inputs[0].delay * self.period
 
     @model_validator(mode="after")
     def _shaped(self) -> Self:
+        if self.physical and [*self.physical.inputs] != [one.name for one in self.inputs[1:]]:
+            raise ValueError("has a model that is not whole. Run `trimtab fit` again")
         states, units = len(self.members[0].bounds), len(self.members[0].inner)
         width = states + sum(one.taps for one in self.inputs) + 1
         for one in self.members:
@@ -171,7 +185,7 @@ def read(path: files.PathLike) -> FittedModel | PhysicalFile | CoupledFile:
             f"{path} has format {values.get('format')!r}, but this trimtab reads {FORMAT}. "
             "Upgrade trimtab."
         )
-    if values["format"] == 1:
+    if values["format"] == 1 or "members" in values:
         return validated(FittedModel, values, str(path))
     if "axes" in values:
         return validated(CoupledFile, values, str(path))
@@ -185,7 +199,7 @@ def load(path: files.PathLike) -> Plant:
 @lru_cache(maxsize=16)
 def _plant_of(text: str, name: str) -> Plant:
     """One model gives one function, so that Numba compiles it once."""
-    if json.loads(text)["format"] == 1:
+    if "members" in json.loads(text):
         return as_plant(FittedModel.model_validate_json(text), name)
     if "axes" in json.loads(text):
         return _coupled_plant(CoupledFile.model_validate_json(text), name)
@@ -199,6 +213,8 @@ class FittedPlant(Plant):
     nominal: dict[str, float] = field(default_factory=dict)
     sticks: bool = False
     file: PhysicalFile | None = None
+    net: FittedModel | None = None  # which runs in place of the file's model
+    coupled: CoupledFile | None = None
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -303,7 +319,7 @@ def _coupled_plant(file: CoupledFile, name: str) -> Plant:
 
     state = tuple(value for axis in file.axes for value in _at_rest(axis))
     sticks = any(axis.model.friction for axis in file.axes)
-    return FittedPlant(name, coupled, state, nominal=nominal, sticks=sticks)
+    return FittedPlant(name, coupled, state, nominal=nominal, sticks=sticks, coupled=file)
 
 
 def as_plant(model: FittedModel, name: str) -> Plant:
@@ -353,4 +369,12 @@ def as_plant(model: FittedModel, name: str) -> Plant:
     state = (*(value for one in members for value in one.rest), *[resting] * (taps - 1))
     nominal = dict.fromkeys(KNOBS, 1.0) | {one.name: one.centre for one in model.inputs[1:]}
     # A net means little away from its equilibria, but an integrator's may hold a dead band.
-    return FittedPlant(name, fitted, state, nominal=nominal, sticks=model.integrates)
+    return FittedPlant(
+        name,
+        fitted,
+        state,
+        nominal=nominal,
+        sticks=model.integrates,
+        file=model.physical,
+        net=model,
+    )

@@ -12,8 +12,9 @@ from trimtab.loop import AssistLoop
 from trimtab.loop.control import Pid
 from trimtab.loop.rows import Row
 from trimtab.plants import resolve
-from trimtab.plants.fitted import FittedPlant
+from trimtab.plants.fitted import FittedPlant, PhysicalFile
 from trimtab.plants.physical import Physical, Response
+from trimtab.plants.plant import Plant
 from trimtab.plants.trim import Trimmer
 
 LEVELS = (-0.95, -0.6, -0.2, 0.2, 0.6, 0.95)  # of half the setpoints' range
@@ -99,18 +100,35 @@ def of_models(
     )
 
 
+def _later(loop: AssistLoop, file: PhysicalFile) -> float:
+    """The seconds by which the loop's `delay` has been raised since the fit."""
+    return (loop.delay_ticks - 1) * loop.period - file.model.dead_time
+
+
+def of_file(loop: AssistLoop, file: PhysicalFile, parameters: dict[str, float]) -> Linearised:
+    models = [
+        one.replace(dead_time=max(one.dead_time + _later(loop, file), 0.0))
+        for one in (file.model, *file.rivals)
+    ]
+    return of_models(loop, models, file.inputs | parameters, parameters["gain"])
+
+
 def linearise(loop: AssistLoop) -> Linearised:
+    """A fitted plant brings every model that its log could not rule out, its net among them."""
     plant = resolve(loop)
-    if isinstance(plant, FittedPlant) and plant.file and plant.parameters["speed"] == 1:
-        later = (loop.delay_ticks - 1) * loop.period - plant.file.model.dead_time
-        models = [
-            one.replace(dead_time=max(one.dead_time + later, 0.0))
-            for one in (plant.file.model, *plant.file.rivals)
-        ]
-        return of_models(loop, models, plant.parameters, plant.parameters["gain"])
+    if not (isinstance(plant, FittedPlant) and plant.file and plant.parameters["speed"] == 1):
+        return _trimmed(loop, plant, loop.delay_ticks)
+    found = of_file(loop, plant.file, plant.parameters)
+    if not plant.net:
+        return found
+    ticks = max(round((plant.net.delay + _later(loop, plant.file)) / loop.period), 1)
+    return found.doubting(_trimmed(loop, plant, ticks))
+
+
+def _trimmed(loop: AssistLoop, plant: Plant, ticks: int) -> Linearised:
     trimmer, (frequencies, z, levels) = Trimmer(plant.start(loop), loop), grid(loop)
     found = [trimmer.response(one, z) for one in map(trimmer.slopes, levels) if one is not None]
-    responses = np.array([response[:, 0, 0] * z**-loop.delay_ticks for response, _ in found])
+    responses = np.array([response[:, 0, 0] * z**-ticks for response, _ in found])
     if not np.any(responses):
         raise trimmer.nowhere()
     return Linearised(loop.period, frequencies, z, responses, np.array([n for _, n in found]))

@@ -9,20 +9,28 @@ from trimtab.errors import Error
 from trimtab.loop import Group, scaling
 from trimtab.loop.control import Pid
 from trimtab.plants import resolve, with_plant
-from trimtab.plants.linear import LEVELS, Linearised, grid, pid_response
+from trimtab.plants.fitted import FittedPlant
+from trimtab.plants.linear import LEVELS, Linearised, grid, of_file, pid_response
 from trimtab.plants.physical import Response
 from trimtab.plants.trim import Trimmer
 from trimtab.tune.pid import NOISE, PEAK, Tuning, assess, tune
 
 ROUNDS = 3  # the first has no other loop closed
+CROSSWISE_PEAK = 1.3  # low, since each loop's gains then move the other's margin
 
 
 class _Coupled:
     """The group's plant, linearised where the axes are all alike and where they are opposed."""
 
-    def __init__(self, group: Group, doubts: Sequence[Linearised] = ()) -> None:
-        self.doubts = doubts
-        self.group, self.trimmer = group, Trimmer(resolve(group).start(group), group)
+    def __init__(
+        self,
+        group: Group,
+    ) -> None:
+        plant = resolve(group)
+        self.group, self.trimmer = group, Trimmer(plant.start(group), group)
+        self.file = plant.coupled if isinstance(plant, FittedPlant) else None
+        alone = zip(group.axes, self.file.alone if self.file else (), strict=False)
+        self.doubts = [of_file(axis.loop, file, plant.parameters) for axis, file in alone]
         loops = [group.axes[index].loop for index in group.leading]
         low, high = np.transpose([loop.scenario.range or loop.sensor.range for loop in loops])
         turned = (-1.0) ** np.arange(len(loops))
@@ -86,14 +94,13 @@ def _hold(z: Response, ticks: int) -> Response:
     return np.asarray((1 - z**-ticks) / (1 - 1 / z) / ticks)
 
 
-def tune_group(
-    group: Group, peak: float = PEAK, noise: float = NOISE, doubts: Sequence[Linearised] = ()
-) -> list[Tuning]:
+def tune_group(group: Group, peak: float = PEAK, noise: float = NOISE) -> list[Tuning]:
     """Each axis's PID, and its figures with all the other loops closed.
 
-    `doubts` has, for each axis, other responses that its gains have to suit.
+    On a fitted plant, they also suit every model of each axis that its log could not rule out.
     """
-    plant = _Coupled(group, doubts)
+    plant = _Coupled(group)
+    peak = min(peak, CROSSWISE_PEAK) if plant.file and plant.file.crosswise else peak
     pids: list[Pid | None] = [None] * len(group.axes)
     for _ in range(ROUNDS):
         for index in reversed(range(len(pids))):  # an inner axis before its outer

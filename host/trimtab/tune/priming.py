@@ -62,7 +62,8 @@ def _alike(loop: AssistLoop) -> Iterator[AssistLoop]:
 def first_weights(loop: AssistLoop) -> LoopWeights | None:
     """None where the first run would be no better for them."""
     plant = resolve(loop)
-    if isinstance(plant, FittedPlant) and plant.file and not plant.file.model.ripple:
+    file = plant.file if isinstance(plant, FittedPlant) and not plant.net else None
+    if file and not file.model.ripple:
         return None  # the plant is the model, which leaves the net nothing to learn
     try:
         idle = baselines.fixed(loop, 0)

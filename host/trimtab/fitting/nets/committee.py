@@ -55,18 +55,19 @@ def _with_delay(one: NetFit, delay: int) -> NetFit:
     return replace(one, equations=replace(one.equations, delays=delays))
 
 
-def _best_delay(blank: NetFit, records: Records) -> int:
+def _best_delay(blank: NetFit, records: Records, latest: int) -> int:
     """Nonlinearity skews a linear model's dead time, so look again with a net.
 
     A net can pass dead time off as a lag, which a PID would then try to cancel. So a shorter delay
     must fit clearly better, and a longer one only a little.
     """
+    blank = _with_delay(blank, min(blank.equations.delays[0], latest))
     best = net.train(net.seeded(blank, 0), records, STEPS)
     for direction, needed in ((1, 0.99), (-1, 0.9)):
         for _ in range(8):
             delay = best.equations.delays[0]
-            moved = delay + direction * max(1, delay // 4)
-            if min(moved, delay) < 1:
+            moved = min(delay + direction * max(1, delay // 4), latest)
+            if min(moved, delay) < 1 or moved == delay:
                 break
             staying, moving = (net.train(_with_delay(best, d), records, 12) for d in (delay, moved))
             if _error(moving, records) > needed * _error(staying, records):
@@ -118,14 +119,17 @@ def _restlessness(one: NetFit, base: Linear, records: Records) -> int:
 
 
 def contender(
-    records: Records, noise: float, to_beat: float, progress: Callable[[float], None]
+    records: Records, noise: float, to_beat: float, latest: int, progress: Callable[[float], None]
 ) -> Committee | None:
-    """The best nets, trained on the whole log, if their held-out error is below `to_beat`."""
+    """The best nets, trained on the whole log, if their held-out error is below `to_beat`.
+
+    A free run hardly sees dead time, so their delay is held within `latest` samples.
+    """
     sample = excerpt(records, AUDITION_SAMPLES)
     base = _base(sample)
     blank = net.untrained(from_linear(base), sample, noise)
     nets, error = _audition(
-        _with_delay(blank, _best_delay(blank, sample)), sample, to_beat, progress
+        _with_delay(blank, _best_delay(blank, sample, latest)), sample, to_beat, progress
     )
     if not error < to_beat:
         return None
