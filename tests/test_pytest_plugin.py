@@ -69,6 +69,16 @@ def test_a_second_connection_leaves_the_first_open(target):
     assert not (first.is_open or second.is_open)
 
 
+def test_a_test_that_counts_its_own_moves_gets_smooth_ones_from_a_fitted_file():
+    hil, counts = Hil("fixed", EXAMPLE, None, False), {"learn": 30, "score": 10}
+    fitted = hil.load("arm.toml", scenario={"kind": "job"})
+    assert hil.load(fitted, scenario=counts).scenario.kind == "moves"
+    for scenario in {}, {"learn": 0}, counts | {"kind": "job"}:
+        assert hil.load(fitted, scenario=scenario).scenario.kind == "job"
+    own = fitted.replace(scenario={"setpoints": [0.5]})
+    assert hil.load(own, scenario=counts).scenario.kind == "job"
+
+
 @pytest.fixture(scope="module")
 def run():
     steps = {"kind": "steps", "learn": 0, "score": 5}

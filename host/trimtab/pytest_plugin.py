@@ -60,6 +60,7 @@ class Hil:
         """`changes` are tables of the loop file, as in scenario={"kind": "steps"}.
 
         Those that a group's file does not have, such as `net`, go to each of its axes.
+        A test that counts its own moves gets smooth ones in place of the job that `fit` suggests.
         """
         from trimtab.loop import Group
         from trimtab.plants.loading import for_simulation
@@ -70,6 +71,10 @@ class Hil:
         if isinstance(loaded, Group):
             own = {key: changes.pop(key) for key in changes.keys() - Group.model_fields}
             loaded = loaded.each(**own)
+        asked = changes.get("scenario")
+        suggested = loaded.scenario.kind == "job" and not loaded.scenario.setpoints
+        if suggested and isinstance(asked, dict) and asked.keys() == {"learn", "score"}:
+            changes["scenario"] = asked | {"kind": "moves"}
         return loaded.replace(**changes)
 
     def connect(self, loop: "Named", learn: bool = True, **changes: Any) -> Any:
