@@ -153,7 +153,7 @@ TT_SHARED int32_t tt_coupling_step(const tt_sums *sums, int32_t *theta, int32_t 
         const tt_gain part = tt_q24_inverse(tt_q24(TT_ONE + tt_q24_max(square, 0)));
         ridge = tt_q24_amplify(ridge, tt_shifted(part, 4));
     }
-    const int count = config->count - (joined ? 0 : tt_cross_count(&model->cross));
+    const tt_index count = (tt_index)(config->count - (joined ? 0 : tt_cross_count(&model->cross)));
     const int32_t change =
         tt_refine_move(sums, &theta[TT_TERM_LEVEL + i], c[i], i, tt_q24_max(ridge, 1));
     for (tt_index j = 0; j < count; j++) { /* apart, it never solves for the cross terms */
