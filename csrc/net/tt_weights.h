@@ -82,10 +82,6 @@ TT_INLINE int tt_layer_index(tt_layer layer, int unit, int input) {
     return row + tt_cell(layer, input) + input % tt_input_lanes(layer);
 }
 
-TT_INLINE int16_t tt_layer_top(tt_layer layer, const int32_t *w, int unit, int input) {
-    return tt_top(&w[tt_layer_index(layer, unit, input)]);
-}
-
 /* The groups of four in which a unit sums its products. */
 TT_INLINE int tt_fours(tt_layer layer) {
     return (layer.inputs + 3) / 4;

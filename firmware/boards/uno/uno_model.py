@@ -19,7 +19,7 @@ OFF, CLEAR, SET = 0, 2, 3  # what a match does to an output
 
 
 @dataclass
-class Channel:
+class PwmChannel:
     register: int  # that holds its compare value
     shift: int  # of its mode in TCCR1A
     force: int  # its bit in TCCR1C
@@ -34,7 +34,7 @@ class Model(AvrMachine):
     outputs = (DDRB, PORTB, DDRD, PORTD, TCCR1A, TCCR1B, TCCR1C, OCR1A, OCR1B)
 
     def __init__(self, board: Board, program: Program, storage: bytes | None = None) -> None:
-        self._channels = {9: Channel(OCR1A, 6, 0x80), 10: Channel(OCR1B, 4, 0x40)}
+        self._channels = {9: PwmChannel(OCR1A, 6, 0x80), 10: PwmChannel(OCR1B, 4, 0x40)}
         super().__init__(board, program, storage)
 
     def update_outputs(self, cycle: int) -> None:
@@ -74,7 +74,7 @@ class Model(AvrMachine):
         """Of the timer's cycle, in the processor's; 0 while it is stopped."""
         return PRESCALERS[self.data[TCCR1B] & 7] * (self._word(ICR1) + 1)
 
-    def _duty(self, channel: Channel) -> float:
+    def _duty(self, channel: PwmChannel) -> float:
         return (channel.compare + 1) / (self._word(ICR1) + 1)
 
     def _word(self, address: int) -> int:
