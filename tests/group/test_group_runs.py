@@ -1,6 +1,7 @@
 """What a group gains in whole runs, and its tuning and sweeps."""
 
 from concurrent.futures import ThreadPoolExecutor
+from statistics import geometric_mean
 
 import pytest
 
@@ -66,20 +67,30 @@ def test_unrelated_axes_lose_nothing():
         assert errors["net"] <= 1.1 * errors["apart"]
 
 
-def test_unrelated_motors_lose_nothing_even_on_their_first_moves(tmp_path):
-    (tmp_path / "two.py").write_text(
+@pytest.fixture(scope="module")
+def motors(tmp_path_factory):
+    (file := tmp_path_factory.mktemp("motors") / "two.py").write_text(
         "from trimtab.plants.mechanical import arm\n"
         "def two(x, u, dt):\n    return arm(x[:2], u[0], dt), arm(x[2:], u[1], dt)\n"
     )
     loop = example("arm")
-    plant = {"model": f"{tmp_path / 'two.py'}:two", "state": [0.0] * 4}
+    plant = {"model": f"{file}:two", "state": [0.0] * 4}
     plant |= {key: getattr(loop.plant, key) * 2 for key in ("noise", "resolution")}
     group = group_example("two_link").with_loops([loop, loop]).replace(plant=None)
-    group = group.replace(plant=plant, scenario={"move_times": None, "learn": 30, "score": 30})
+    return group.replace(plant=plant, scenario={"move_times": None, "learn": 30, "score": 30})
+
+
+def test_unrelated_motors_lose_nothing_even_on_their_first_moves(motors):
     for seed in range(3):
-        run = tt.simulate(group, seed=seed)
+        run = tt.simulate(motors, seed=seed)
         for moves in (0, 5), (5, 10), (10, 15), ():
             assert all(one["net"] <= 1.1 * one["apart"] for one in run.errors(*moves).values())
+
+
+def test_unrelated_motors_lose_little_with_their_work_spread(motors):
+    group = motors.each(period=0.001).replace(scenario={"learn": 5, "score": 10})
+    errors = [one for seed in range(4) for one in tt.simulate(group, seed=seed).errors().values()]
+    assert geometric_mean(one["net"] / one["apart"] for one in errors) <= 1.1
 
 
 def test_zones_unlearn_each_other_when_they_stop_touching():

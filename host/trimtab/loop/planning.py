@@ -66,7 +66,7 @@ def refining(loop: AssistLoop) -> Refining:
         warm_up=math.ceil(6 * 2**bits / every),
         mean_part=min(8 * every / ticks.move, 0.25),
         load_part=min(max(6 / ticks.move - _absorbing(loop), 0) * every, 0.25),
-        further=3 * (ticks.turns == jobs.CROSSED),
+        further=2 * (ticks.turns == jobs.CROSSED),
     )
 
 
