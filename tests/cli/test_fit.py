@@ -99,6 +99,14 @@ def test_a_stored_model_keeps_its_meaning_and_its_pace_at_any_period(tmp_path):
             fitted.load(path)
 
 
+def test_a_weaker_rig_that_cannot_hold_the_setpoint_does_not_decide_the_verdict(cli):
+    assert cli("fit", save(TIME, POWER, oven()), *COLUMNS).code == 0
+    loop = tt.load("oven.toml")
+    near, far = (tt.simulate(loop.replace(scenario={"setpoints": [to]})) for to in (45, 54))
+    assert "could not hold" not in near.verdict and "could not hold" in far.verdict
+    assert far.verdict.startswith("The model is worth it")
+
+
 def test_nothing_is_replaced_unasked(cli):
     log = save(TIME, POWER, oven())
     Path("oven.toml").write_text("mine")

@@ -10,7 +10,7 @@ from trimtab.policy.comparison import LABELS, PolicyComparison
 from trimtab.policy.cost import ratio
 from trimtab.policy.trial import EpisodeTrial
 from trimtab.report.page import BLUE, GREEN, ORANGE, PURPLE, Page, figure, legend, thin
-from trimtab.report.run import chip_section, labelled, signal_table
+from trimtab.report.run import chip_section, labelled, run_title, signal_table
 
 COLOURS = {"none": ORANGE, "lqr": PURPLE, "linear": GREEN, "net": BLUE}
 STATES_SHOWN, EPISODES_LISTED = 4, 20
@@ -25,7 +25,7 @@ def policy_page(
 ) -> Page:
     net = comparison.traces["net"]
     loop, plant = net.loop, net.rig.process.plant.name
-    page = Page(f"{loop.path.stem if loop.path else plant} on {target}", comparison.verdict)
+    page = Page(run_title(loop.path, plant, target), comparison.verdict)
     for warning in warnings:
         page.text(warning, warning=True)
     inputs, hidden, outputs = scaling.shape(loop)

@@ -7,7 +7,7 @@ import numpy as np
 
 from trimtab.plants import settings_of
 from trimtab.report.page import BLUE, GREEN, GREY, PURPLE, Page, figure, legend, log_scale
-from trimtab.report.run import SHOWN, chip_section, tracking
+from trimtab.report.run import SHOWN, chip_section, run_title, tracking
 from trimtab.sim.metrics import window_ratios
 from trimtab.tune.figures import duration
 
@@ -20,7 +20,7 @@ COLOURS = {"apart": PURPLE, "model": GREEN, "net": BLUE}
 def group_page(run: "GroupRun") -> Page:
     group, script = run.loop, run.trace.script
     model = Path(settings_of(group).model).name
-    page = Page(f"{group.path.stem if group.path else model} on {run.target}", run.verdict)
+    page = Page(run_title(group.path, model, run.target), run.verdict)
     for warning in run.warnings:
         page.text(warning, warning=True)
     page.text(

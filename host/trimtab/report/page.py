@@ -46,7 +46,12 @@ def log_scale(axes: Axes) -> None:
     """A logarithmic y axis with plain numbers, since Matplotlib's mathematics is off."""
     axes.set_yscale("log")
     axes.yaxis.set_major_formatter("{x:g}")
-    axes.yaxis.set_minor_formatter(lambda x, _: f"{x:g}" * (f"{x:e}"[0] in "25"))
+
+    def minor(x: float, _: object) -> str:
+        low, high = axes.get_ylim()
+        return f"{x:g}" if high < 3 * low or f"{x:e}"[0] in "25" else ""
+
+    axes.yaxis.set_minor_formatter(minor)
 
 
 def thin(x: Row, y: Row, points: int = 3000) -> tuple[Row, Row]:

@@ -35,18 +35,22 @@ from trimtab.tune.pid import PEAK
 COLOURS = {"pid": ORANGE, "retuned": PURPLE, "model": GREEN, "net": BLUE}
 SHOWN = 6  # moves in a tracking plot, unless the scenario has runs of its own
 JOBS = {
-    "job": "runs of a start from rest, steps and a hold",
-    "moves": "smooth moves to random setpoints",
-    "steps": "steps to random setpoints",
-    "sines": "stretches of three mixed sines",
-    "hold": "stretches at one setpoint",
-    "profile": "runs of the profile, each from rest",
-    "file": "passes through the setpoint file",
+    "job": "starts from rest, steps and then holds",
+    "moves": "moves smoothly to a random setpoint",
+    "steps": "steps to a random setpoint",
+    "sines": "follows a stretch of three mixed sines",
+    "hold": "holds one setpoint for a while",
+    "profile": "follows the profile from rest",
+    "file": "follows the setpoint file",
 }
 
 
 def labelled(name: str, unit: str) -> str:
     return f"{name}, {unit}" if unit else name
+
+
+def run_title(path: Path | None, plant: str, target: str) -> str:
+    return f"{path.stem if path else plant} on {'this computer' if target == 'fixed' else target}"
 
 
 def run_page(
@@ -55,13 +59,13 @@ def run_page(
     net, pid, script = comparison.traces["net"], comparison.traces["pid"], comparison.script
     loop = net.loop.assisted()
     model = Path(settings_of(loop).model).name
-    page = Page(f"{loop.path.stem if loop.path else model} on {target}", comparison.verdict)
+    page = Page(run_title(loop.path, model, target), comparison.verdict)
     for warning in warnings:
         page.text(warning, warning=True)
     each = script.first_run if script.kind == "job" else 1
+    times = math.ceil((len(script.starts) - 1) / each)
     page.text(
-        f"The scenario is made of {JOBS[script.kind]}, and has "
-        f"{math.ceil((len(script.starts) - 1) / each):,} of them. It takes "
+        f"The loop {JOBS[script.kind]}{f', {times:,} times over' * (times > 1)}. That takes "
         f"{duration(script.ticks * loop.period)} in ticks of {loop.period:g} s, from seed {seed}. "
         f"The controller learns throughout. The plant, {model}, is simulated, so these figures are "
         "only as good as it is."

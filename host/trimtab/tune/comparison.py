@@ -77,7 +77,7 @@ class Comparison:
     def figures(self) -> list[Figure]:
         found = figures(self.traces)
         for traces in self.doubts:
-            if not traces["net"].fault:  # the verdict tells of that
+            if not (traces["net"].fault or _out_of_reach(traces["pid"])):  # the verdict tells
                 others = {(one.when, one.part): one for one in figures(traces, with_limit=False)}
                 found = [one.doubting(others.get((one.when, one.part), one)) for one in found]
         return found
@@ -146,9 +146,23 @@ class Comparison:
         ]
         if self.doubts:
             said.append("These shares allow for a rig whose gain is a fifth off the fitted one.")
+        if any(_out_of_reach(traces["pid"]) for traces in self.doubts):
+            said.append(
+                "They leave out one that could not hold the setpoint even flat out, so check that "
+                "actuator.range is all that you have."
+            )
         for fault in {traces["net"].fault for traces in self.doubts} - {None}:
             said.append(f"On such a rig the supervisor may trip ({fault}).")
         return " ".join([advice, *said])
+
+
+def _out_of_reach(pid: Trial) -> bool:
+    """Whether a job ends flat out. No controller can then do better than another."""
+    actuator, script = pid.loop.commands[0], pid.script
+    if pid.loop.scenario.kind != "job" or pid.ticks < script.ticks:
+        return False
+    last = pid.command[-max((script.ticks - script.starts[-2]) // 2, 1) :]
+    return bool(abs(last.mean() - actuator.centre) > 0.98 * actuator.half)
 
 
 def choice(scores: Mapping[str, float]) -> tuple[str, str]:
@@ -175,7 +189,7 @@ _WHO = {"retuned": "new gains", "model": "the model", "net": "the model and the 
 def _shares(part: Sequence[Figure], name: str, in_full: bool) -> str:
     what = {START: "time to start", STEPS: "time for a step", HOLD: "error under load"}
     *most, last = (
-        f"{one.ratio(name):.2g} of {'its' if i else _YOURS} {what.get(one.part, 'error')}"
+        f"{one.ratio(name):.2f} of {'its' if i else _YOURS} {what.get(one.part, 'error')}"
         for i, one in enumerate(part)
     )
     listed = f"{', '.join(most)} and {last}" if most else last
