@@ -132,122 +132,162 @@ TT_INLINE int32_t tt_runaway_beyond(int8_t side, int32_t a, int32_t b) {
     return tt_q24(side < 0 ? b - a : a - b);
 }
 
-/* Believes the sensor as far as it has earned, and returns whether it has done so wholly. `below`
- * is the setpoint beyond the reading, `rise` the same beyond rest, and the others as above. */
-TT_INLINE bool tt_runaway_believe(tt_runaway *s, const tt_runaway_config *config, int32_t level,
-                                  int32_t below, int32_t rise, int32_t margin, int32_t gap,
-                                  bool passed, bool dipped, bool fresh, bool cooling) {
-    const int8_t side = (int8_t)(config->side ? config->side : s->side);
-    const int32_t risen = tt_runaway_beyond(side, level, s->lowest);
-    const int32_t expected = tt_runaway_beyond(side, s->shown, s->shown_then);
-    const int32_t gained = risen - config->noise;
-    fresh = fresh && !cooling;
-    const bool rising = fresh && below < tt_q24_shift(rise, -1) && gained > 0;
-    const bool answered = fresh && risen > tt_q24_shift(margin, -1) &&
-                          3 * (uint32_t)risen > (uint32_t)tt_q24_max(expected, 0);
-    const bool sure = passed || dipped || answered;
-    int32_t error = tt_signed(gap, side);
-    if (gap < 0) { /* `shown` is late on purpose, so do not hurry */
-        error = tt_q24_mul(error, config->lag_part);
-    } else if (cooling && !sure) {
-        error = tt_signed(tt_q24_max(tt_q24(gap - s->kept), 0), side);
-    } else if (!sure) {
-        error = rising ? tt_q24_within(error, tt_q24_shift(gained, 3)) : 0;
-    }
-    s->kept = tt_q24_max(tt_q24(gap - tt_signed(error, side)), 0);
+/* Where the rig stands on one tick. Distances count the way of `side`. */
+typedef struct {
+    int32_t level;
+    int32_t aim;   /* the setpoint beyond rest, */
+    int32_t rise;  /* the same from the room as it has proved to be, */
+    int32_t below; /* and beyond the reading */
+    int32_t margin, gap;
+    int8_t side;
+    bool near;    /* the reading is at the setpoint, or past it */
+    bool cooling; /* it is well past, and the heat is falling */
+    bool passed;  /* it has risen past, */
+    bool reached; /* or a cut has made it dip from there: either proves the sensor */
+} tt_standing;
+
+/* `way` is that in which the loop wants to drive. */
+TT_INLINE void tt_runaway_stand(tt_standing *now, tt_runaway *s, const tt_runaway_config *config,
+                                int32_t level, int32_t setpoint, int8_t way) {
+    const int8_t side = (int8_t)(config->side ? config->side : setpoint < config->rest ? -1 : 1);
+    const bool turned = side != s->side;
+    now->side = s->side = side;
+    now->level = level;
+    now->aim = tt_runaway_beyond(side, setpoint, config->rest);
+    now->rise = tt_q24(now->aim + s->chill);
+    now->margin = tt_q24_max(tt_q24_shift(now->rise, -3), config->least_margin);
+    now->below = tt_runaway_beyond(side, setpoint, level);
+    now->gap = tt_runaway_beyond(side, s->shown, level);
+    now->near = now->below <= tt_q24_shift(now->margin, -4);
+    now->cooling = now->below < -tt_q24_shift(now->margin, -2) &&
+                   (way != side || (!s->cut && tt_signed(s->step, side) < 0));
+
+    const bool risen = !now->cooling && tt_runaway_beyond(side, level, s->lowest) > config->noise;
+    s->highest = s->past || risen ? now->aim : tt_q24_max(s->highest, now->aim);
+    s->past = tt_runaway_beyond(side, level, config->rest) - (config->noise >> 1) > s->highest;
+    now->passed = turned || s->past;
+    now->reached = now->passed || (s->probing && !now->cooling &&
+                                   tt_runaway_beyond(side, s->proven, level) > config->noise);
+    s->proven = (now->near && !s->probing) || turned ? level : s->proven;
+}
+
+/* Takes `error` off the model's heat, and learns the load from it. */
+TT_INLINE void tt_runaway_correct(tt_runaway *s, const tt_runaway_config *config,
+                                  const tt_standing *now, int32_t error, bool arriving) {
+    s->kept = tt_q24_max(tt_q24(now->gap - tt_signed(error, now->side)), 0);
     s->heat = tt_q24(s->heat - error);
     s->shown = tt_q24(s->shown - error);
     for (uint8_t i = 0; i < config->slots; i++) {
         s->late[i] = tt_q24(s->late[i] - error);
     }
 
-    const bool near = below <= tt_q24_shift(margin, -4);
-    if (below > -tt_q24_shift(margin, -2)) {
+    if (now->below > -tt_q24_shift(now->margin, -2)) {
         const int32_t change =
             tt_q24_within(tt_q24_amplify(error, tt_setting(&config->learning)), TT_ONE);
         s->load = tt_q24(s->load + tt_q24_shift(change, -2));
         tt_q24_follow(&s->brief, 0, config->lag_part / 16);
-        if (passed || (rising && near)) {
+        if (arriving) {
             s->brief = tt_q24(s->brief + change);
         }
     }
-    if (!near && tt_signed(s->brief, side) > 0) {
+    if (!now->near && tt_signed(s->brief, now->side) > 0) {
         s->brief = 0;
     }
+}
+
+/* Believes the sensor as far as it has earned, and returns whether it has done so wholly. */
+TT_INLINE bool tt_runaway_believe(tt_runaway *s, const tt_runaway_config *config,
+                                  const tt_standing *now, bool fresh) {
+    const int8_t side = now->side;
+    const bool cooling = now->cooling;
+    const int32_t half = tt_q24_shift(now->margin, -1);
+    const int32_t risen = tt_runaway_beyond(side, now->level, s->lowest);
+    const int32_t expected = tt_runaway_beyond(side, s->shown, s->shown_then);
+    const int32_t gained = risen - config->noise;
+    fresh = fresh && !cooling;
+    const bool rising = fresh && now->below < tt_q24_shift(now->rise, -1) && gained > 0;
+    const bool answered =
+        fresh && risen > half && 3 * (uint32_t)risen > (uint32_t)tt_q24_max(expected, 0);
+    const bool sure = now->reached || answered;
+    int32_t error = tt_signed(now->gap, side);
+    if (now->gap < 0) { /* `shown` is late on purpose, so do not hurry */
+        error = tt_q24_mul(error, config->lag_part);
+    } else if (cooling && !sure) {
+        error = tt_signed(tt_q24_max(tt_q24(now->gap - s->kept), 0), side);
+    } else if (!sure) {
+        error = rising ? tt_q24_within(error, tt_q24_shift(gained, 3)) : 0;
+    }
+    tt_runaway_correct(s, config, now, error, now->passed || (rising && now->near));
+
     if (answered && config->side) {
         s->chill = tt_q24_max(s->chill, tt_runaway_beyond(side, config->rest, s->lowest));
     }
     if (sure || rising || cooling) {
-        s->confirmed = cooling ? level : s->shown;
+        s->confirmed = cooling ? now->level : s->shown;
     }
     if (sure || rising || cooling || risen < 0) {
-        s->lowest = rising ? tt_q24(level - tt_signed(config->noise, side)) : level;
+        s->lowest = rising ? tt_q24(now->level - tt_signed(config->noise, side)) : now->level;
         s->shown_then = s->shown;
     }
-    return sure || ((rising || cooling) && gap < tt_q24_shift(margin, -1));
+    return sure || ((rising || cooling) && now->gap < half);
 }
 
-/* Sets `cut`, and counts `waited` up while the sensor does not answer. `rate` is the setpoint's,
- * `way` is that in which the loop wants to drive, and `fresh` says that the reading has changed. */
-TT_STAGE void tt_runaway_judge(tt_runaway *s, const tt_runaway_config *config, tt_ticks *waited,
-                               int32_t level, int32_t setpoint, int32_t rate, int8_t way,
-                               bool fresh) {
-    config = TT_REFOLDED(config, supervisor_runaway);
-    TT_NEAR(s);
-    const int8_t side = (int8_t)(config->side ? config->side : setpoint < config->rest ? -1 : 1);
-    const bool turned = side != s->side;
-    s->side = side;
-    const int32_t aim = tt_runaway_beyond(side, setpoint, config->rest);
-    const int32_t rise = tt_q24(aim + s->chill);
-    const int32_t margin = tt_q24_max(tt_q24_shift(rise, -3), config->least_margin);
-    const int32_t below = tt_runaway_beyond(side, setpoint, level);
-    const int32_t gap = tt_runaway_beyond(side, s->shown, level);
+/* Sets `cut` and `probing`. `rate` is the setpoint's, and `deep` says that the wait is long. */
+TT_INLINE void tt_runaway_cut(tt_runaway *s, const tt_runaway_config *config,
+                              const tt_standing *now, int32_t setpoint, int32_t rate, bool deep) {
+    const int8_t side = now->side;
+    const int32_t margin = now->margin;
     const int32_t half = tt_q24_shift(margin, -1), quarter = tt_q24_shift(margin, -2);
-    const bool near = below <= tt_q24_shift(margin, -4);
-    const bool cooling =
-        below < -quarter && (way != side || (!s->cut && tt_signed(s->step, side) < 0));
-    const bool risen = !cooling && tt_runaway_beyond(side, level, s->lowest) > config->noise;
-    s->highest = s->past || risen ? aim : tt_q24_max(s->highest, aim);
-    s->past = tt_runaway_beyond(side, level, config->rest) - (config->noise >> 1) > s->highest;
-    const bool passed = turned || s->past;
-    const bool dipped =
-        s->probing && !cooling && tt_runaway_beyond(side, s->proven, level) > config->noise;
-    const bool reached = passed || dipped;
-    const bool believed = tt_runaway_believe(s, config, level, below, rise, margin, gap, passed,
-                                             dipped, fresh, cooling);
-    s->proven = (near && !s->probing) || turned ? level : s->proven;
 
     /* The heat may stand at rest whatever the setpoint, and on a ramp it has to lead the reading.
      * A reading that is still dipping near the setpoint is not stuck, and gets a little more. */
-    tt_q24_follow(&s->trail, level, 2 * config->lag_part);
-    const bool deep = *waited >= config->deeper;
-    const bool dipping = !deep && !s->probing && below < half &&
-                         tt_runaway_beyond(side, s->trail, level) > config->noise / 4;
+    tt_q24_follow(&s->trail, now->level, 2 * config->lag_part);
+    const bool dipping = !deep && !s->probing && now->below < half &&
+                         tt_runaway_beyond(side, s->trail, now->level) > config->noise / 4;
     const int32_t untried = tt_q24_clamp(tt_runaway_beyond(side, setpoint, s->proven), 0, half);
     int32_t allowed = tt_q24(margin + quarter + (dipping ? tt_q24_shift(margin, -3) : 0) - untried);
-    allowed = tt_q24_mul_add(tt_q24(allowed - tt_q24_min(rise, 0)),
+    allowed = tt_q24_mul_add(tt_q24(allowed - tt_q24_min(now->rise, 0)),
                              tt_q24_max(tt_signed(rate, side), 0), config->lag);
+
     const int32_t next = tt_q24(s->heat + (tt_signed(s->step, side) > 0 ? s->step : 0));
     const int32_t blind = tt_q24_max(tt_runaway_beyond(side, next, s->confirmed), 0);
     const int32_t over =
         tt_q24(tt_runaway_beyond(side, next, setpoint) + tt_q24_shift(blind, -2)) - allowed;
     const int32_t lagging = tt_q24_max(tt_runaway_beyond(side, s->shown, s->heat), 0);
     const int32_t depth = tt_q24(lagging + (deep ? margin : quarter));
-    s->cut = !reached && !cooling && tt_runaway_beyond(side, s->shown, level) > quarter &&
+    const bool unproven = !now->reached && !now->cooling;
+    s->cut = unproven && tt_runaway_beyond(side, s->shown, now->level) > quarter &&
              tt_runaway_beyond(side, next, config->rest) > config->slack &&
              (over > 0 || (s->cut && !dipping && over > -depth));
-    s->probing = ((s->cut && near) || s->probing) && !reached && !cooling && gap > half;
+    s->probing = ((s->cut && now->near) || s->probing) && unproven && now->gap > half;
+}
 
-    /* A sensor that tops out rises now and then, so only the setpoint clears all doubt at once. */
-    const bool doubted = (!cooling && tt_q24_shift(gap, -2) > margin) ||
-                         (gap > half && (s->cut || (*waited > 0 && below > half)));
+/* Counts the ticks for which the sensor has not answered. One that tops out rises now and then, so
+ * only the setpoint clears all doubt at once. */
+TT_INLINE void tt_runaway_wait(tt_runaway *s, const tt_runaway_config *config,
+                               const tt_standing *now, tt_ticks *waited, bool believed,
+                               bool fresh) {
+    const int32_t half = tt_q24_shift(now->margin, -1);
+    const bool doubted = (!now->cooling && tt_q24_shift(now->gap, -2) > now->margin) ||
+                         (now->gap > half && (s->cut || (*waited > 0 && now->below > half)));
     /* At a setpoint where the rig rests, a cut has nothing to show. */
-    const bool idle = near && !cooling && aim < config->slack;
-    s->withheld = reached || idle ? 0 : s->withheld + (s->cut ? 1U : 0U);
-    s->mute = fresh || s->probing || cooling ? 0 : s->mute + (s->cut || s->mute > 0 ? 1U : 0U);
-    *waited = reached || idle ? 0
-              : believed      ? *waited - (*waited + 7U) / 8
-                              : *waited + (doubted ? 1U : 0U);
+    const bool clear = now->reached || (now->near && !now->cooling && now->aim < config->slack);
+    s->withheld = clear ? 0 : s->withheld + (s->cut ? 1U : 0U);
+    s->mute = fresh || s->probing || now->cooling ? 0 : s->mute + (s->cut || s->mute > 0 ? 1U : 0U);
+    *waited = clear ? 0 : believed ? *waited - (*waited + 7U) / 8 : *waited + (doubted ? 1U : 0U);
+}
+
+/* One tick of the rule. `fresh` says that the reading has changed. */
+TT_STAGE void tt_runaway_judge(tt_runaway *s, const tt_runaway_config *config, tt_ticks *waited,
+                               int32_t level, int32_t setpoint, int32_t rate, int8_t way,
+                               bool fresh) {
+    config = TT_REFOLDED(config, supervisor_runaway);
+    TT_NEAR(s);
+    tt_standing now;
+    tt_runaway_stand(&now, s, config, level, setpoint, way);
+    const bool believed = tt_runaway_believe(s, config, &now, fresh);
+    tt_runaway_cut(s, config, &now, setpoint, rate, *waited >= config->deeper);
+    tt_runaway_wait(s, config, &now, waited, believed, fresh);
 }
 
 #endif
