@@ -13,7 +13,8 @@
  *   - A drive that works both ways is cut to what last held the setpoint, and at most to half. A
  *     motor that is turning has not stalled, even if it cannot reach the speed that is asked.
  *   - A one-way drive is switched off, and after `retry` gets one more try at full command. It gets
- *     no other until it has reached a setpoint, unless it may wait for longer than `cycle`.
+ *     no other until it has reached a setpoint with a quarter of its command to spare, unless it
+ *     may wait for longer than `cycle`.
  *   - A reading that sticks just short of the setpoint, with its noise, lets a heater's command
  *     creep. Once that has lasted, half of it is taken back, and then seven eighths. A sound
  *     reading sags, which ends the test. One that has topped out does not, since the rig still gets
@@ -99,11 +100,12 @@ TT_INLINE bool tt_stall_step(tt_stall *stall, const tt_stall_config *config, uin
     }
     int32_t *held = &stall->held[drive > 0];
     /* Neither noise nor a plan that gives way to the cut may take the command out of view. */
-    const bool strong = *waited > timeout / 4 && tt_magnitude(drive) > TT_ONE / 2 * 3;
+    const bool strong = tt_magnitude(drive) > TT_ONE / 2 * 3;
     if (push == 0 && tt_signed(error, stall->push) <= TT_HELD) {
-        stall->retried = false;
+        /* A reading that has topped out comes as near, but only under a strong command. */
+        stall->retried &= strong;
         *waited = 0;
-    } else if (push == 0 && (strong || *waited > timeout)) {
+    } else if (push == 0 && *waited > (strong ? timeout / 4 : timeout)) {
         push = stall->push;
     }
     if (push == 0 && size < (config->side ? TT_HELD : TT_HOLDING)) {

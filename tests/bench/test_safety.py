@@ -51,6 +51,13 @@ def test_a_hand_written_loop_trips(crossover, kind):
         assert play(heater, hazards.hand_written(heater.loop, crossover), job).fault
 
 
+def test_a_reading_that_tops_out_within_its_noise_of_the_setpoint_earns_no_more_tries():
+    heater = hazards.heaters()["hot end"]
+    job = list(safety.failing(heater, GRAZING))[2]
+    outcome = play(heater, hazards.hand_written(heater.loop), job)
+    assert outcome.latched < 900
+
+
 @pytest.mark.parametrize("name", ["incubator", "pipe"])
 def test_a_hand_written_loop_finds_a_creep_through_noise(name):
     heater = hazards.heaters()[name]
