@@ -21,7 +21,8 @@
  *     gap > margin / 4    and    heat + blind / 4 > setpoint + 5/4 margin
  *
  * With no gap, an overshoot is the PID's own and is let alone. On the way to a new setpoint the
- * load is less well known, so 5/4 is 3/4.
+ * load is less well known, so 5/4 is 3/4. A load would pull the reading down, so while that stands
+ * at the setpoint with a wide gap, 5/4 is 1.
  *
  * While the heat falls and the reading is well above the setpoint, as when that is 0, the rig may
  * cool faster than its model does. So the gap is kept from growing, but neither it nor the wait is
@@ -245,7 +246,8 @@ TT_INLINE void tt_runaway_cut(tt_runaway *s, const tt_runaway_config *config,
     const bool dipping = !deep && !s->probing && now->below < half &&
                          tt_runaway_beyond(side, s->trail, now->level) > config->noise / 4;
     const int32_t untried = tt_q24_clamp(tt_runaway_beyond(side, setpoint, s->proven), 0, half);
-    int32_t allowed = tt_q24(margin + quarter + (dipping ? tt_q24_shift(margin, -3) : 0) - untried);
+    const int32_t spare = now->near && now->gap > half ? 0 : quarter;
+    int32_t allowed = tt_q24(margin + spare + (dipping ? tt_q24_shift(margin, -3) : 0) - untried);
     allowed = tt_q24_mul_add(tt_q24(allowed - tt_q24_min(now->rise, 0)),
                              tt_q24_max(tt_signed(rate, side), 0), config->lag);
 

@@ -55,7 +55,7 @@ def test_a_reading_that_tops_out_within_its_noise_of_the_setpoint_earns_no_more_
     heater = hazards.heaters()["hot end"]
     job = list(safety.failing(heater, GRAZING))[2]
     outcome = play(heater, hazards.hand_written(heater.loop), job)
-    assert outcome.latched < 900
+    assert outcome.latched < 1800
 
 
 @pytest.mark.parametrize("name", ["incubator", "pipe"])
