@@ -14,6 +14,9 @@
  *
  *         behind += change - q        q += k^2 behind        behind *= (1 - k)^2
  *
+ *     It would overshoot each stair of a slow flight, so k halves for each doubling of the time
+ *     between stairs past a 16th of a quiet spell.
+ *
  * Where the loop has a `ramp`, `value` starts at the reading and moves no faster than that. While
  * it is behind, the aim is the setpoint itself, and the plan keeps to the ramp and brakes in time.
  * The PID alone would overshoot a ramp that started or stopped dead, so for it both ends taper. */
@@ -53,6 +56,7 @@ typedef struct {
     int32_t accel;   /* as given on the last tick */
     tt_ticks left;   /* ticks until the spell counts as quiet */
     uint8_t changes; /* since the last one, up to 2 */
+    uint8_t halved;  /* how many times k is */
     int8_t steady;   /* rises with each change that is like the last */
     bool held;       /* the setpoint that was given is beyond the bounds */
     int8_t ramping;  /* the way that `value` has yet to go */
@@ -61,6 +65,7 @@ typedef struct {
 
 #define TT_STEADY 3
 #define TT_JUMP (TT_ONE / 32) /* a 64th of the range */
+#define TT_STAIR (TT_ONE / 256)
 
 /* The one that is nearer to zero, or zero if they differ in sign. */
 TT_SHARED int32_t tt_setpoint_lesser(int32_t a, int32_t b) {
@@ -89,6 +94,10 @@ TT_INLINE void tt_setpoint_estimate(tt_setpoint *s, const tt_setpoint_config *co
     if (size != 0 && size < TT_JUMP) {
         s->behind = tt_q24(s->behind + (s->changes < 2 ? 0 : change));
         s->changes = (uint8_t)(s->changes + (s->changes < 2));
+        const tt_ticks since = size > TT_STAIR ? config->quiet - s->left : 0;
+        for (s->halved = 0; s->halved < 4 && since >> s->halved > config->quiet / 16 + 1;) {
+            s->halved++;
+        }
         s->left = config->quiet;
     }
     s->left -= s->left > 0;
@@ -97,8 +106,9 @@ TT_INLINE void tt_setpoint_estimate(tt_setpoint *s, const tt_setpoint_config *co
         return;
     }
     s->behind = tt_q24(s->behind - tt_q24_shift(s->rate, (int8_t)-unit));
-    s->rate = tt_q24(s->rate + tt_q24_amplify(s->behind, tt_setting(&config->tracking)));
-    tt_q24_follow(&s->behind, 0, config->catch_up);
+    const tt_gain tracking = tt_shifted(tt_setting(&config->tracking), (int8_t)(-2 * s->halved));
+    s->rate = tt_q24(s->rate + tt_q24_amplify(s->behind, tracking));
+    tt_q24_follow(&s->behind, 0, config->catch_up >> s->halved);
 }
 
 /* One tick along the ramp. False if `goal` is within reach, and so needs none. */

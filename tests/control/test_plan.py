@@ -109,6 +109,14 @@ def test_a_ramp_that_comes_in_stairs_is_followed_smoothly():
     assert np.abs(trace.command[100:]).max() < 2
 
 
+@pytest.mark.parametrize("kind", [tt.Controller, FloatController])
+@pytest.mark.parametrize("ticks", [20, 40])
+def test_a_slow_flight_of_stairs_is_not_overshot_one_by_one(kind, ticks):
+    stairs = steps(*np.arange(30) * 0.02, ticks=ticks)
+    trace = run(kind(servo(net=FROZEN)), Mass(), stairs)
+    assert np.diff(trace.y[10 * ticks :]).min() > 0
+
+
 @pytest.mark.parametrize("ticks", [4, 5, 6, 8])
 def test_a_ramp_that_is_over_in_a_few_ticks_is_not_carried_on(ticks):
     setpoints = np.r_[np.zeros(50), np.linspace(0, 0.1, ticks + 1), np.full(200, 0.1)]

@@ -6,12 +6,12 @@ from trimtab.loop import AssistLoop, planning, rates, scaling, terms, watch
 from trimtab.loop.rows import ACCEL, RATE, SETPOINT, TRACK, Row
 from trimtab.reference.stages import Settings, clamp, compiled, floats, integers, within, wrap
 
-JUMP = 1 / 32
+JUMP, STAIR = 1 / 32, 1 / 256
 FIELDS = [
     *floats("setpoint_low setpoint_high lead bend tracking belief given_rate given_accel"),
     *floats("most_given_rate most_given_accel ramp taper"),
     *floats("setpoint moved_by behind slope last_accel aim aim_rate aim_accel"),
-    *integers("quiet until_quiet changes alike setpoint_held ramping"),
+    *integers("quiet until_quiet changes halved alike setpoint_held ramping"),
 ]
 
 
@@ -60,14 +60,17 @@ def estimate(s: Any, change: float) -> None:
     if 0 < size < JUMP:
         s.behind += change if s.changes >= 2 else 0.0
         s.changes += 1
+        since, s.halved = (s.quiet - s.until_quiet) * (size > STAIR), 0
+        while s.halved < 4 and since >> s.halved > s.quiet // 16 + 1:
+            s.halved += 1
         s.until_quiet = s.quiet
     s.until_quiet -= s.until_quiet > 0
     if s.until_quiet == 0 or size >= JUMP:
         s.behind, s.slope, s.changes = 0.0, 0.0, 0
         return
     s.behind -= s.slope
-    s.slope += k * k * s.behind
-    s.behind *= (1 - k) * (1 - k)
+    s.slope += k * k / 4**s.halved * s.behind
+    s.behind *= 1 - k * (2 - k) / 2**s.halved
 
 
 @compiled
