@@ -72,7 +72,8 @@ def fit(
     units = Units(_channels(["y", "u", *(inputs or {})], drives, outputs), float(period), stride)
 
     rough, spread = signals.roughness(np.concatenate(outputs)), units.channels[0].scale
-    still = max(rough, signals.resolution(np.concatenate(outputs)), 1e-4 * spread)
+    count = signals.resolution(np.concatenate(outputs))
+    still = max(rough, count, 1e-4 * spread)
     logs = [
         (drive, out, before is not None or signals.begins_at_rest(drive, out, still))
         for drive, out in zip(drives, outputs, strict=True)
@@ -98,7 +99,7 @@ def fit(
             physical_accuracy=found,
             candidates={},
             horizon=choice.horizon and choice.horizon * units.step,
-            noise=noise,
+            noise=max(noise, count / 12**0.5),  # a steady reading may be half a count out
             notes=notes + closed * best.problem.feedback,
         )
         if len(best.free) > len(choice.simplest.free):
