@@ -47,12 +47,14 @@ typedef struct {
     uint32_t deeper; /* ticks of waiting from which a cut lasts until the whole margin has gone */
     int32_t least_margin;
     int32_t noise;      /* a rise that may be nothing */
+    int32_t stray;      /* the furthest that a reading is believed to be from the smoothed one */
     int32_t lag;        /* from heat to the smoothed reading, in the model's unit of time */
     int32_t lag_part;   /* the same, as the part of the way in a tick; at most a half */
     int32_t shown_part; /* the same, for what is left of the lag beside the dead time */
     uint32_t stride;    /* ticks from one slot of the dead time to the next */
     tt_gain per_drag;   /* the change of level in a tick for each unit of effort */
-    tt_gain learning;   /* from a gap to a change of load */
+    tt_gain learning;   /* from a gap to a change of `brief`, */
+    tt_gain lasting;    /* and of `load` */
     int8_t side;        /* 1 or -1, or 0 if the actuator drives both ways */
     uint8_t slots;
     uint8_t enabled;
@@ -75,6 +77,7 @@ typedef struct {
     tt_ticks withheld;          /* ticks of cut since it passed the setpoint, or dipped */
     int8_t side;
     bool cut;
+    bool above;   /* the reading is well past the setpoint */
     bool past;    /* the reading is beyond `highest` by more than its noise */
     bool probing; /* a cut found the reading at the setpoint, and has yet to move it */
 } tt_runaway;
@@ -160,8 +163,10 @@ TT_INLINE void tt_runaway_stand(tt_standing *now, tt_runaway *s, const tt_runawa
     now->below = tt_runaway_beyond(side, setpoint, level);
     now->gap = tt_runaway_beyond(side, s->shown, level);
     now->near = now->below <= tt_q24_shift(now->margin, -4);
-    now->cooling = now->below < -tt_q24_shift(now->margin, -2) &&
-                   (way != side || (!s->cut && tt_signed(s->step, side) < 0));
+    /* On the tick when the setpoint drops, `step` still answers the old one. */
+    const bool falling = !s->above || tt_signed(s->step, side) < 0;
+    s->above = now->below < -tt_q24_shift(now->margin, -2);
+    now->cooling = s->above && (way != side || (!s->cut && falling));
 
     const bool risen = !now->cooling && tt_runaway_beyond(side, level, s->lowest) > config->noise;
     s->highest = s->past || risen ? now->aim : tt_q24_max(s->highest, now->aim);
@@ -185,7 +190,8 @@ TT_INLINE void tt_runaway_correct(tt_runaway *s, const tt_runaway_config *config
     if (now->below > -tt_q24_shift(now->margin, -2)) {
         const int32_t change =
             tt_q24_within(tt_q24_amplify(error, tt_setting(&config->learning)), TT_ONE);
-        s->load = tt_q24(s->load + tt_q24_shift(change, -2));
+        const int32_t lasting = tt_q24_amplify(error, tt_setting(&config->lasting));
+        s->load = tt_q24(s->load + tt_q24_within(lasting, TT_ONE / 4));
         tt_q24_follow(&s->brief, 0, config->lag_part / 16);
         if (arriving) {
             s->brief = tt_q24(s->brief + change);

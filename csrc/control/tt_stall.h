@@ -81,6 +81,21 @@ TT_INLINE bool tt_stall_sagged(tt_stall *stall, uint32_t timeout, tt_ticks waite
     return stall->spared > 0;
 }
 
+/* A motor that jams a count or two from its setpoint winds its integral up, and the dither of the
+ * reading then takes the command off its limit time after time. It counts as full in between,
+ * while it is usually over half of that. No motor eases, so this borrows `spared` and `high`. */
+TT_INLINE bool tt_stall_wound(tt_stall *stall, uint32_t timeout, int8_t push, int32_t drive,
+                              int32_t usual) {
+    if (push != 0) {
+        stall->spared = timeout / 8;
+        stall->high = tt_q24_shift(tt_magnitude(drive), -1);
+    } else if (stall->spared > 0) {
+        stall->spared--;
+        return tt_magnitude(usual) > stall->high;
+    }
+    return false;
+}
+
 /* Counts `waited` up while full command gains nothing, and returns whether to cut it back. `push`
  * is the way that it drives the reading, or 0 short of full command. `drive` is the command less
  * the safe one, and `usual` the same without its noise. */
@@ -101,7 +116,9 @@ TT_INLINE bool tt_stall_step(tt_stall *stall, const tt_stall_config *config, uin
     int32_t *held = &stall->held[drive > 0];
     /* Neither noise nor a plan that gives way to the cut may take the command out of view. */
     const bool strong = tt_magnitude(drive) > TT_ONE / 2 * 3;
-    if (push == 0 && tt_signed(error, stall->push) <= TT_HELD) {
+    if (!config->eases && tt_stall_wound(stall, timeout, push, drive, usual)) {
+        push = stall->push;
+    } else if (push == 0 && tt_signed(error, stall->push) <= TT_HELD) {
         /* A reading that has topped out comes as near, but only under a strong command. */
         stall->retried &= strong;
         *waited = 0;

@@ -224,7 +224,13 @@ TT_INLINE uint8_t tt_supervisor_step(tt_supervisor *s, const tt_supervisor_confi
     s->recent[0] = seen->reading;
     const int32_t error = tt_q24(seen->setpoint - reading);
     tt_supervisor_note(s, (uint32_t)seen->reading);
-    tt_q24_follow(&s->level, reading, seen->first ? TT_ONE : config->smoothing);
+    /* Nor are two spikes together, where a model says how fast the level can move. */
+    const int32_t stray = config->runaway.stray;
+    tt_q24_follow(&s->level,
+                  config->runaway.enabled && !seen->first
+                      ? tt_q24(s->level + tt_q24_within(tt_q24(reading - s->level), stray))
+                      : reading,
+                  seen->first ? TT_ONE : config->smoothing);
     tt_q24_follow(&s->drive, tt_shift_up(drive, 9), config->smoothing / 4);
     const bool unstable = tt_supervisor_oscillating(s, config, seen->setpoint, error,
                                                     tt_limit_reached(tuning, 0, *command));

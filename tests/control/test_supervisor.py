@@ -271,13 +271,36 @@ def test_a_cooler_that_was_cut_back_comes_to_a_setpoint_that_it_can_reach():
     assert (controller.fault, state[0]) == (None, pytest.approx(50, abs=0.5))
 
 
-def test_a_late_heater_is_not_cut_back_past_a_lower_setpoint():
+@pytest.mark.parametrize("flow", [1.0, 1.3])
+def test_a_late_heater_is_not_cut_back_past_a_lower_setpoint(flow):
     model = {"about": 20.0, "hold": [0.0, 1.0], "drag": [8.0], "noise": 0.02}
     pid = {"kp": 0.2, "ki": 0.022, "kd": 0.0, "crossover": 0.022}
     loop = oven(period=1.0, delay=20.0, sensor={"range": (20, 100)}, pid=pid, model=model)
     controller, pipe, level, seen = tt.Controller(loop), deque([0.0] * 19), 20.0, []
     for tick in range(1200):
         pipe.append(controller.step(75 if tick < 600 else 55, level))
-        level += (pipe.popleft() + 20 - level) / 8.5
+        level += (pipe.popleft() + (20 - level) * (flow if tick > 300 else 1)) / 8.5
         seen.append(level)
     assert controller.fault is None and min(seen[600:]) > 52
+
+
+@pytest.mark.parametrize("counts", [2, 3])
+def test_a_jam_a_few_counts_from_the_setpoint_is_cut_back_whatever_its_dither(counts):
+    controller, dither = tt.Controller(example("gearmotor")), np.random.default_rng(0)
+    volts = np.array(
+        [controller.step(0.002 * counts, 0.002 * (dither.random() < 0.2)) for _ in range(30_000)]
+    )
+    full = np.argmax(volts == 12)
+    assert full > 0
+    assert volts[full + 3000 :].max() <= 6
+    assert controller.fault == "no response"
+
+
+@pytest.mark.parametrize("unit", ["rpm", "bar"])
+def test_a_pump_against_a_heavy_draw_has_not_stalled(unit):
+    sensor, actuator = {"range": (0, 1), "unit": unit}, {"range": (0, 2), "safe": 0}
+    controller = tt.Controller(motor(sensor=sensor, actuator=actuator, **FITTED_SPINDLE))
+    plant = Lag(noise=0.002)
+    for plant.gain in 1, 0.3, 1:
+        hold(controller, plant, 0.6, 3000)
+        assert (controller.fault, plant.y) == (None, pytest.approx(0.6, abs=0.02))

@@ -64,6 +64,7 @@ def supervisor(loop: Loop) -> Fields:
             "deeper": rules.patience // 8,
             "least_margin": q24(min(rule.least_margin, 16)),
             "noise": q24(rule.noise),
+            "stray": q24(rule.stray),
             "lag": q24(rule.lag / 2**model.unit),
             "lag_part": q24(1 / (1 + rule.lag)),
             "shown_part": q24(1 / (1 + rule.lag - rule.late)),
@@ -71,6 +72,8 @@ def supervisor(loop: Loop) -> Fields:
             "slots": rule.slots,
             "per_drag": gain(1 / rule.drag),
             "learning": gain(rule.drag / (4 * rule.lag)),
+            # A steady gap stands for a load of drag / cooling, and it learns at least half of that.
+            "lasting": gain(rule.drag / min(16 * rule.lag, 2 * rule.cooling)),
             "side": watch.side(loop),
             "enabled": 1,
         }

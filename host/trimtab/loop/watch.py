@@ -16,7 +16,8 @@ JAM = 2.5  # seconds of full command, at most, before a motor that does not move
 DOOR = 150.0  # seconds for which a slow rig rides out a load that it cannot match
 SLOW = 30.0  # seconds; a rig whose moves take longer is no motor
 ROOMS = (0.0, 40.0)  # in the sensor's units
-SPEEDS = ("/s", "/min", "rpm", "hz")  # how the unit of a speed ends
+# How the unit of a speed ends, or that of the flow or the pressure that a pump's speed makes.
+SPEEDS = ("/s", "/min", "rpm", "hz", "bar", "pa", "psi")
 LATE_SLOTS = 8  # TT_MAX_LATE
 CAUTION = 1.25  # the rig may answer this much later than its model
 LONGEST = 1 << 28  # ticks
@@ -46,6 +47,11 @@ class Runaway:
     cooling: float  # the time constant with which the heat goes
     slots: int  # of the dead time
     stride: int
+
+    @property
+    def stray(self) -> float:
+        """How far the smoothed reading trails one that moves twice as fast as full drive would."""
+        return min(2 * 2 / self.drag / self.smoothing + self.noise, LARGEST)
 
     @property
     def late(self) -> float:
