@@ -14,6 +14,8 @@
  *   - It has risen by half the margin, and by a third as much as `shown` has.
  *   - It is rising, over half way from rest to the setpoint. That closes eight times its rise.
  *
+ * Far below the setpoint, a rise counts only beyond what the latest spikes could have made.
+ *
  * What closes the gap also teaches the load. The margin is an eighth of the rise from rest, and
  * `blind` is the heat that the sensor has yet to confirm, of which the model may have missed a
  * quarter. The command is cut while
@@ -47,6 +49,7 @@ typedef struct {
     uint32_t deeper; /* ticks of waiting from which a cut lasts until the whole margin has gone */
     int32_t least_margin;
     int32_t noise;      /* a rise that may be nothing */
+    int32_t leap;       /* the most that a true reading can move in a tick */
     int32_t stray;      /* the furthest that a reading is believed to be from the smoothed one */
     int32_t lag;        /* from heat to the smoothed reading, in the model's unit of time */
     int32_t lag_part;   /* the same, as the part of the way in a tick; at most a half */
@@ -71,6 +74,7 @@ typedef struct {
     int32_t kept;               /* the gap that is not forgiven while it cools */
     int32_t highest;            /* the setpoint's most beyond rest, since it was last passed */
     int32_t trail;              /* the reading, half a lag ago */
+    int32_t spikes;             /* how far it has lately leapt, as no true reading can */
     int32_t late[TT_MAX_LATE];  /* `heat` at each of the last few strides */
     tt_ticks since;             /* the latest of them */
     tt_ticks mute;              /* ticks for which the reading has stood still since a cut */
@@ -136,6 +140,16 @@ TT_INLINE int32_t tt_runaway_beyond(int8_t side, int32_t a, int32_t b) {
     return tt_q24(side < 0 ? b - a : a - b);
 }
 
+/* Notes a burst of spikes, which must not pass for an answer. `older` is two ticks old. */
+TT_INLINE void tt_runaway_leap(tt_runaway *s, const tt_runaway_config *config, int32_t older,
+                               int32_t reading) {
+    const int32_t leap =
+        tt_q24_min(tt_magnitude(tt_q24(reading - older)), tt_magnitude(tt_q24(reading - s->trail)));
+    tt_q24_follow(&s->spikes, 0, config->lag_part / 64);
+    s->spikes =
+        leap > config->leap ? tt_q24_max(s->spikes, tt_q24_min(leap, 2 * config->leap)) : s->spikes;
+}
+
 /* Where the rig stands on one tick. Distances count the way of `side`. */
 typedef struct {
     int32_t level;
@@ -143,6 +157,7 @@ typedef struct {
     int32_t rise;  /* the same from the room as it has proved to be, */
     int32_t below; /* and beyond the reading */
     int32_t margin, gap;
+    int32_t spikes; /* the rise that they may account for */
     int8_t side;
     bool near;    /* the reading is at the setpoint, or past it */
     bool cooling; /* it is well past, and the heat is falling */
@@ -170,7 +185,10 @@ TT_INLINE void tt_runaway_stand(tt_standing *now, tt_runaway *s, const tt_runawa
 
     const bool risen = !now->cooling && tt_runaway_beyond(side, level, s->lowest) > config->noise;
     s->highest = s->past || risen ? now->aim : tt_q24_max(s->highest, now->aim);
-    s->past = tt_runaway_beyond(side, level, config->rest) - (config->noise >> 1) > s->highest;
+    const bool far = tt_runaway_beyond(side, setpoint, s->lowest) >> 1 > now->margin;
+    now->spikes = far ? s->spikes : 0;
+    s->past = tt_runaway_beyond(side, level, config->rest) - (config->noise >> 1) - now->spikes >
+              s->highest;
     now->passed = turned || s->past;
     now->reached = now->passed || (s->probing && !now->cooling &&
                                    tt_runaway_beyond(side, s->proven, level) > config->noise);
@@ -208,7 +226,8 @@ TT_INLINE bool tt_runaway_believe(tt_runaway *s, const tt_runaway_config *config
     const int8_t side = now->side;
     const bool cooling = now->cooling;
     const int32_t half = tt_q24_shift(now->margin, -1);
-    const int32_t risen = tt_runaway_beyond(side, now->level, s->lowest);
+    const int32_t raised = tt_runaway_beyond(side, now->level, s->lowest);
+    const int32_t risen = tt_q24(raised - now->spikes);
     const int32_t expected = tt_runaway_beyond(side, s->shown, s->shown_then);
     const int32_t gained = risen - config->noise;
     fresh = fresh && !cooling;
@@ -232,7 +251,7 @@ TT_INLINE bool tt_runaway_believe(tt_runaway *s, const tt_runaway_config *config
     if (sure || rising || cooling) {
         s->confirmed = cooling ? now->level : s->shown;
     }
-    if (sure || rising || cooling || risen < 0) {
+    if (sure || rising || cooling || raised < 0) {
         s->lowest = rising ? tt_q24(now->level - tt_signed(config->noise, side)) : now->level;
         s->shown_then = s->shown;
     }

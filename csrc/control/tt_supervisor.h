@@ -220,6 +220,7 @@ TT_INLINE uint8_t tt_supervisor_step(tt_supervisor *s, const tt_supervisor_confi
     const int32_t last = seen->first ? seen->reading : s->recent[0];
     const int32_t reading =
         tt_q24_clamp(seen->reading, tt_q24_min(last, s->recent[1]), tt_q24_max(last, s->recent[1]));
+    const int32_t older = s->recent[1];
     s->recent[1] = last;
     s->recent[0] = seen->reading;
     const int32_t error = tt_q24(seen->setpoint - reading);
@@ -246,6 +247,7 @@ TT_INLINE uint8_t tt_supervisor_step(tt_supervisor *s, const tt_supervisor_confi
         if (seen->first) {
             tt_runaway_start(runaway, &config->runaway, s->level);
         }
+        tt_runaway_leap(runaway, &config->runaway, seen->first ? reading : older, reading);
         tt_runaway_advance(runaway, &config->runaway, model, seen->inputs, effort);
         tt_runaway_judge(runaway, &config->runaway, &s->waited, s->level, seen->setpoint,
                          seen->rate, way, s->still == 0);
@@ -257,6 +259,7 @@ TT_INLINE uint8_t tt_supervisor_step(tt_supervisor *s, const tt_supervisor_confi
         futile = runaway->withheld / 2 > config->patience;
 #else
         (void)model;
+        (void)older;
 #endif
     } else {
         tt_stall *stall = &s->rule.stall;

@@ -304,3 +304,14 @@ def test_a_pump_against_a_heavy_draw_has_not_stalled(unit):
     for plant.gain in 1, 0.3, 1:
         hold(controller, plant, 0.6, 3000)
         assert (controller.fault, plant.y) == (None, pytest.approx(0.6, abs=0.02))
+
+
+def test_bursts_of_spikes_do_not_excuse_a_loose_sensor():
+    controller, plant = tt.Controller(oven(model=PLATE)), hot_plate(noise=0.1)
+    hold(controller, plant, 110, 1000)
+    hottest = 0
+    for tick in range(600):
+        reading = plant.read() - (plant.y - 20) * min(tick / 20, 1)
+        plant.apply(controller.step(110, reading + 30 * (tick % 15 > 12)))
+        hottest = max(hottest, plant.y)
+    assert (controller.fault, hottest < 110 + 90 / 3) == ("no response", True)

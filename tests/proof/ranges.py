@@ -69,6 +69,7 @@ SETTINGS = TUNING | {
     "audit.shift": (0, 16),
     "supervisor.smoothing": PART,
     "supervisor.runaway.least_margin": (0, 16 * ONE),
+    "supervisor.runaway.leap": (0, Q24_MAX),
     "supervisor.runaway.stray": (0, Q24_MAX),
     "supervisor.*.side": size(1),
     "relay.min_o*": (0, 16000),

@@ -64,6 +64,7 @@ def supervisor(loop: Loop) -> Fields:
             "deeper": rules.patience // 8,
             "least_margin": q24(min(rule.least_margin, 16)),
             "noise": q24(rule.noise),
+            "leap": q24(rule.leap),
             "stray": q24(rule.stray),
             "lag": q24(rule.lag / 2**model.unit),
             "lag_part": q24(1 / (1 + rule.lag)),

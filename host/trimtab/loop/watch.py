@@ -54,6 +54,11 @@ class Runaway:
         return min(2 * 2 / self.drag / self.smoothing + self.noise, LARGEST)
 
     @property
+    def leap(self) -> float:
+        """A rise in one tick that is twice what full drive gives, beyond the noise."""
+        return min(2 * 2 / self.drag + 2 * self.noise, LARGEST)
+
+    @property
     def late(self) -> float:
         """The part of `lag` that is dead time: the mean age of the last slot."""
         return self.slots * self.stride - (self.stride + 1) / 2
