@@ -94,8 +94,9 @@ TT_INLINE void tt_setpoint_estimate(tt_setpoint *s, const tt_setpoint_config *co
     if (size != 0 && size < TT_JUMP) {
         s->behind = tt_q24(s->behind + (s->changes < 2 ? 0 : change));
         s->changes = (uint8_t)(s->changes + (s->changes < 2));
-        const tt_ticks since = size > TT_STAIR ? config->quiet - s->left : 0;
-        for (s->halved = 0; s->halved < 4 && since >> s->halved > config->quiet / 16 + 1;) {
+        const tt_ticks brisk = (tt_ticks)(config->quiet / 16 + 1);
+        tt_ticks since = size > TT_STAIR ? (tt_ticks)(config->quiet - s->left) : 0;
+        for (s->halved = 0; s->halved < 4 && since > brisk; since >>= 1) {
             s->halved++;
         }
         s->left = config->quiet;

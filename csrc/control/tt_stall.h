@@ -116,13 +116,12 @@ TT_INLINE bool tt_stall_step(tt_stall *stall, const tt_stall_config *config, uin
     int32_t *held = &stall->held[drive > 0];
     /* Neither noise nor a plan that gives way to the cut may take the command out of view. */
     const bool strong = tt_magnitude(drive) > TT_ONE / 2 * 3;
-    if (!config->eases && tt_stall_wound(stall, timeout, push, drive, usual)) {
-        push = stall->push;
-    } else if (push == 0 && tt_signed(error, stall->push) <= TT_HELD) {
+    const bool wound = !config->eases && tt_stall_wound(stall, timeout, push, drive, usual);
+    if (!wound && push == 0 && tt_signed(error, stall->push) <= TT_HELD) {
         /* A reading that has topped out comes as near, but only under a strong command. */
         stall->retried &= strong;
         *waited = 0;
-    } else if (push == 0 && *waited > (strong ? timeout / 4 : timeout)) {
+    } else if (wound || (push == 0 && *waited > (strong ? timeout / 4 : timeout))) {
         push = stall->push;
     }
     if (push == 0 && size < (config->side ? TT_HELD : TT_HOLDING)) {
