@@ -11,7 +11,9 @@ SECTIONS {
     .text : {
         copy_start = .;
         KEEP(*(.vectors))
-        *(.text*) *(.rodata*) *(.data*)
+        *(.text*)
+        code_end = .;
+        *(.rodata*) *(.data*)
         . = ALIGN(4);
         copy_end = .;
     } > RAM AT > FLASH
@@ -20,7 +22,7 @@ SECTIONS {
     .boot : { *(.boot) } > FLASH
 
     /* An emulator slows down on writes to a page that also holds code. */
-    .bss (NOLOAD) : ALIGN(1024) {
+    .bss MAX(ALIGN(copy_end, 8), ALIGN(code_end, 1024)) (NOLOAD) : {
         zero_start = .;
         *(.bss*) *(COMMON)
         . = ALIGN(4);
