@@ -64,21 +64,18 @@ TT_INLINE int32_t table_pair(int32_t index) {
     return tt_tanh_table[index] | tt_tanh_table[index + 1] << 16;
 }
 
-/* 2^12 times what lies `part` of the way from the table's entry at `index` to the next. */
-TT_INLINE tt_lanes32 between_entries(tt_lanes32 index, tt_lanes32 part) {
+/* 2^12 times what lies `part` of the way from the table's entry at `index` to the next. It is
+ * negated where `sign` is -1, and `sign` is otherwise 0. */
+TT_INLINE tt_lanes32 between_entries(tt_lanes32 index, tt_lanes32 part, tt_lanes32 sign) {
 #define PAIR(lane) table_pair(index[lane])
     const tt_lanes32 ends = {EACH_LANE(PAIR)}, low = ends & 0xFFFF;
-    return (low << 12) + ((ends >> 16) - low) * part;
+    return (((low << 12) + ((ends >> 16) - low) * part) ^ sign) - sign;
 }
 
 TT_INLINE tt_lanes32 widened(const tt_value *values) {
     tt_values got;
     memcpy(&got, values, sizeof got);
     return __builtin_convertvector(got, tt_lanes32);
-}
-
-TT_INLINE tt_lanes32 with_sign(tt_lanes32 size, tt_lanes32 like) {
-    return (size ^ (like >> 31)) - (like >> 31);
 }
 #endif
 
@@ -166,9 +163,12 @@ TT_INLINE tt_lanes32 tt_lanes_approach(tt_lanes32 from, tt_lanes32 to, uint16_t 
     return from + (gap >> 16) * part + part_of_bottom(gap, part);
 }
 
+/* The table's last step is flat, so only the index needs holding. A negative value's halves round
+ * down. */
 TT_INLINE tt_lanes16 tt_lanes_tanh(tt_lanes32 z) {
-    const tt_lanes32 size = lesser(z ^ (z >> 31), tt_lanes_copy(TT_TANH_END));
-    return with_sign((between_entries(size >> 12, size & 0xFFF) + 0x800) >> 12, z);
+    const tt_lanes32 sign = z >> 31;
+    const tt_lanes32 index = lesser(early(z >> 12) ^ sign, tt_lanes_copy(TT_TANH_STEPS - 1));
+    return (between_entries(index, (z ^ sign) & 0xFFF, sign) + early(sign + 0x800)) >> 12;
 }
 
 TT_INLINE tt_lanes16 tt_lanes_tanh_slope(tt_lanes16 y) {

@@ -20,7 +20,6 @@
     ((tt_lanes32)(sizeof *(values) == 2                                                            \
                       ? _mm256_cvtepi16_epi32(_mm_loadu_si128((const void *)(values)))             \
                       : _mm256_loadu_si256((const void *)(values))))
-#define with_sign(size, like) AVX(sign_epi32, size, like)
 
 /* A tick waits for its input, which is 16 bits wide, and a batch of rows for its weights. */
 TT_INLINE tt_lanes32 top_times_one(tt_lanes32 words, tt_value x) {
@@ -34,9 +33,9 @@ TT_INLINE tt_lanes32 early(tt_lanes32 lanes) {
     return lanes;
 }
 
-TT_INLINE tt_lanes32 between_entries(tt_lanes32 index, tt_lanes32 part) {
+TT_INLINE tt_lanes32 between_entries(tt_lanes32 index, tt_lanes32 part, tt_lanes32 sign) {
     const __m256i ends = _mm256_i32gather_epi32((const int *)tt_tanh_table, (__m256i)index, 2);
-    return AVX(madd_epi16, ends, (part << 16) + (0x1000 - part));
+    return AVX(madd_epi16, ends, AVX(sub_epi16, ((part << 16) + (0x1000 - part)) ^ sign, sign));
 }
 
 #endif
