@@ -130,8 +130,7 @@ typedef unsigned tt_index;
 #define TT_COPY_INPUTS(count) 0
 #endif
 
-/* The words in tt_widen_pairs's copy of a layer's inputs, or 0 if the core makes none. A core that
- * does also says by TT_PAIRS_FOLLOW whether its tt_pairs_step takes a momentum. */
+/* The words in tt_widen_pairs's copy of a layer's inputs, or 0 if the core makes none. */
 #ifndef TT_WIDE_WORDS
 #define TT_WIDE_WORDS(inputs, units) 0
 #endif

@@ -63,6 +63,11 @@ TT_INLINE int32_t tt_sat31(int32_t value) {
     return value;
 }
 
+/* gap = tt_mul_uq16_floor(gap, part) */
+#define TT_PORTION(gap, spare, part) \
+    "uxth " spare ", " gap "\n muls " spare ", " part "\n lsrs " spare ", #16\n" \
+    "asrs " gap ", #16\n muls " gap ", " part "\n adds " gap ", " spare "\n"
+
 /* `code` moves a goal in r3. The rest of tt_cell_update follows, by a shift if there is one. */
 #define TT_SETTLE(code, part) \
     TT_UNIFIED code TT_SAT31("r3", "r2") "ldr %[x], [%[cell]]\n subs r2, r3, %[x]\n" \
@@ -73,8 +78,7 @@ TT_INLINE int32_t tt_sat31(int32_t value) {
                          : [cell] "+l"(*cell), [x] use "l"(x) \
                          : __VA_ARGS__, [shift] "n"(shift) : "r2", "r3", "cc", "memory"); \
     } else { \
-        __asm__ volatile(TT_SETTLE(code, "uxth %[x], r2\n muls %[x], %[follow]\n lsrs %[x], #16\n" \
-                                   "asrs r2, #16\n muls r2, %[follow]\n adds r2, %[x]\n ldr %[x], [%[cell]]\n") \
+        __asm__ volatile(TT_SETTLE(code, TT_PORTION("r2", "%[x]", "%[follow]") "ldr %[x], [%[cell]]\n") \
                          : [cell] "+l"(*cell), [x] "+&l"(x) \
                          : __VA_ARGS__, [follow] "l"(follow) : "r2", "r3", "cc", "memory"); \
     }
@@ -95,7 +99,6 @@ TT_INLINE void tt_cell_add(int32_t **cell, int32_t change, int shift, unsigned f
 /* Each input twice, so that one load feeds both of its multiplies. A few inputs stay in registers
  * anyway, and a row or two would not repay the copy. */
 #define TT_WIDE_WORDS(inputs, units) ((inputs) > 4 && (inputs) <= 32 && (units) > 2 ? (inputs) / 2 * 4 : 0)
-#define TT_PAIRS_FOLLOW(follow) tt_uq16_shift(follow)
 
 TT_INLINE void tt_widen_pairs(int32_t *to, const int16_t *from, int pairs) {
 #if __GNUC__ >= 8 || defined(__clang__)
@@ -106,14 +109,19 @@ TT_INLINE void tt_widen_pairs(int32_t *to, const int16_t *from, int pairs) {
     }
 }
 
-/* This takes all eight low registers. r7 may hold the frame, so it waits in r12. */
+/* This takes all eight low registers. r7 may hold the frame, so it waits in r12. r2 is a second
+ * pointer to the cells, or `follow` where that is no shift. */
 #define TT_CELL \
     "ldm r0!, {r5, r6}\n muls r5, r3\n muls r6, r4\n asrs r5, #16\n adcs r6, r5\n" \
-    "ldm r2!, {r5, r7}\n adds r7, r6\n" TT_SAT31("r7", "r6") \
-    "subs r6, r7, r5\n asrs r6, %[shift]\n adds r5, r6\n stm r1!, {r5, r7}\n"
+    ".if %c[shift]\n ldm r2!, {r5, r7}\n .else\n ldr r7, [r1, #4]\n ldr r5, [r1]\n .endif\n" \
+    "adds r7, r6\n" TT_SAT31("r7", "r6") "subs r6, r7, r5\n" \
+    ".if %c[shift]\n asrs r6, %[shift]\n .else\n" TT_PORTION("r6", "r5", "r2") "ldr r5, [r1]\n .endif\n" \
+    "adds r5, r6\n stm r1!, {r5, r7}\n"
 #define TT_CELLS(cells) \
-    __asm__ volatile(TT_UNIFIED "mov r12, r7\n movs r2, r1\n" cells "mov r7, r12" \
-                     : "+l"(x), "+l"(to) : "l"(low), "l"(high), [shift] "n"(shift) \
+    __asm__ volatile(TT_UNIFIED "mov r12, r7\n .if %c[shift]\n movs r2, r1\n .else\n" \
+                     "movs r2, %[upper]\n lsls r2, #8\n adds r2, %[lower]\n .endif\n" cells "mov r7, r12" \
+                     : "+l"(x), "+l"(to) \
+                     : "l"(low), "l"(high), [shift] "n"(shift), [upper] "n"(follow >> 8), [lower] "n"(follow & 255) \
                      : "r2", "r5", "r6", "r12", "cc", "memory")
 #define TT_FOUR_CELLS TT_CELL TT_CELL TT_CELL TT_CELL
 
@@ -125,7 +133,7 @@ TT_INLINE int32_t *tt_pairs_step(int32_t *cell, int32_t step, const int32_t *wid
     register int32_t *to __asm__("r1") = cell;
     register int32_t low __asm__("r3") = bottom;
     register int32_t high __asm__("r4") = step >> 16;
-    (void)tops, (void)follow;
+    (void)tops;
     for (int i = 0; i < pairs / 8; i++) {
         TT_CELLS(TT_FOUR_CELLS TT_FOUR_CELLS TT_FOUR_CELLS TT_FOUR_CELLS);
     }

@@ -30,7 +30,8 @@ TT_INLINE int32_t tt_mul_q16_round(int32_t a, int16_t b) {
     __asm__("smmulr %0, %1, %2" : "=r"(a) : "r"(a), "r"(b * 0x10000));
     return a;
 #else
-    return tt_mul_add_q16_round(0, a, b);
+    const int64_t product = (int64_t)a * (b * 0x10000);
+    return (int32_t)(product >> 32) + (int32_t)((uint32_t)product >> 31);
 #endif
 }
 
@@ -93,8 +94,7 @@ TT_INLINE int32_t tt_pair(const int16_t *values) {
 }
 
 #ifdef __OPTIMIZE__
-#define TT_WIDE_WORDS(inputs, units) ((inputs) <= 32 ? (inputs) / 2 * 2 : 0)
-#define TT_PAIRS_FOLLOW(follow) (follow)
+#define TT_WIDE_WORDS(inputs, units) ((inputs) <= 32 && (units) > 1 ? (inputs) / 2 * 2 : 0)
 
 /* Each value in the top half of a word, which is how a multiply that rounds takes it. */
 TT_INLINE void tt_widen_pairs(int32_t *to, const int16_t *from, int pairs) {
