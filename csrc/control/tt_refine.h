@@ -329,11 +329,14 @@ TT_SHARED int32_t tt_refine_gather(int32_t sum, int16_t a, int16_t b, bool halve
     return tt_q24(tt_mul_shared(a, b) + (halve ? tt_q24_shift(sum, -1) : sum));
 }
 
-/* Row i of R. Returns where the next starts. */
-TT_INLINE int32_t *tt_refine_row(int32_t *r, const int16_t *f, tt_index i, bool halve) {
+/* Row i of R. Returns where the next starts. No entry is larger than the diagonal's largest, and
+ * the sums halve once that passes half of the range. So only a row that may be added without the
+ * others, `apart` from them, can saturate. */
+TT_INLINE int32_t *tt_refine_row(int32_t *r, const int16_t *f, tt_index i, bool halve, bool apart) {
     const int16_t own = f[i];
     for (tt_index j = 0; j <= i; j++, r++) {
-        *r = tt_refine_gather(*r, own, f[j], halve);
+        const int32_t sum = tt_mul_shared(own, f[j]) + (halve ? tt_q24_shift(*r, -1) : *r);
+        *r = apart && !halve ? tt_q24(sum) : tt_q24_between(sum);
     }
     return r;
 }
@@ -341,16 +344,16 @@ TT_INLINE int32_t *tt_refine_row(int32_t *r, const int16_t *f, tt_index i, bool 
 /* Adds the sample that was weighed to the sums, or to a share of their rows. True once it is in. */
 TT_INLINE bool tt_refine_add(tt_refine *refine, tt_sums *sums, const tt_refine_config *config) {
     const int16_t *f = refine->f;
+    const bool apart = config->further != 0;
     int32_t *r = sums->r;
-    refine->weighed = (uint8_t)(config->further ? refine->weighed - 1 : 0);
+    refine->weighed = (uint8_t)(apart ? refine->weighed - 1 : 0);
     for (tt_index i = refine->weighed; i < config->count; i += config->further + 1) {
-        r = config->further ? &sums->r[i * (i + 1U) / 2] : r;
+        r = apart ? &sums->r[i * (i + 1U) / 2] : r;
         sums->c[i] = tt_refine_gather(sums->c[i], f[i], refine->e, refine->halve);
-        r = !config->further ? tt_refine_row(r, f, i, refine->halve)
-            : refine->halve  ? tt_refine_row(r, f, i, true) /* long rows are worth a loop each */
-                             : tt_refine_row(r, f, i, false);
+        r = refine->halve ? tt_refine_row(r, f, i, true, apart)
+                          : tt_refine_row(r, f, i, false, apart);
     }
-    return !config->further || !refine->weighed;
+    return !apart || !refine->weighed;
 }
 
 /* The recent effort that the model does not account for. */

@@ -30,16 +30,32 @@
 
 /* A top byte from -0x3F to 0x3F fits, and so does -0x40 unless the other bytes are 0. */
 TT_ROUTINE tt_avr_hold(void) {
-    __asm__("cpi r25, 0x40\n brge 3f\n cpi r25, 0xC1\n brlt 2f\n 1: ret\n"
-            "2: cpi r25, 0xC0\n brne 4f\n mov r0, r22\n or r0, r23\n or r0, r24\n brne 1b\n"
-            "4: ldi r22, 1\n ldi r23, 0\n ldi r24, 0\n ldi r25, 0xC0\n ret\n"
-            "3:" TT_FILL("0x3F") "ret");
+    __asm__("cpi r25, 0xC0\n brmi 3f\n breq 2f\n 1: ret\n"
+            "2: mov r0, r22\n or r0, r23\n or r0, r24\n brne 1b\n"
+            "3: tst r25\n brpl 5f\n"
+            "ldi r22, 1\n ldi r23, 0\n ldi r24, 0\n ldi r25, 0xC0\n ret\n"
+            "5:" TT_FILL("0x3F") "ret");
 }
 
 #define tt_q24 tt_q24
 TT_INLINE int32_t tt_q24(int32_t value) {
     TT_IN(int32_t, x, "r22", value);
     __asm__(TT_CALL : "+r"(x) : [to] "i"(tt_avr_hold));
+    return x;
+}
+
+/* x = r19:r18 * r21:r20. */
+TT_ROUTINE tt_avr_mul16(void) {
+    __asm__(TT_NAME(a, 18) TT_NAME(b, 20) TT_NAME(v, 22) TT_NAME(0, 26) "clr .L0\n" TT_MUL "clr r1\n ret");
+}
+
+#define tt_mul_shared tt_mul_shared
+TT_INLINE int32_t tt_mul_shared(int16_t first, int16_t second) {
+    TT_READY(second);
+    TT_IN(int16_t, a, "r18", first);
+    TT_IN(int16_t, b, "r20", second);
+    register int32_t x __asm__("r22");
+    __asm__(TT_CALL : "=r"(x) : "r"(a), "r"(b), [to] "i"(tt_avr_mul16) : "r26");
     return x;
 }
 

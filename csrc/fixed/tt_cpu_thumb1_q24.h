@@ -19,7 +19,7 @@ TT_INLINE int32_t tt_q24(int32_t x) {
 TT_INLINE int32_t tt_join_q24(int32_t high, int32_t middle, int32_t low) {
     int32_t spare;
     __asm__(TT_UNIFIED "lsls %0, #8\n asrs %3, %1, #8\n adds %0, %3\n bpl 1f\n"
-            "lsls %1, #24\n lsls %2, #16\n orrs %1, %2\n beq 1f\n adds %0, #1\n 1:"
+            "lsls %1, #24\n bne 2f\n lsls %2, #16\n beq 1f\n 2: adds %0, #1\n 1:"
             : "+l"(high), "+l"(middle), "+l"(low), "=&l"(spare) : : "cc");
     return high;
 }

@@ -135,10 +135,12 @@ TT_SHARED int32_t tt_smooth(int32_t *state, int32_t input, tt_gain part) {
 }
 #endif
 
+#ifndef tt_mul_shared
 /* tt_mul, for where a call matters less than its size. */
 TT_SHARED int32_t tt_mul_shared(int16_t a, int16_t b) {
     return tt_mul(a, b);
 }
+#endif
 
 #ifndef tt_gain_of
 /* A positive integer as a gain. */

@@ -156,7 +156,8 @@ TT_SHARED int32_t tt_q24_integrate(int32_t *sum, int32_t *residue, int32_t x, ui
 #ifdef TT_RARELY
     *residue = total - tt_shift_up(step, shift);
 #else /* the same, where a shift is dear or has to be proved */
-    *residue = tt_signed(tt_magnitude(total) & ((INT32_C(1) << shift) - 1), total);
+    const int32_t mask = (INT32_C(1) << shift) - 1;
+    *residue = total < 0 ? -(-total & mask) : total & mask;
 #endif
     return *sum = tt_q24(*sum + step);
 }

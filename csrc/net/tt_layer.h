@@ -79,8 +79,8 @@ TT_INLINE int32_t *tt_cells_update(tt_layer layer, int32_t *row, int32_t *cell, 
  */
 TT_INLINE const int32_t *tt_layer_widen(tt_layer layer, const tt_value *x, int32_t *scratch) {
 #ifdef tt_pairs_step
-    if (TT_CONSTANT(layer.follow) && layer.follow &&
-        TT_CONSTANT(layer.inputs) && TT_WIDE_WORDS(layer.inputs, layer.units)) {
+    if (TT_CONSTANT(layer.follow) && layer.follow && TT_CONSTANT(layer.inputs) &&
+        TT_WIDE_WORDS(layer.inputs, layer.units)) {
         tt_widen_pairs(scratch, x, layer.inputs / 2);
         return scratch;
     }

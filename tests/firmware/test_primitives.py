@@ -44,6 +44,7 @@ void all(int32_t *io) {
     *io++ = tt_q24_integrate(&state, &other, y, 7);
     *io++ = other;
     *io++ = tt_narrow(a);
+    *io++ = tt_mul_shared((int16_t)a, (int16_t)b);
     *io++ = tt_q24_amplify(b, tt_q24_inverse(tt_magnitude(a) | 1));
     *io++ = tt_gain_of((uint32_t)a).mantissa + tt_gain_of((uint32_t)a).shift * INT32_C(65536);
 }
