@@ -225,6 +225,7 @@ def _forward(w1: Array, w2: Array, seen: Array) -> tuple[Array, Array]:
 def _fit(w1: Array, w2: Array, limit: int, seen: Array, wanted: Array) -> tuple[Array, Array]:
     """Least squares, with a pull towards the start that keeps the weights small."""
     from scipy.optimize import least_squares
+    from threadpoolctl import threadpool_limits
 
     start, pull = np.concatenate([w1.ravel(), w2.ravel()]), 0.01
     limits = np.repeat([8, limit], [w1.size, w2.size])
@@ -245,4 +246,5 @@ def _fit(w1: Array, w2: Array, limit: int, seen: Array, wanted: Array) -> tuple[
         whole = np.hstack([part.reshape(output.size, -1) for part in parts])
         return np.vstack([whole * (1 - output.reshape(-1, 1) ** 2), pull * np.eye(len(row))])
 
-    return layers(least_squares(misses, start, slopes, bounds=(-limits, limits), max_nfev=25).x)
+    with threadpool_limits(1):  # on a busy computer, BLAS threads take ten times as long
+        return layers(least_squares(misses, start, slopes, bounds=(-limits, limits), max_nfev=25).x)
