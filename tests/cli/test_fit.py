@@ -127,7 +127,7 @@ def test_uneven_time_gaps_and_glitches(cli):
     result = cli("fit", log, *COLUMNS, "--json").json
     assert_is_the_oven(result)
     assert result["period"] == 2
-    for note in ("lone glitch in temp on line 96", "out of step on line 136", "bridged", "even"):
+    for note in ("glitch in temp on line 96", "out of step on line 136", "bridged", "even"):
         assert note in " ".join(result["notes"])
 
 
@@ -202,6 +202,17 @@ def test_saved_logs_give_their_plant(cli, name):
     assert_is_the_oven(
         cli("fit", shared(f"logs/{name}"), "--input", 2, "--output", 3, "--json").json
     )
+
+
+@pytest.mark.parametrize(
+    "times",
+    [46093.5 + TIME / 86400, 1.773358e12 + 1e3 * TIME, TIME // 16 * 16 + TIME % 16 / 1000],
+    ids=["a spreadsheet's days", "milliseconds since 1970", "stamped in bursts"],
+)
+def test_time_with_no_unit(cli, times):
+    rows = np.c_[times, POWER, oven()]
+    np.savetxt("oven.csv", rows, "%.15g", ",", header="time,power,temp", comments="")
+    assert_is_the_oven(cli("fit", "oven.csv", *COLUMNS, "--json").json)
 
 
 def test_a_header_out_of_step_names_the_column_that_rises(cli):

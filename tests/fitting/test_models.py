@@ -176,8 +176,40 @@ def test_gaps_and_glitches_are_ignored():
     y[[0, 100, 400, 401]], y[200:230], u[310], u[333] = [85, -127, 0, 0], np.nan, np.nan, 999
     model = tt.fit(u, y, 1)
     assert_is_the_lag(model)
-    assert model.notes == ["ignored 5 lone glitches"]
+    assert model.notes == ["ignored 5 glitches"]
     assert y[100] == -127  # the caller's array is left alone
+
+
+@pytest.mark.parametrize(("code", "length"), [(-127, 3), (0, 30), (1023.75, 5)])
+def test_a_sensor_that_drops_out_for_a_spell(code, length):
+    y = Y.copy()
+    y[130 : 130 + length] = y[400 : 400 + length] = code
+    model = tt.fit(U, y, 1)
+    assert_is_the_lag(model)
+    assert model.notes == [f"ignored {2 * length} glitches"]
+    assert model.output.range == pytest.approx((Y.min(), Y.max()), abs=0.05)
+
+
+def test_a_quick_rig_that_rests_at_zero_has_no_dropouts():
+    u = np.repeat([5.0, 0, 3, 8, 2, 0, 6], [40, 10, 40, 40, 40, 10, 40])
+    assert not signals.output_glitches(np.round(respond([10], [0.3, 1], u)[1:])).any()
+
+
+def test_a_dead_time_longer_than_the_period_of_a_square_wave():
+    u = 20 + 50.0 * (np.arange(1200) % 100 < 50)
+    model = tt.fit(u, noisy(respond([1], [6, 1], u, 120), 0.2), 1)
+    assert (model.gain, model.dead_time) == pytest.approx((1, 120), rel=0.02)
+
+
+def test_a_hold_under_a_smooth_load_is_refused():
+    u, y, level, total = [], [], 0.0, 0.0
+    for tick, noise in enumerate(noisy(np.zeros(3000))):
+        y.append(level + noise)
+        total -= 0.1 * y[-1]
+        u.append(total - 8 * y[-1])
+        level += (u[-1] + np.sin(tick / 160) - level) / 300
+    with pytest.raises(tt.Error, match="one setpoint"):
+        tt.fit(u, y, 1, setpoint=np.zeros(3000))
 
 
 def test_several_logs():
@@ -223,7 +255,7 @@ def test_a_fan_that_starts_with_the_print_is_not_friction():
 def test_a_sensor_that_starts_with_two_zeros():
     model = tt.fit(U, np.r_[0, 0, Y[2:]], 1)
     assert_is_the_lag(model)
-    assert model.notes == ["ignored 2 lone glitches"]
+    assert model.notes == ["ignored 2 glitches"]
 
 
 def test_feedback_does_not_bias_the_fit():

@@ -60,6 +60,36 @@ def test_a_triac_heater_keeps_sound_gains_when_it_is_tuned_again(kind):
     assert not kind or project.net.delay <= 11
 
 
+def fitted_to(rig, u, effect=None):
+    y = np.array([20, *map(rig.start(0), (u if effect is None else effect)[:-1])])
+    log = Recordings(1.0, ["y", "u"], ["", ""], rig.count, [np.array([y, u])])
+    return design(log, actuator=(0.0, 100.0), safe=rig.idle)
+
+
+@pytest.mark.parametrize("pitch", [0.2, 0.35, 0.8])
+def test_a_belt_that_rings_far_below_the_travel_of_one_step(pitch):
+    lags = np.polymul([40, 1, 0], [pitch**-2, 0.15 / pitch, 1])
+    rig = RandomRig("motor", np.array([0.003]), lags, 1, 0.0, 0.0, 50.0, 40.0, count=0.001)
+    project = fitted_to(rig, np.repeat([50.0, 90], [50, 325]))
+    assert project.model.physical.resonance.frequency == pytest.approx(pitch, rel=0.1)
+    assert true_peak(project.loop, rig) < LIMIT
+
+
+def test_one_step_shows_an_inverse_response():
+    rig = RandomRig("lags", np.array([-16, 0.8]), np.array([320, 48, 1]), 1, 0, 0, 0, 50, noise=0.1)
+    project = fitted_to(rig, np.repeat([0.0, 40], [20, 280]))
+    assert project.model.physical.lead == pytest.approx(-20, rel=0.1)
+    assert true_peak(project.loop, rig) < 2
+
+
+def test_one_step_through_a_dead_band_says_what_it_cannot_show():
+    rig = RandomRig("lags", np.array([1.5]), np.array([1000, 110, 1]), 3, 0, 0, 0, 110, noise=0.02)
+    u = np.repeat([0.0, 60], [30, 570])
+    project = fitted_to(rig, u, np.maximum(u - 22, 0))  # which is as steep as it allows for
+    assert true_peak(project.loop, rig) < 2.1 and true_peak(retuned(project), rig) < 2.1
+    assert "dead band" in project.cautions[0]
+
+
 def test_the_measure_sees_a_bad_loop():
     verdict = judge(0)
     loop, rig = verdict.project.loop, random_log(0).rig
@@ -79,4 +109,4 @@ def test_a_poor_log_gives_gentler_gains_and_says_what_to_record():
 
     good, poor = project(0.01, 600), project(0.6, 150)
     assert poor.loop.pid.crossover < 0.5 * good.loop.pid.crossover
-    assert "record" in " ".join(poor.cautions).lower() and not good.cautions
+    assert "record" in " ".join(poor.cautions).lower() and len(good.cautions) == 1

@@ -43,7 +43,7 @@ def command(
         float | None, typer.Option(help="Seconds between rows; with --time, to resample to.")
     ] = None,
     time_unit: Annotated[
-        str | None, typer.Option(help="us, ms, s, min or h, where the log does not say.")
+        str | None, typer.Option(help="ns, us, ms, s, min, h or days, if the log has none.")
     ] = None,
     extras: Annotated[
         list[str] | None, _column("--extra", "Another measured input. Can be repeated.")

@@ -15,7 +15,7 @@ from trimtab.fitting import accuracy, data, feedback, selection, signals
 from trimtab.fitting.data import Records
 from trimtab.fitting.feedback import Closure
 from trimtab.fitting.model import Model, series
-from trimtab.fitting.rivals import rivals
+from trimtab.fitting.rivals import rivals, steeper
 from trimtab.fitting.units import Units
 from trimtab.loop.rows import Row
 from trimtab.plants.fitted import MOST_EXTRAS, Channel
@@ -66,6 +66,9 @@ def fit(
     if before is None and cold:
         before, closure = 0.0, Closure(way, stirred=True, certain=True)
         notes.append("the log starts from cold, so the command before it is taken to be 0")
+    holds = (way and feedback.holds(a[0], b, way) for a, b in zip(drives, outputs, strict=True))
+    if not (closure.stirred or inputs) and all(holds):
+        raise Error(feedback.ONE_SETPOINT)
     if before is not None:
         drives, outputs = _led_in(drives, outputs, series([before], "before")[0], stride)
     signals.check_excited([drive[0] for drive in drives], outputs)
@@ -102,6 +105,8 @@ def fit(
             noise=max(noise, count / 12**0.5),  # a steady reading may be half a count out
             notes=notes + closed * best.problem.feedback,
         )
+        if step := model.lone_step:
+            model.rivals.append(steeper(model.physical, *step))
         if len(best.free) > len(choice.simplest.free):
             worse = accuracy.measure(choice.simplest, choice.horizon)
             model.candidates["three poles"] = math.hypot(half * worse, removed)
@@ -204,7 +209,7 @@ def _cleaned(
         ignored += sum(signals.blank(row, signals.input_glitches(row)) for row in rows)
         columns.append([signals.held(row) for row in rows])
     ignored += sum(signals.blank(out, signals.output_glitches(out)) for out in outputs)
-    notes = [f"ignored {ignored} lone glitch{'es' * (ignored > 1)}"] if ignored else []
+    notes = [f"ignored {ignored} glitch{'es' * (ignored > 1)}"] if ignored else []
     return [np.array(rows) for rows in zip(*columns, strict=True)], outputs, notes
 
 

@@ -14,12 +14,14 @@ import numpy as np
 
 from trimtab.fitting import terms as t
 from trimtab.fitting.data import Records, Stretch
+from trimtab.fitting.signals import roughness
 from trimtab.loop.model import MOST_PROMPT
 from trimtab.loop.rows import Row
 from trimtab.plants import physical as c
 
 STARTS = (t.LEVEL, t.SPEED, t.MASS, t.EARLIER, t.LOAD)
 FLOOR = 2e-4  # of half the log's range: errors below this mean nothing
+FINEST = 1e-5  # the same, for a sensor that is finer than that
 OUTSIDE = 2.2  # halves of the log's range, out to which the model has to make sense
 FASTEST = 0.5  # pace of the observer
 ANCHOR = 25.0  # independent readings that the error of a long run counts as
@@ -46,6 +48,12 @@ class Problem:
     @cached_property
     def count(self) -> float:
         return float(sum(record.weight.sum() for record in self.records))
+
+    @cached_property
+    def floor(self) -> float:
+        """A fine sensor shows a belt's ringing on a travel that is thousands of times as long."""
+        known = (np.where(one.weight > 0, one.y, np.nan) for one in self.records)
+        return min(max(min(map(roughness, known)), FINEST), FLOOR)
 
     @cached_property
     def alertness(self) -> float:
@@ -119,7 +127,7 @@ class Estimate:
 
     @cached_property
     def variance(self) -> float:
-        mean = float(self.errors @ self.errors) / self.problem.count + FLOOR**2
+        mean = float(self.errors @ self.errors) / self.problem.count + self.problem.floor**2
         return mean if mean < 1e6 else 1e6
 
     @cached_property

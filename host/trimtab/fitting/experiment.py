@@ -12,12 +12,14 @@ from trimtab.errors import Error
 from trimtab.fitting import angles, signals
 from trimtab.logs import Log
 from trimtab.logs.runs import restarts, rises
+from trimtab.logs.units import seconds_in
 from trimtab.loop.rows import Row
 
 SETPOINT = re.compile(r"set.?point|target|(?<![a-z])(sp|sv|ref|reference)(?![a-z])", re.IGNORECASE)
 GAP = 2.5  # periods without a row, beyond which readings count as missing
 BREAK = 30  # periods without a row, beyond which the log is two experiments
 PLAUSIBLE_SECONDS = 10  # whole numbers without a unit that step by more may be milliseconds
+USUAL_SECONDS = (10, 15, 20, 30, 60, 120, 300, 600, 900, 1800, 3600)  # between a slow log's rows
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def prepare(logs: Sequence[Log], columns: Columns) -> Recordings:
             glitches = finder(row)
             if signals.blank(row, glitches):
                 lines = _listed(log.lines[glitches].tolist())
-                experiment.notes.append(f"{log.source}: ignored a lone glitch in {name} on {lines}")
+                experiment.notes.append(f"{log.source}: ignored a glitch in {name} on {lines}")
         kept = np.isfinite(times)
         times, values = times[kept], values[:, kept]
         if log.fresh:
@@ -170,7 +172,12 @@ def _clock(log: Log, found: list[str], columns: Columns, experiment: Recordings)
         times = log.seconds(name, columns.time_unit)
         times = _apart(times, sorted({*log.runs[1:], *restarts(times)}), columns)
         times = times if log.fresh else _rising(log, name, times, experiment.notes)
-        unit = columns.time_unit or log.units[name] or _assumed_unit(log, name, times)
+        if not (unit := columns.time_unit or log.units[name]):
+            unit = _assumed_unit(log, name, times)
+            times, unit = (
+                times * (seconds_in(unit) or 1),
+                f"{unit} (assumed: --time-unit changes that)",
+            )
         clock = log.describe(name) + f", in {unit}" * (unit != log.units[name])
     if len({name, *found}) <= len(found):
         raise Error(f"{log.source}: one column is given two roles. Give each its own column.")
@@ -220,12 +227,18 @@ def _rising_columns(log: Log) -> str:
 def _assumed_unit(log: Log, name: str, times: Row) -> str:
     times = times[np.isfinite(times)]
     step = _period(times)
+    for unit, since_1970 in (("ms", 1e12), ("us", 1e15), ("ns", 1e18)):
+        if since_1970 < times[0] < 4 * since_1970:
+            return unit
+    timely = step < 1e-4 or np.isclose(86400 * step, USUAL_SECONDS, rtol=0.005).any()
+    if timely and 36_500 < times[0] < 73_000:  # a spreadsheet's dates are days since 1900
+        return "days"
     if step > PLAUSIBLE_SECONDS and np.all(times == np.rint(times)):
         raise Error(
             f"{log.source}: {log.describe(name)} has no unit and steps by {step:g}, which could be "
             "seconds or milliseconds. Pass --time-unit s or --time-unit ms."
         )
-    return "s (assumed: --time-unit changes that)"
+    return "s"
 
 
 def _rising(log: Log, name: str, times: Row, notes: list[str]) -> Row:
@@ -260,7 +273,9 @@ def _rising(log: Log, name: str, times: Row, notes: list[str]) -> Row:
             f"{log[name][last]:g} to {log[name][first]:g}. If the board was reset there, save each "
             "part as a file of its own and give them all, or record again (`trimtab record`)."
         )
-    fresh = rows[np.r_[True, np.diff(times[rows]) > 0]]
+    steps = np.diff(times[rows])
+    # A computer gives a burst of buffered rows all but the same stamp.
+    fresh = rows[np.r_[True, steps > 0.02 * np.quantile(steps, 0.95)]]
     rows = rows[rows <= fresh[-1]]
     result = np.full(len(times), np.nan)
     result[rows] = np.interp(rows, fresh, times[fresh])

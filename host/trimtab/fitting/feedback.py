@@ -13,6 +13,11 @@ from trimtab.loop.rows import Row
 from trimtab.loop.watch import ROOMS
 
 LAGS = 6  # of the command and the reading, that stand in for a controller's state
+ONE_SETPOINT = (
+    "The command only reacts to the output, as under a controller at one setpoint, so the log "
+    "shows the controller and not the rig. If the setpoint did move, log it too. If not, record "
+    "again while it moves, or in open loop with `trimtab record`."
+)
 
 
 @dataclass(frozen=True)
@@ -85,6 +90,23 @@ def jumps(u: Row, y: Row) -> bool:
     terms, moves = np.c_[changes, np.diff(u)[:-1]], np.diff(u)[1:]
     misses = np.abs(moves - terms @ np.linalg.lstsq(terms, moves)[0])
     return bool(misses.max() > max(0.1 * np.ptp(u), 5 * np.quantile(misses, 0.97)))
+
+
+def holds(u: Row, y: Row, sign: float) -> bool:
+    """Whether a PID at one setpoint gives every command, in a log that begins near that setpoint.
+
+    Only loads then move the rig, and a smooth one passes for its response, at any gain.
+    """
+    y = held(y) - np.nanmedian(y)
+    if len(y) < 100 or abs(y[0]) > 0.7 * np.ptp(y):
+        return False
+    readings = sliding_window_view(y, 2 * LAGS)
+    sums = np.c_[np.cumsum(y), np.arange(len(y)), np.ones(len(y))]
+    terms, commands = np.c_[readings, sums[-len(readings) :]], u[-len(readings) :]
+    weights = np.linalg.lstsq(terms, commands)[0]
+    misses = commands - terms @ weights
+    exact = misses.std() < 0.05 * u.std() and np.diff(misses).std() < 0.2 * np.diff(u).std()
+    return bool(exact and sign * weights[: 2 * LAGS].sum() < 0)
 
 
 def sign_by_setpoint(u: Row, y: Row, setpoint: Row) -> float | None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trimtab.errors import Error
-from trimtab.fitting import signals
+from trimtab.fitting import data, signals
 from trimtab.fitting import terms as t
 from trimtab.fitting.accuracy import Accuracy
 from trimtab.fitting.estimate import Estimate
@@ -126,6 +126,13 @@ class Model:
             first = command.centre + command.scale * fitted.problem.sign * record.u[0, 0]
             return round(float(first), 9) + 0.0 if record.rested else None
         return None
+
+    @property
+    def lone_step(self) -> tuple[float, float] | None:
+        """The commands of a log that has only one step or pulse, between off and another."""
+        records, (off, on) = self.estimate.problem.records, sorted(self.inputs[0].range, key=abs)
+        lone = data.travel(records) < 2.2 and data.levels(records, 0.02) <= 2
+        return (off, on) if lone and abs(off) < 0.05 * abs(on) and not self.physical.curve else None
 
     @property
     def stiffness(self) -> float:

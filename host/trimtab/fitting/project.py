@@ -15,6 +15,7 @@ from trimtab.fitting.experiment import Recordings
 from trimtab.fitting.model import LARGEST, Model
 from trimtab.fitting.operating import Operating, Span, tidy
 from trimtab.fitting.planning import planning
+from trimtab.fitting.rivals import STEEPER
 from trimtab.loop import AssistLoop, completing, from_dict
 from trimtab.loop.control import Sensor
 from trimtab.loop.simulation import ScenarioSettings
@@ -93,7 +94,13 @@ class Project:
             cautions.append(
                 "The rig wanders from any long free run, so the error is that of short ones."
             )
-        if self.tuning.doubt > 1.1 * max(self.tuning.ms, self.tuning.mt):
+        if model.lone_step:
+            cautions.append(
+                "One step cannot show a dead band or a curve, so the gains are gentle: they allow "
+                f"for an actuator {STEEPER:g} times as steep. A fan, a pump or a triac may be "
+                "steeper still, and then hunt. Record steps between several levels to be sure."
+            )
+        elif self.tuning.doubt > 1.1 * max(self.tuning.ms, self.tuning.mt):
             cautions.append(
                 "The log leaves the rig's quickest response in doubt, so the gains are gentle. For "
                 "better ones, record several large steps of the command, both up and down."

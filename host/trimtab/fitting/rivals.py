@@ -14,9 +14,12 @@ from trimtab.fitting import terms as t
 from trimtab.fitting.data import undriven
 from trimtab.fitting.estimate import FASTEST, STARTS, Estimate, covariance, paced, refine
 from trimtab.fitting.feedback import jumps
+from trimtab.fitting.search import foreign_groups
 from trimtab.plants import physical as c
+from trimtab.plants.physical import Physical
 
 RULED_OUT = 12.0  # the chi-square at which a model stops being plausible
+STEEPER = 1.6  # times the mean slope: what an actuator may have within a step from off
 LAGS = (c.STIFFNESS, c.INERTIA, c.LAG)
 
 
@@ -78,6 +81,24 @@ def _unseen(best: Estimate) -> list[Estimate]:
     return [best.having({t.DELAY: best[t.DELAY] + hidden})] if hidden > 0.5 else []
 
 
+def _foreign(base: Estimate) -> list[Estimate]:
+    """With an inverse response or a resonance that the log shows, though too little to keep."""
+    found = []
+    for guesses in foreign_groups(base):
+        if not set(guesses[0]) <= set(base.free):
+            tried = (refine(base.having(one, [*base.free, *one]), 5) for one in guesses)
+            richer = refine(min(tried, key=lambda one: one.variance), 10)
+            found += [richer] * (richer.evidence(base) > 5 * RULED_OUT)
+    return found
+
+
+def steeper(model: Physical, off: float, on: float) -> Physical:
+    """The same step from `off` to `on`, if its first part was lost in a dead band."""
+    corner = on + (off - on) / STEEPER
+    points = (off, off), (corner, off + t.LEAK * (corner - off)), (on, on)
+    return model.replace(curve=sorted(points))
+
+
 def rivals(best: Estimate) -> list[Estimate]:
     """Later, quicker, slower and stronger models than `best`, as far as the log allows.
 
@@ -90,7 +111,7 @@ def rivals(best: Estimate) -> list[Estimate]:
     part = min(max(best[t.DELAY], 0.0) / 4, 0.5) * (c.INERTIA not in best.free)
     seeded = {c.INERTIA: best[c.INERTIA] + part * best[c.DRAG], t.DELAY: best[t.DELAY] - part}
     base = refine(loose.having(seeded, free), 15)
-    found = [base, *_unseen(best)]
+    found = [base, *_unseen(best), *_foreign(base)]
     # Only a fast observer makes a fit heed what happens above the crossover.
     quick = paced(base, FASTEST)
     if quick.variance < 0.8 * base.variance:

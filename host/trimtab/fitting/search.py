@@ -145,6 +145,18 @@ def _input_groups(now: Estimate) -> Iterator[Group]:
         yield [{lag: 1.5 * now[lag] + fast / 2, prompt: 0.3}, leading]
 
 
+def foreign_groups(now: Estimate) -> Iterator[Group]:
+    """An inverse response and a resonance, either of which a plainer model takes for dead time."""
+    fast, drag, late = now.fast_time, now[c.DRAG], max(now[t.DELAY], 0.0)
+    yield [
+        {c.LEAD: -part * fast, t.DELAY: 0.0, c.INERTIA: now[c.INERTIA] + drag * part * fast / 2}
+        for part in (0.5, 1.2)
+    ]
+    swing = {c.PITCH: _ringing(now), c.DAMPING: 0.1}
+    yield [{c.SHARE: share} | swing for share in (0.5, -0.3)]
+    yield [{c.SHARE: 1.0, t.DELAY: late / 4} | swing]  # the sensor is wholly beyond the spring
+
+
 def _groups(now: Estimate, zero: float, curves: bool) -> Iterator[Group]:
     """What could be added. One step cannot tell a curve from drift, so it gets no curves."""
     problem, fast, drag = now.problem, now.fast_time, now[c.DRAG]
@@ -152,10 +164,7 @@ def _groups(now: Estimate, zero: float, curves: bool) -> Iterator[Group]:
     times = np.geomspace(min(3 * fast, n / 10), n / 5, 3)
     yield [{c.SLOW_GAIN: 0.3 * drag / time, c.SLOW_TIME: time} for time in times]
     yield from _input_groups(now)
-    prompt = {c.LEAD: -fast / 2, t.DELAY: 0.0, c.INERTIA: now[c.INERTIA] + drag * fast / 4}
-    yield [prompt]
-    pitch = _ringing(now)
-    yield [{c.SHARE: s, c.PITCH: pitch, c.DAMPING: 0.1} for s in (0.5, -0.3)]
+    yield from foreign_groups(now)
     if not curves or (travel < 1.5 and levels < 8):
         return
     yield [{c.HOLD_2: 0.0}]

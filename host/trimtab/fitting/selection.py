@@ -10,7 +10,7 @@ from trimtab.fitting import terms as t
 from trimtab.fitting.accuracy import centred, free_error, measure
 from trimtab.fitting.data import Records, spread, undriven
 from trimtab.fitting.estimate import Estimate, paced, refine
-from trimtab.fitting.feedback import Closure
+from trimtab.fitting.feedback import ONE_SETPOINT, Closure
 from trimtab.plants import physical as c
 
 PLAINEST = ("first-order", "integrating", "second-order")
@@ -37,11 +37,7 @@ def _check_follows(now: Estimate, error: float, stirred: bool) -> None:
     """Drift, or a transient that dies away, can be fitted without any help from the command."""
     problem = now.problem
     if problem.feedback and not stirred and error > 0.7 * spread(problem.records):
-        raise Error(
-            "The command only reacts to the output, as under a controller at one setpoint, so the "
-            "log shows the controller and not the rig. If the setpoint did move, log it too. If "
-            "not, record again while it moves, or in open loop with `trimtab record`."
-        )
+        raise Error(ONE_SETPOINT)
     blind = replace(problem, records=undriven(problem.records))
     free = [index for index in now.free if index in starts.LINEAR or index >= t.EXTRAS]
     tried = []

@@ -49,10 +49,32 @@ def _around(values: Row, reach: int) -> Row:
     return sliding_window_view(np.pad(values, reach, mode="reflect"), 2 * reach + 1)
 
 
+def _dropouts(values: Row) -> NDArray[np.bool]:
+    """Spells of one value, which the reading leaps to and from as it never does otherwise.
+
+    A sensor that loses contact gives a code, such as -127, 0 or 1023.75, for as long as that lasts.
+    """
+    steps = np.abs(np.diff(values))
+    at = int(np.argmax(steps))
+    for code in values[at : at + 2]:
+        lost = values == code
+        edges = lost[1:] != lost[:-1]
+        if edges.sum() >= 2 and lost.mean() < 0.2:
+            usual = np.median(_around(values[~lost], 2), axis=1)  # free of other, lone glitches
+            moves = max(np.abs(np.diff(usual)).max(), 3 * roughness(values), resolution(usual))
+            if steps[edges].min() > 4 * moves:
+                return np.asarray(lost)
+    return np.zeros(len(values), bool)
+
+
 def output_glitches(y: Row) -> NDArray[np.bool]:
-    """Readings, alone or in pairs, that lie far outside both the noise and the local movement."""
+    """Dropouts, and ones or pairs that lie far outside both the noise and the local movement."""
     known = np.isfinite(y)
     values, glitches = y[known], np.zeros(len(y), bool)
+    if len(values) >= 20:
+        glitches[known] = _dropouts(values)
+        known &= ~glitches
+        values = y[known]
     if len(values) >= 10:
         smooth = np.median(_around(values, 2), axis=1)
         # Many sensors give a reading or two of zero as they start.

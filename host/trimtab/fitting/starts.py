@@ -10,6 +10,7 @@ from scipy.linalg.lapack import dtbtrs
 from trimtab.fitting import terms as t
 from trimtab.fitting.data import Stretch
 from trimtab.fitting.estimate import OUTSIDE, Estimate, Problem
+from trimtab.fitting.signals import roughness
 from trimtab.loop.rows import Row
 from trimtab.plants import physical as c
 
@@ -87,6 +88,30 @@ def guesses(problem: Problem) -> Iterator[Estimate]:
             yield guess
             if not all(record.rested for record in problem.records):
                 yield _moving(guess)
+    yield from _from_onset(empty)
+
+
+def _from_onset(empty: Estimate) -> Iterator[Estimate]:
+    """With the dead time after which a reading that began still first moved.
+
+    The regression can miss it if commands repeat, or if the first one was itself a change.
+    """
+    record = empty.problem.records[0]
+    y = _bridged(record)
+    onset = int(np.argmax(np.abs(y - np.median(y[:5])) > max(0.04, 5 * roughness(y))))
+    moved = np.flatnonzero(np.diff(record.u[0]))
+    if record.start or not len(moved) or not max(5, moved[0]) < onset < len(y) / 2:
+        return
+    later = replace(empty.problem, records=[record.piece(onset, len(y))])
+    for latest in (onset, onset - moved[0] - 1):
+        delays = np.unique(np.rint(latest * np.linspace(0.7, 1, 16)))
+        found, left = _regression(later, 1 + onset / 20, delays)
+        best = np.argmin(np.where(found[:, 2] > 0, left, np.inf))
+        hold, stiffness, drag, inertia, *gains = found[best]
+        values = [hold, stiffness, drag, max(inertia, 0.3 * drag), 0.0, delays[best], *gains]
+        earlier = (hold + max(stiffness, 0) * y[0] - record.u[0, 0]) * (latest == onset)
+        if drag > 0:
+            yield empty.having(dict(zip(empty.free, values, strict=True)) | {t.EARLIER: earlier})
 
 
 def _moving(guess: Estimate) -> Estimate:

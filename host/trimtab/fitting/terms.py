@@ -17,7 +17,9 @@ from trimtab.plants.physical import (
     INERTIA,
     LAG,
     LEAD,
+    PITCH,
     REACH,
+    SHARE,
     SLOW_GAIN,
     STIFFNESS,
 )
@@ -67,14 +69,14 @@ def run(
     y: Row,
     weight: Row,
     first: int,
-    pace: float,
+    fastest: float,
     leash: float,
     drift: Row,
     out: Row,
 ) -> None:
     """For each row of `terms`, predict each reading from the inputs and the readings before it.
 
-    An observer with its poles near `pace` radians a sample pulls the level, the speed and an
+    An observer with its poles near `fastest` radians a sample pulls the level, the speed and an
     unmeasured load towards the readings. `leash` pulls the level alone. With neither, the
     model runs freely. `drift` is a further load at each sample, or is empty.
     """
@@ -82,7 +84,9 @@ def run(
     for row in range(len(terms)):
         p = terms[row]
         weights, b, c, k = _shares(p, 1.0), p[INERTIA], p[DRAG], p[STIFFNESS]
-        falls = 0.0
+        # An observer that outran an inverse response or a resonance would pull the wrong way.
+        sluggish = 4.0 * abs(p[LEAD]) + 2.0 * abs(p[SHARE]) / (p[PITCH] + 1e-9)
+        pace, falls = min(fastest, 1.0 / (sluggish + 1e-9)), 0.0
         if k < 0.0 and pace > 0.0:  # the least that follows an unstable rig mirrors its pole
             falls = -2.0 * k / (c + math.sqrt(c * c - 4.0 * b * k))
         w = (pace + falls) / (1.0 + pace + falls)

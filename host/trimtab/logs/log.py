@@ -87,6 +87,6 @@ class Log(dict[str, Floats]):
         if scale is None:
             raise Error(
                 f"{self.source}: {self.describe(name)} is taken as time, but {unit!r} is not a "
-                "unit of time. Choose another column, or give the unit as us, ms, s, min or h."
+                "unit of time. Choose another column, or give ns, us, ms, s, min, h or days."
             )
         return self[name] * scale

@@ -92,6 +92,7 @@ def from_table(lines: Lines, grid: Grid, prefixes: list[str], decimal: str | Non
     numbers = [i for i, column in enumerate(sample) if any(map(cells.is_value, column))]
     numbers = [i for i in numbers if i not in clocks + texts]
     keys = [i for i in texts if values and _NAMES.match(headings[i][0])]
+    keys.sort(key=lambda i: -len(set(sample[i])))
     if not keys and len(numbers) == 1:
         times = styles[clocks[0]].convert(sample[clocks[0]]) if clocks else np.zeros(len(sample[0]))
         keys = [i for i in texts if _share_the_time(np.array(sample[i]), times)]

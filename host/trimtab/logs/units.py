@@ -11,6 +11,7 @@ _TIME = {
     1.0: "s sec secs second seconds sek seg mm:ss m:ss",
     60.0: "min mins minute minutes hh:mm h:mm",
     3600.0: "h hr hrs hour hours",
+    86400.0: "day days",
 }
 _SECONDS = {word: scale for scale, words in _TIME.items() for word in words.split()}
 _OTHERS = re.compile(
