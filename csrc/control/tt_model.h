@@ -82,7 +82,7 @@ TT_SHARED void tt_model_terms(const tt_model_config *config, const tt_state *sta
         term[0] = tt_q24_mul(y, y);
         term[1] = tt_q24_mul(y, term[0]);
         term[2] = tt_q24_mul(y, state->motion.rate);
-        term[3] = tt_q24_mul(y, state->motion.accel);
+        term[3] = state->motion.accel ? tt_q24_mul(y, state->motion.accel) : 0; /* mostly 0 */
         term[4] = tt_q24_mul(y, term[2]);
         term += 5;
     }

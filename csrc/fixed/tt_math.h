@@ -25,8 +25,10 @@ TT_INLINE int32_t tt_saturate(int32_t value, int bits) {
         bits == 16 ? (int16_t)value : (int32_t)((uint32_t)value << (32 - bits)) >> (32 - bits);
     return __builtin_expect(kept == value, 1) ? kept : (value >> 31) ^ high;
 #elif defined(TT_WIDE_PRODUCTS)
-    const uint32_t from_lowest = (uint32_t)value + (uint32_t)high + 1;
-    return TT_RARELY(from_lowest >> bits != 0) ? (value >> 31) ^ high : value;
+    if (bits < 31) { /* a branch in the loops over weights would keep them from vectors */
+        const uint32_t from_lowest = (uint32_t)value + (uint32_t)high + 1;
+        return TT_RARELY(from_lowest >> bits != 0) ? (value >> 31) ^ high : value;
+    }
 #endif
     return tt_clamp(value, -high - 1, high);
 }
