@@ -1,6 +1,7 @@
 """The speed of the net and of the controller from Python, beside libfann and NumPy.
 
-Times are CPU time, the best of 25, taken in turns with the peer and with OPENBLAS_NUM_THREADS=1.
+Times are CPU time, the best of 100, taken in turns with the peer. NumPy runs in a process of its
+own, where it has one thread and keeps the memory of its temporary arrays, as suits it best.
 """
 
 import ctypes
@@ -28,6 +29,11 @@ from trimtab.plants.examples import example
 
 LEARN_ROWS = 20_000
 BATCHES = (1_000, 10_000)
+AT_ITS_BEST = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**30),
+}
 AVX2_ALONE = {
     "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
     "OPENBLAS_CORETYPE": "Haswell",
@@ -36,7 +42,7 @@ _FANN_INCREMENTAL, _FANN_LINEAR, _FANN_TANH = 0, 0, 5
 
 
 def tables(quick: bool, progress: Progress) -> list[Table]:
-    repeats = 3 if quick else 25
+    repeats = 3 if quick else 100
     learn: list[list[Cell]] = []
     for done, shape in enumerate(SHAPES):
         progress(done / len(SHAPES) / 2)
@@ -49,13 +55,19 @@ def tables(quick: bool, progress: Progress) -> list[Table]:
         Table(
             "Net.learn, ns a row", ["Net", "trimtab", "libfann", "Times as fast"], learn, missing
         ),
-        Table("Net.predict, ns a row", header, predictions(repeats, Net.use_vectors)),
+        Table("Net.predict, ns a row", header, _apart(repeats, Net.use_vectors, {})),
     ]
-    if Net.use_vectors > 1:  # NumPy and OpenBLAS choose their kernels as they are imported
-        code = f"import json, {__name__} as m; print(json.dumps(m.predictions({repeats}, 1)))"
-        printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | AVX2_ALONE)
-        found.append(Table("Net.predict with AVX2 alone, ns a row", header, json.loads(printed)))
+    if Net.use_vectors > 1:
+        lines = _apart(repeats, 1, AVX2_ALONE)
+        found.append(Table("Net.predict with AVX2 alone, ns a row", header, lines))
     return [*found, Table("One call from Python", ["Call", "Time", "Unit"], _calls(repeats, quick))]
+
+
+def _apart(repeats: int, vectors: int, settings: dict[str, str]) -> list[list[Cell]]:
+    """`predictions`, in a new process: NumPy and OpenBLAS read their settings on import."""
+    code = f"import json, {__name__} as m; print(json.dumps(m.predictions({repeats}, {vectors})))"
+    env = os.environ | AT_ITS_BEST | settings
+    return list(json.loads(subprocess.check_output([sys.executable, "-c", code], env=env)))
 
 
 def predictions(repeats: int, vectors: int) -> list[list[Cell]]:
@@ -74,6 +86,16 @@ def _seconds(work: Callable[[], object], clock: Callable[[], float] = time.threa
     start = clock()
     work()
     return clock() - start
+
+
+def _children_time() -> float:
+    """The CPU time of the child processes so far. Windows tells only the time of day."""
+    if sys.platform == "win32":
+        return time.perf_counter()
+    import resource
+
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
 
 
 def _race(
@@ -143,6 +165,6 @@ def _calls(repeats: int, quick: bool) -> list[list[Cell]]:
         run([sys.executable, "-m", "trimtab", "new", "arm"])
         for name, arguments in list(commands.items())[: 2 if quick else None]:
             work = partial(run, [sys.executable, *arguments])
-            best = min(_seconds(work, time.perf_counter) for _ in range(min(repeats - 1, 5)))
+            best = min(_seconds(work, _children_time) for _ in range(min(repeats - 1, 5)))
             rows.append([name, best, "s"])
     return rows

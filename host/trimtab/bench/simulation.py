@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -20,17 +21,20 @@ from trimtab.sim import baselines
 from trimtab.sim.closed_loop import play, script_for
 from trimtab.sim.rig import Rig
 
-
-def _rate(run: Callable[[], int]) -> float:
-    """Ticks a second of CPU time: the best of four runs, of which the first compiles."""
-    rates = []
-    for _ in range(4):
-        start = time.process_time()
-        rates.append(run() / (time.process_time() - start))
-    return max(rates)
+Run = Callable[[], int]  # gives its ticks
+PEER = "python-control: a plain PID, no noise"
 
 
-def ours(loop: AssistLoop) -> float:
+def _rates(runs: dict[str, Run], repeats: int) -> dict[str, float]:
+    """Ticks a second of CPU time: the best of each, taken in turns. The first turn compiles."""
+    best = dict.fromkeys(runs, 0.0)
+    for _, (name, run) in product(range(repeats), runs.items()):
+        start = time.thread_time()
+        best[name] = max(best[name], run() / (time.thread_time() - start))
+    return best
+
+
+def ours(loop: AssistLoop) -> Run:
     """With the net learning in fixed point, sensor noise, and every signal kept."""
 
     def run() -> int:
@@ -38,10 +42,10 @@ def ours(loop: AssistLoop) -> float:
         play({"net": trace}, script_for(trace.rig, 0))
         return trace.ticks
 
-    return _rate(run)
+    return run
 
 
-def peer(loop: AssistLoop) -> float:
+def peer(loop: AssistLoop) -> Run:
     """A plain PID and the arm as one discrete system, which is python-control's quickest form."""
     import control
 
@@ -58,24 +62,19 @@ def peer(loop: AssistLoop) -> float:
     system = control.nlsys(update, None, inputs=1, states=4, dt=dt)
     setpoints = script_for(Rig(loop, compiled=False), 0).given(0, 10_000)[:, rows.SETPOINT]
     times = np.arange(len(setpoints)) * dt
-    return _rate(lambda: len(control.input_output_response(system, times, setpoints).time))
+    return lambda: len(control.input_output_response(system, times, setpoints).time)
 
 
 def tables(quick: bool, progress: Progress) -> list[Table]:
     loop = example("arm").assisted()
-    theirs = peer(loop) if find_spec("control") else None
-    progress(0.3)
+    runs = {PEER: peer(loop)} if find_spec("control") else {}
+    runs["trimtab, learning: the built-in arm"] = ours(loop)
     with tempfile.TemporaryDirectory() as folder:
         copy = files.write(Path(folder, "mine.py"), inspect.getsource(mechanical))
-        users = ours(loop.replace(plant={"model": f"{copy}:arm"}))
-    progress(0.7)
-    rates = {
-        "python-control: a plain PID, no noise": theirs,
-        "trimtab, learning: the built-in arm": ours(loop),
-        "trimtab, learning: the same from a user's file": users,
-    }
-    cells = [
-        (name, rate, rate / theirs if rate and theirs else None) for name, rate in rates.items()
-    ]
+        users = loop.replace(plant={"model": f"{copy}:arm"})
+        runs["trimtab, learning: the same from a user's file"] = ours(users)
+        rates = _rates(runs, 2 if quick else 12)
+    theirs = rates.get(PEER)
+    cells = [(name, rate, theirs and rate / theirs) for name, rate in rates.items()]
     header = ["Simulator", "Ticks a second", "Times python-control"]
-    return [Table("Closed-loop simulation", header, cells, ["CPU time on one core, best of four."])]
+    return [Table("Closed-loop simulation", header, cells, ["CPU time on one core, at its best."])]
