@@ -212,6 +212,25 @@ def test_a_hold_under_a_smooth_load_is_refused():
         tt.fit(u, y, 1, setpoint=np.zeros(3000))
 
 
+def test_a_staircase_shows_the_curve_of_a_propeller():
+    u = np.repeat([0.0, 35, 50, 40, 55], 500)
+    model = tt.fit(u, noisy(respond([2.2e-4], [156, 2.8, 1], u**2, 3), 0.004), 1, kind="physical")
+    assert model.physical.curve and not model.integrates
+    assert model.accuracy.measured < 0.01
+
+
+def test_drift_under_random_commands_does_not_make_an_integrator():
+    log = tt.read_log(shared("logs/forms/random_input_same_row.csv"))
+    model = tt.fit(log["flow"], log["temp"], 1, kind="physical")
+    assert (model.gain, model.time_constant) == pytest.approx((-19, 3.5), rel=0.05)
+
+
+def test_what_the_model_of_an_oven_lacks_is_not_stated_as_drift():
+    log = tt.read_log(shared("rigs/reflow.csv"))
+    model = tt.fit(log["power"], log["temp"], 0.5, kind="physical")
+    assert model.error < 2 * model.accuracy.measured < 6
+
+
 def test_several_logs():
     assert_is_the_lag(tt.fit([U[:220], U[330:]], [Y[:220], Y[330:]], 1))
 

@@ -130,6 +130,9 @@ def assess(now: Estimate, horizon: int | None) -> Accuracy:
         whole, held = free_error(now), held_out(now)
         measured = max(whole, held or 0.0)
         errors = forecast.errors(now)
+        # What the model lacks looks like a wild drift, which held-out parts would have shown.
+        if held and np.median(errors) > FACTOR**2 * measured:
+            errors *= MARGIN * measured / np.median(errors)
         (low, high), expected = np.quantile(errors, [TAIL, 1 - TAIL]), _likeliest(errors)
         low, high = min(low, measured) / MARGIN, max(high * MARGIN, min(measured, 4 * whole))
     if high <= FACTOR**2 * low:

@@ -22,6 +22,7 @@ from trimtab.plants import physical as c
 
 BLOCKS = 48  # parts of a log, in each of which the load is steady
 PROBES, STEPS, DRAWS = 4, 8, 500  # fresh logs, the steps in each, and the rigs that each is run on
+REACH = 1.5  # halves of the log's range from its middle, within which a fresh log is taken to stay
 # Terms that a fit may have done without: two that bend the command's effect, and two of the level.
 UNSEEN = {t.BEND_2: 0, c.FRICTION: 0, c.HOLD_2: 1, c.STIFFNESS: 1}
 # The guesses, each with its chance before the log is seen: how far the load moves in a log, in
@@ -122,7 +123,7 @@ def _rigs(now: Estimate, free: list[int], log: Evidence, rng: np.random.Generato
 
 
 def errors(now: Estimate) -> Row:
-    """RMS errors on logs as long as this one, of random steps within its commands."""
+    """RMS errors on logs as long as this one, of random steps within its commands and its reach."""
     rng, record = np.random.default_rng(0), now.problem.records[0]
     free = list(dict.fromkeys([*now.free, *UNSEEN]))
     log = _evidence(now, free)
@@ -130,7 +131,12 @@ def errors(now: Estimate) -> Row:
     for _ in range(PROBES):
         u = np.array([record.delayed(index, 0) for index in range(len(record.u))])
         steps = np.repeat(rng.uniform(-1, 1, STEPS), len(record) // STEPS + 1)
-        u[0, lead:] = steps[: len(record) - lead]
-        slopes = _slopes(now.terms[0], free, replace(record, u=u, start=0), BLOCKS)[1]
+        probe, usual = replace(record, u=u, start=0), u[0].mean()
+        for part in 0.75 ** np.arange(8):  # brief pulses may be all that a rig can bear
+            u[0, lead:] = usual + part * (steps[: len(record) - lead] - usual)
+            reach = np.abs(predicted(now.terms[:1], probe, 0.0)).max()
+            if reach < REACH or not now[c.STIFFNESS] > 0:
+                break
+        slopes = _slopes(now.terms[0], free, probe, BLOCKS)[1]
         squares.append(np.sum(rigs * (slopes @ slopes.T @ rigs), axis=0) / slopes.shape[1])
     return np.asarray(np.sqrt(np.abs(np.concatenate(squares)) + log.floor))

@@ -21,6 +21,7 @@ from trimtab.plants import physical as c
 WORTH = 0.25  # of the error that is not noise: what a group of terms has to remove
 PLAIN = 10.0  # the chi-square that shows one more term to be real
 MOST_GROUPS = 8
+MASS = (c.SLOW_GAIN, c.SLOW_TIME)
 FOREIGN = {c.LEAD, c.SHARE, c.WAVE}  # terms that a chip's model does not have
 
 Group = list[dict[int, float]]  # first guesses at some terms
@@ -165,14 +166,15 @@ def _groups(now: Estimate, zero: float, curves: bool) -> Iterator[Group]:
     yield [{c.SLOW_GAIN: 0.3 * drag / time, c.SLOW_TIME: time} for time in times]
     yield from _input_groups(now)
     yield from foreign_groups(now)
-    if not curves or (travel < 1.5 and levels < 8):
+    graded = levels >= (8 if problem.feedback else 3)  # a staircase shows the gain of each stair
+    if not curves or (travel < 1.5 and not graded):
         return
     yield [{c.HOLD_2: 0.0}]
     motor = _is_motor(now, zero)
     driven = motor or abs(now[c.HOLD]) < 0.4  # or perhaps a valve that sticks
     if driven:
         yield [{c.FRICTION: 0.03}]
-    if travel < 2.2 and levels < 8:
+    if travel < 2.2 and not graded:
         return
     yield [{c.HOLD_2: now[c.HOLD_2], c.HOLD_3: 0.0}]
     yield [{c.DRAG_1: 0.0, c.INERTIA_1: 0.0}]
@@ -312,6 +314,11 @@ def insisted(now: Estimate, kind: str) -> Estimate:
 
 def pruned(now: Estimate) -> Estimate:
     """Without the lags that the log does not show. Dead time stands in for them, which is safe."""
+    # A mass that is as slow as the log is long mimics drift, and makes a lag seem an integrator.
+    if now[c.SLOW_TIME] > 0.45 * now.problem.longest and now[c.SLOW_GAIN] > 3 * now[c.STIFFNESS]:
+        folded = now.having({c.STIFFNESS: now[c.STIFFNESS] + now[c.SLOW_GAIN], c.SLOW_GAIN: 0.0})
+        folded = folded.having({c.HOLD: now[c.HOLD] - now[c.SLOW_GAIN] * now[t.LEVEL]})
+        now = refine(folded.having({}, [i for i in now.free if i not in MASS]), 25)
     for indices in ((c.STIFFNESS,), (c.LAG,), (c.INERTIA, c.LAG, c.INERTIA_1)):
         if c.INERTIA in indices and c.STIFFNESS not in now.free:
             continue
