@@ -26,14 +26,33 @@ TT_INLINE int32_t tt_low_half(int32_t value) {
     return value;
 }
 
+/* A signed half loads only by an offset in a register, and Clang would keep each such offset on the
+ * stack. So there it is loaded another way, and gets its sign afterwards. */
+#ifdef __clang__
+#define tt_top tt_top
+TT_INLINE int16_t tt_top(const int32_t *word) {
+    int32_t whole = *word;
+    __asm__("" : "+l"(whole));
+    return tt_fit16(whole >> 16);
+}
+
+TT_INLINE int32_t tt_loaded(int16_t half) {
+    int32_t whole;
+    __asm__("sxth %0, %1" : "=l"(whole) : "l"((uint32_t)(uint16_t)half));
+    return whole;
+}
+#else
+#define tt_loaded(half) ((int32_t)(half))
+#endif
+
 /* One block, so that the compiler does not move the product through a high register. */
 #define tt_mul_add tt_mul_add
 TT_INLINE int32_t tt_mul_add(int32_t sum, int16_t a, int16_t b) {
     int32_t product = a;
     if (TT_CONSTANT(sum)) {
-        return sum + product * b;
+        return sum + product * tt_loaded(b);
     }
-    __asm__(TT_UNIFIED "muls %1, %2\n adds %0, %1" : "+l"(sum), "+l"(product) : "l"((int32_t)b) : "cc");
+    __asm__(TT_UNIFIED "muls %1, %2\n adds %0, %1" : "+l"(sum), "+l"(product) : "l"(tt_loaded(b)) : "cc");
     return sum;
 }
 
@@ -105,7 +124,7 @@ TT_INLINE void tt_widen_pairs(int32_t *to, const int16_t *from, int pairs) {
 #pragma GCC unroll 32
 #endif
     for (int i = 0; i < 2 * pairs; i++) {
-        to[2 * i] = to[2 * i + 1] = from[i];
+        to[2 * i] = to[2 * i + 1] = tt_loaded(from[i]);
     }
 }
 

@@ -38,7 +38,9 @@ static __attribute__((noinline, unused)) int32_t tt_q24_product(int32_t a, int32
             "1:"
             : [high] "+l"(a), [b] "+l"(b), [x] "=&l"(x), [middle] "=&l"(middle), [low] "=&l"(low)
             : : "cc");
-    if (__builtin_expect((uint32_t)(a >> 21) + 1 > 1, 0)) {
+    uint32_t beyond = (uint32_t)(a >> 21) + 1;
+    __asm__("" : "+l"(beyond)); /* or Clang turns the test round, and has to build a constant */
+    if (__builtin_expect(beyond > 1, 0)) {
         return tt_q24(tt_join_q24(tt_clamp(a, -(3 << 21), 3 << 21), middle, low));
     }
     return tt_join_q24(a, middle, low);
