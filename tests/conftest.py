@@ -1,9 +1,13 @@
 import json
+import os
 from dataclasses import dataclass
 
 import pytest
 
 from trimtab.cli import main
+
+# Each core already has a worker, so BLAS threads would only spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @dataclass
