@@ -125,8 +125,10 @@ def build(loop: LoopFile, board: Board, weights: Sequence[ArrayLike] | None = No
     own = [board.folder / name for name in board.sources]
     for source in (FIRMWARE / "main.c", *own, *CORE_C_FILES):
         arguments += ["-T", str(source)] if source.suffix == ".ld" else [str(source)]
+    outlined = partial(_outlined, board, arguments, generated, hurried=pace.cycles < LEISURE)
+    large = board.outline and any(map(_is_large, own_loops(loop)))
     try:
-        program = elf.read(toolchain.compile_image(board.compiler, arguments, generated))
+        program = outlined() if large else _compiled(board, arguments, generated)
     except toolchain.CompileError as error:
         if re.search(r"not within region|will not fit|overflowed|too large", str(error)):
             raise Error(
@@ -137,9 +139,9 @@ def build(loop: LoopFile, board: Board, weights: Sequence[ArrayLike] | None = No
     crowded = program.ram_used(_ram_space(board)) + board.stack > board.ram.size
     if board.smaller and (crowded or len(program.flash) > board.flash.size):
         arguments += board.smaller
-        program = elf.read(toolchain.compile_image(board.compiler, arguments, generated))
-    if board.outline and len(program.flash) > board.flash.size:
-        program = _outlined(board, arguments, generated, hurried=pace.cycles < LEISURE)
+        program = _compiled(board, arguments, generated)
+    if board.outline and not large and len(program.flash) > board.flash.size:
+        program = outlined()
     if len(program.flash) > board.flash.size and _may_lose_net(own_loops(given)[0], loop):
         return build(loop.replace(net={"mode": "model"}), board, weights)
     image = Image(board, loop, program, identity, pace, wired)
@@ -154,6 +156,15 @@ def _may_lose_net(given: Loop, loop: LoopFile) -> bool:
     return bool(useful and loop.net.lean and not scaling.netless(loop))
 
 
+def _is_large(loop: Loop) -> bool:
+    """A net beside a model that is refined never fits a small chip as it is first compiled."""
+    return bool(loop.sensor) and not scaling.netless(loop) and loop.net.refine is not False
+
+
+def _compiled(board: Board, arguments: list[str], generated: dict[str, str]) -> elf.Program:
+    return elf.read(toolchain.compile_image(board.compiler, arguments, generated))
+
+
 def _outlined(
     board: Board, arguments: list[str], generated: dict[str, str], hurried: bool
 ) -> elf.Program:
@@ -166,8 +177,7 @@ def _outlined(
     for least, nested in [*gentle, (0, False), (0, True)]:
         shrink = partial(outline.shrink, assembly, "tt_control_step", least, nested)
         shrunk = toolchain.remembered(".s", (assembly, method, least, nested), shrink)
-        linking = [*COMMON_FLAGS, *board.flags, str(shrunk)]
-        program = elf.read(toolchain.compile_image(board.compiler, linking, {}))
+        program = _compiled(board, [*COMMON_FLAGS, *board.flags, str(shrunk)], {})
         if len(program.flash) <= board.flash.size:
             break
     return program

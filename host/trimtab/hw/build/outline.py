@@ -55,7 +55,7 @@ class _Line:
 
     @property
     def name(self) -> str:
-        return self.text.split()[0]
+        return self.text.split(None, 1)[0]
 
     @property
     def callee(self) -> str:
@@ -89,12 +89,12 @@ def shrink(
         added: dict[int, list[_Line]] = defaultdict(list)
         for (run, _), starts in sorted(runs.items(), key=lambda each: -_most(lines, *each)):
             starts = _apart(starts, len(run), taken)
-            if len(starts) < 2:
+            if len(starts) < 2 or (most := _most(lines, (run, 0), starts)) < worth:
                 continue
             middle = places[starts[len(starts) // 2]]
             home = min(ends, key=lambda end: abs(places[end] - middle))
             near = sum(abs(places[start] - places[home]) < REACH for start in starts)
-            if _most(lines, (run, 0), starts) - 2 * (len(starts) - near) >= worth:
+            if most - 2 * (len(starts) - near) >= worth:
                 label = next(labels)
                 body = lines[starts[0] : starts[0] + len(run)]
                 added[home] += _routine(label, body, nested)
@@ -269,24 +269,33 @@ def _runs(
 ) -> dict[tuple[_Run, int], list[int]]:
     """Where each run starts, by zone. A call ends a run, so that its callee sees the same stack,
     unless it is to one of the `leaves`."""
-    runs = defaultdict(list)
-    for start, first in enumerate(lines):
-        run: _Run = ()
-        size = 0
-        for line in () if first.guarded else lines[start : start + LONGEST]:
-            if not line.size:
-                break
-            calls = line.name in _CALLS
-            last = calls and line.callee not in leaves
-            if last and line.guarded:
-                break
-            run, size = (*run, line.text), size + line.size
-            quick = first.function not in timed or size * (2 if calls else 1) >= least
-            if size > 2 and quick and line.name not in _SKIPS:
-                runs[run, zones[start]].append(start)
-            if last:
-                break
-    return {run: starts for run, starts in runs.items() if len(starts) > 1}
+    calls = {at for at, line in enumerate(lines) if line.size and line.name in _CALLS}
+    last = {at for at in calls if lines[at].callee not in leaves}
+    usable = {at for at, one in enumerate(lines) if one.size and not (one.guarded and at in last)}
+    growing: dict[tuple[_Run, int], list[int]] = defaultdict(list)
+    for at in sorted(usable):
+        if not lines[at].guarded:
+            growing[(), zones[at]].append(at)
+    runs = {}
+    for step in range(LONGEST):  # only a run that repeats is worth another line
+        longer = defaultdict(list)
+        for (run, zone), starts in growing.items():
+            for start in starts:
+                if start + step in usable:
+                    longer[(*run, lines[start + step].text), zone].append(start)
+        growing = {}
+        for key, starts in longer.items():
+            if len(starts) < 2:
+                continue
+            end = starts[0] + step
+            if end not in last:
+                growing[key] = starts
+            size = sum(line.size for line in lines[starts[0] : end + 1])
+            if size * (2 if end in calls else 1) < least:
+                starts = [start for start in starts if lines[start].function not in timed]
+            if size > 2 and len(starts) > 1 and lines[end].name not in _SKIPS:
+                runs[key] = starts
+    return dict(sorted(runs.items(), key=lambda each: each[1][0]))
 
 
 def _apart(starts: list[int], length: int, taken: set[int]) -> list[int]:
