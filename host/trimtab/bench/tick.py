@@ -1,7 +1,8 @@
 """The cost of the whole control tick on each emulated core, with 8 hidden units, learning.
 
 The loop is `arm` with 64 replay samples, on steps and then on a moving setpoint. The ATmega328P has
-the Uno's settings at 1 kHz, and is built at -Os.
+the Uno's settings at 1 kHz, and is built at -Os. All jobs fall in each tick at 50 Hz, and the curved
+model is that of `gearmotor`.
 """
 
 import struct
@@ -60,10 +61,14 @@ class Count(NamedTuple):
 
 def tables(quick: bool, progress: Progress) -> list[Table]:
     full = example("arm").replace(net={"hidden": 8, "replay": 64})
-    lean = boards.find("uno").adapt(example("arm").replace(period=0.001, delay=0.005))
+    uno = boards.find("uno")
+    lean = uno.adapt(example("arm").replace(period=0.001, delay=0.005))
     cases = [(core, lean if core.name == "avr" else full, "") for core in CORES.values()]
     every_job = full.replace(period=0.02, delay=0.02, pid=_SLOW_PID)
-    cases += [(CORES[name], every_job, ", all jobs in each tick") for name in ("m0", "m4")]
+    small = uno.adapt(example("arm").replace(period=0.02, delay=0.02, pid=_SLOW_PID))
+    cases.append((CORES["avr"], uno.adapt(example("gearmotor")), ", a curved model"))
+    for name, loop in ("m0", every_job), ("m4", every_job), ("avr", small):
+        cases.append((CORES[name], loop, ", all jobs in each tick"))
     rows: list[list[Cell]] = []
     notes = [
         "The `arm` example: steps, then a setpoint that never rests.",
