@@ -1,8 +1,8 @@
 """The cost of the whole control tick on each emulated core, with 8 hidden units, learning.
 
 The loop is `arm` with 64 replay samples, on steps and then on a moving setpoint. The ATmega328P has
-the Uno's settings at 1 kHz, and is built at -Os. All jobs fall in each tick at 50 Hz, and the curved
-model is that of `gearmotor`.
+the Uno's settings at 1 kHz, and is built at -Os. All jobs fall in each tick at 50 Hz, and the
+curved model is that of `gearmotor`.
 """
 
 import struct
