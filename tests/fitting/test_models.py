@@ -231,6 +231,11 @@ def test_what_the_model_of_an_oven_lacks_is_not_stated_as_drift():
     assert model.error < 2 * model.accuracy.measured < 6
 
 
+def test_an_extra_input_that_repeats_the_command_is_refused():
+    with pytest.raises(tt.Error, match="fan moves with the command"):
+        tt.fit(U, Y, 1, inputs={"fan": 5 + 2 * U})
+
+
 def test_several_logs():
     assert_is_the_lag(tt.fit([U[:220], U[330:]], [Y[:220], Y[330:]], 1))
 

@@ -72,6 +72,7 @@ def fit(
     if before is not None:
         drives, outputs = _led_in(drives, outputs, series([before], "before")[0], stride)
     signals.check_excited([drive[0] for drive in drives], outputs)
+    signals.check_apart(np.hstack(drives), list(inputs or {}))
     units = Units(_channels(["y", "u", *(inputs or {})], drives, outputs), float(period), stride)
 
     rough, spread = signals.roughness(np.concatenate(outputs)), units.channels[0].scale
@@ -87,7 +88,8 @@ def fit(
 
     # The matrices are small, and BLAS threads would spend most of the time waiting on each other.
     with np.errstate(all="ignore"), threadpool_limits(1):
-        zero, sample = -command.centre / command.scale, data.excerpt(records, MOST)
+        most = MOST if data.size(records) <= MOST else MOST * 3 // (3 + len(drives[0]))
+        zero, sample = -command.centre / command.scale, data.excerpt(records, most)
         choice = selection.choose(sample, zero, closure, kind, lambda part: progress(0.6 * part))
         best = choice.best
         # A signal that swings within a few samples looks rougher than its noise is.

@@ -14,7 +14,7 @@ from trimtab.fitting import terms as t
 from trimtab.fitting.data import undriven
 from trimtab.fitting.estimate import FASTEST, STARTS, Estimate, covariance, paced, refine
 from trimtab.fitting.feedback import jumps
-from trimtab.fitting.search import foreign_groups
+from trimtab.fitting.search import foreign_groups, without
 from trimtab.plants import physical as c
 from trimtab.plants.physical import Physical
 
@@ -78,12 +78,17 @@ def _unseen(best: Estimate) -> list[Estimate]:
         for one in best.problem.records
     )
     hidden = 0.7 / _shown(best) - leaps * best.fast_time
+    if best[t.DELAY] < -0.9:  # the command was logged late, so the true dead time is unknown
+        hidden = max(hidden, 2.0)
     return [best.having({t.DELAY: best[t.DELAY] + hidden})] if hidden > 0.5 else []
 
 
 def _foreign(base: Estimate) -> list[Estimate]:
-    """With an inverse response or a resonance that the log shows, though too little to keep."""
-    found = []
+    """With an inverse response or a resonance that the log shows, though too little to keep.
+
+    Also without a resonance that was kept, which may only mimic a command that is logged late.
+    """
+    found = [rigid := without(base, c.SHARE), *_unseen(rigid)] if base[c.SHARE] else []
     for guesses in foreign_groups(base):
         if not set(guesses[0]) <= set(base.free):
             tried = (refine(base.having(one, [*base.free, *one]), 5) for one in guesses)

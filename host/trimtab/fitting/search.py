@@ -21,6 +21,7 @@ from trimtab.plants import physical as c
 WORTH = 0.25  # of the error that is not noise: what a group of terms has to remove
 PLAIN = 10.0  # the chi-square that shows one more term to be real
 MOST_GROUPS = 8
+HEAVY = 8000  # samples of all inputs, beyond which the weaker groups drop out after two steps
 MASS = (c.SLOW_GAIN, c.SLOW_TIME)
 FOREIGN = {c.LEAD, c.SHARE, c.WAVE}  # terms that a chip's model does not have
 
@@ -250,6 +251,8 @@ def enriched(
     now: Estimate, zero: float, curves: bool, progress: Callable[[float], None]
 ) -> Estimate:
     """The model with each group of terms that earns its place. `zero` is the command 0."""
+    heavy = now.problem.count * len(now.problem.records[0].u) > HEAVY
+    steps = 2 if heavy else 5
     for turn in range(MOST_GROUPS):
         if now.memory < 1.1 and now.pace * now.problem.longest < 1:
             break  # only noise is left
@@ -258,10 +261,12 @@ def enriched(
             return _rank(one, memory) + 4 * len(one.free)
 
         trials = [
-            min((refine(now.having(one, [*now.free, *one]), 5) for one in guesses), key=rank)
+            min((refine(now.having(one, [*now.free, *one]), steps) for one in guesses), key=rank)
             for guesses in _groups(now, zero, curves)
             if not set(guesses[0]) <= set(now.free)
         ]
+        if heavy:
+            trials = [refine(one, 3) for one in sorted(trials, key=rank)[:6]]
         trials = sorted((refine(one, 20) for one in sorted(trials, key=rank)[:3]), key=rank)
         native = [one for one in trials if not FOREIGN & (set(one.free) - set(now.free))]
         worthy = [one for one in native if _gain(one, now) > _worth(one, now, zero)]

@@ -139,6 +139,17 @@ def check_excited(commands: list[Row], outputs: list[Row]) -> None:
         )
 
 
+def check_apart(rows: Row, extras: list[str]) -> None:
+    """An extra input that only repeats the command could take any share of its effect."""
+    command, *others = rows - rows.mean(axis=1, keepdims=True)
+    for name, row in zip(extras, others, strict=True):
+        if (command @ row) ** 2 > 0.998 * (command @ command) * (row @ row) > 0:
+            raise Error(
+                f"{name} moves with the command, so the log cannot tell their effects apart. "
+                "Leave it out, or record again while it changes at its own times."
+            )
+
+
 def averaged(values: Row, stride: int, centred: bool) -> Row:
     """Means over blocks of samples, which start at every `stride`th or are centred on it."""
     if stride == 1:
