@@ -12,7 +12,8 @@
  *     and nor does a setpoint that drops below it.
  *   - It stood at the setpoint in a cut, and has dipped while the gap is still wide.
  *   - It has risen by half the margin, and by a third as much as `shown` has.
- *   - It is rising, over half way from rest to the setpoint. That closes eight times its rise.
+ *   - Over half way from rest to the setpoint, a cut has made it fall twice as fast as before.
+ *   - It is rising, that far up. This closes only eight times its rise.
  *
  * Far below the setpoint, a rise counts only beyond what the latest spikes could have made.
  *
@@ -30,9 +31,10 @@
  * cool faster than its model does. So the gap is kept from growing, but neither it nor the wait is
  * forgotten.
  *
- * The command is let through again once a quarter of the margin has gone, or after `deeper` the
- * whole of it. Those pulses test the sensor. Under a heavy load it answers them, and gets all the
- * power that it needs. If it has come loose it does not, and `waited` counts up.
+ * The command is let through again once `shown` has lost a quarter of the margin, or after `deeper`
+ * the whole of it. Those pulses test the sensor. Under a heavy load it answers them, and gets all
+ * the power that it needs. If it has come loose it does not, and `waited` counts up. A late rig
+ * would go cold before `shown` had moved, so for the first half of the wait its heat is propped up.
  *
  * "Heat", "rise" and "lowest" are for a heater. `side` turns them round for a rig that is driven
  * down from where it rests. */
@@ -74,6 +76,7 @@ typedef struct {
     int32_t kept;               /* the gap that is not forgiven while it cools */
     int32_t highest;            /* the setpoint's most beyond rest, since it was last passed */
     int32_t trail;              /* the reading, half a lag ago */
+    int32_t gentlest;           /* its least fall in that time, since it was first cut */
     int32_t spikes;             /* how far it has lately leapt, as no true reading can */
     int32_t late[TT_MAX_LATE];  /* `heat` at each of the last few strides */
     tt_ticks since;             /* the latest of them */
@@ -81,6 +84,8 @@ typedef struct {
     tt_ticks withheld;          /* ticks of cut since it passed the setpoint, or dipped */
     int8_t side;
     bool cut;
+    bool propped; /* the heat is as low as this cut needs, so the command may pass */
+    bool tried;   /* there has been a cut since the sensor was last believed */
     bool above;   /* the reading is well past the setpoint */
     bool past;    /* the reading is beyond `highest` by more than its noise */
     bool probing; /* a cut found the reading at the setpoint, and has yet to move it */
@@ -100,6 +105,11 @@ TT_INLINE void tt_runaway_start(tt_runaway *s, const tt_runaway_config *config, 
     for (uint8_t i = 0; i < config->slots; i++) {
         s->late[i] = s->heat;
     }
+}
+
+/* The heat, as it was one dead time ago. */
+TT_INLINE int32_t tt_runaway_arrived(const tt_runaway *s, const tt_runaway_config *config) {
+    return config->slots > 0 ? s->late[config->slots - 1] : s->heat;
 }
 
 /* One tick of the model under the effort that was last applied. */
@@ -128,8 +138,7 @@ TT_INLINE void tt_runaway_advance(tt_runaway *s, const tt_runaway_config *config
         }
         s->late[0] = s->heat;
     }
-    tt_q24_follow(&s->shown, config->slots > 0 ? s->late[config->slots - 1] : s->heat,
-                  config->shown_part);
+    tt_q24_follow(&s->shown, tt_runaway_arrived(s, config), config->shown_part);
     if (model->slow) {
         tt_q24_follow(&s->slow, s->heat, model->slow_part);
     }
@@ -220,6 +229,17 @@ TT_INLINE void tt_runaway_correct(tt_runaway *s, const tt_runaway_config *config
     }
 }
 
+/* Whether the reading's fall has steepened just when a cut should make it. That of a loose sensor
+ * only grows gentler. */
+TT_INLINE bool tt_runaway_sagged(tt_runaway *s, const tt_runaway_config *config,
+                                 const tt_standing *now) {
+    const int32_t fall = tt_runaway_beyond(now->side, s->trail, now->level);
+    const int32_t due = tt_runaway_beyond(now->side, s->shown, tt_runaway_arrived(s, config));
+    const int32_t least = tt_q24_max(config->noise - (config->noise >> 2), now->margin >> 3);
+    s->gentlest = tt_q24_max(s->tried ? tt_q24_min(s->gentlest, fall) : fall, 0);
+    return due > fall >> 2 && tt_q24(fall - s->spikes) - least > 2 * s->gentlest;
+}
+
 /* Believes the sensor as far as it has earned, and returns whether it has done so wholly. */
 TT_INLINE bool tt_runaway_believe(tt_runaway *s, const tt_runaway_config *config,
                                   const tt_standing *now, bool fresh) {
@@ -231,10 +251,13 @@ TT_INLINE bool tt_runaway_believe(tt_runaway *s, const tt_runaway_config *config
     const int32_t expected = tt_runaway_beyond(side, s->shown, s->shown_then);
     const int32_t gained = risen - config->noise;
     fresh = fresh && !cooling;
-    const bool rising = fresh && now->below < tt_q24_shift(now->rise, -1) && gained > 0;
+    const bool high = fresh && now->below < tt_q24_shift(now->rise, -1);
+    const bool rising = high && gained > 0;
     const bool answered =
         fresh && risen > half && 3 * (uint32_t)risen > (uint32_t)tt_q24_max(expected, 0);
-    const bool sure = now->reached || answered;
+    const bool sagged = tt_runaway_sagged(s, config, now) && high && now->gap > half;
+    const bool sure = now->reached || answered || sagged;
+    s->tried = (s->tried || s->cut) && !sure && !cooling && now->gap > half >> 1;
     int32_t error = tt_signed(now->gap, side);
     if (now->gap < 0) { /* `shown` is late on purpose, so do not hurry */
         error = tt_q24_mul(error, config->lag_part);
@@ -258,9 +281,11 @@ TT_INLINE bool tt_runaway_believe(tt_runaway *s, const tt_runaway_config *config
     return sure || ((rising || cooling) && now->gap < half);
 }
 
-/* Sets `cut` and `probing`. `rate` is the setpoint's, and `deep` says that the wait is long. */
+/* Sets `cut`, `propped` and `probing`. `rate` is the setpoint's. */
 TT_INLINE void tt_runaway_cut(tt_runaway *s, const tt_runaway_config *config,
-                              const tt_standing *now, int32_t setpoint, int32_t rate, bool deep) {
+                              const tt_standing *now, int32_t setpoint, int32_t rate,
+                              tt_ticks waited) {
+    const bool deep = waited >= config->deeper;
     const int8_t side = now->side;
     const int32_t margin = now->margin;
     const int32_t half = tt_q24_shift(margin, -1), quarter = tt_q24_shift(margin, -2);
@@ -281,11 +306,12 @@ TT_INLINE void tt_runaway_cut(tt_runaway *s, const tt_runaway_config *config,
     const int32_t over =
         tt_q24(tt_runaway_beyond(side, next, setpoint) + tt_q24_shift(blind, -2)) - allowed;
     const int32_t lagging = tt_q24_max(tt_runaway_beyond(side, s->shown, s->heat), 0);
-    const int32_t depth = tt_q24(lagging + (deep ? margin : quarter));
+    const int32_t dent = deep ? tt_q24_max(margin, tt_q24_shift(config->noise, 2)) : quarter;
     const bool unproven = !now->reached && !now->cooling;
     s->cut = unproven && tt_runaway_beyond(side, s->shown, now->level) > quarter &&
              tt_runaway_beyond(side, next, config->rest) > config->slack &&
-             (over > 0 || (s->cut && !dipping && over > -depth));
+             (over > 0 || (s->cut && !dipping && over > -tt_q24(lagging + dent)));
+    s->propped = waited / 4 < config->deeper && over < (deep ? -2 * dent : -margin);
     s->probing = ((s->cut && now->near) || s->probing) && unproven && now->gap > half;
 }
 
@@ -313,7 +339,7 @@ TT_STAGE void tt_runaway_judge(tt_runaway *s, const tt_runaway_config *config, t
     tt_standing now;
     tt_runaway_stand(&now, s, config, level, setpoint, way);
     const bool believed = tt_runaway_believe(s, config, &now, fresh);
-    tt_runaway_cut(s, config, &now, setpoint, rate, *waited >= config->deeper);
+    tt_runaway_cut(s, config, &now, setpoint, rate, *waited);
     tt_runaway_wait(s, config, &now, waited, believed, fresh);
 }
 

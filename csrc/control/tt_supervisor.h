@@ -252,7 +252,7 @@ TT_INLINE uint8_t tt_supervisor_step(tt_supervisor *s, const tt_supervisor_confi
         tt_runaway_judge(runaway, &config->runaway, &s->waited, s->level, seen->setpoint,
                          seen->rate, way, s->still == 0);
         s->cut = runaway->cut && way == runaway->side;
-        left = s->cut ? 0 : left;
+        left = s->cut && !runaway->propped ? 0 : left;
         waited = s->waited;
         dead_for = runaway->mute;
         /* A sensor that tops out may answer every pulse, but it never comes to the setpoint. */

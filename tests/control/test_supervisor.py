@@ -315,3 +315,38 @@ def test_bursts_of_spikes_do_not_excuse_a_loose_sensor():
         plant.apply(controller.step(110, reading + 30 * (tick % 15 > 12)))
         hottest = max(hottest, plant.y)
     assert (controller.fault, hottest < 110 + 90 / 3) == ("no response", True)
+
+
+def lagging_plate(loop, lags, drain, loose=np.inf):
+    """The true levels of a hold at 110, with a heat drain or a loose sensor from tick 2,000."""
+    controller, noise, x, seen = tt.Controller(loop), np.random.default_rng(0), [20.0] * 5, []
+    for tick in range(4000):
+        reading = 20 + (x[len(lags)] - 20) * math.exp(-max(tick - loose, 0) / 20)
+        x[0] = 20 + 2 * (
+            controller.step(110, reading + noise.normal(0, 0.1)) - drain * (tick > 2000)
+        )
+        for at, lag in enumerate(lags):
+            x[at + 1] += (x[at] - x[at + 1]) / lag
+        seen.append(x[len(lags)])
+    return np.array(seen[2000:]), controller.fault
+
+
+def test_a_reading_that_sags_under_a_cut_gets_its_power_back():
+    pid = {"kp": 3.0, "ki": 0.03, "kd": 30.0, "filter": 5.0, "crossover": 0.025}
+    loop = oven(pid=pid, model=PLATE | {"drag": [120.0], "lag": 30.0})
+    levels, fault = lagging_plate(loop, [240, 30], 20)
+    assert (fault, levels.min() > 110 - 90 / 7) == (None, True)
+
+
+def test_a_heater_that_was_fitted_with_a_slow_mass_for_its_drag_is_watched():
+    slow = {"drag": [0.001], "inertia": [3600.0], "lag": 57.0, "slow": {"gain": 5.7, "time": 9.0}}
+    pid = {"kp": 0.5, "ki": 0.004, "kd": 20.0, "filter": 5.0, "crossover": 0.01}
+    loop = oven(move_time=1000.0, delay=11.0, pid=pid, model=PLATE | slow)
+    levels, fault = lagging_plate(loop, [40] * 4, 0, loose=2000)
+    assert (fault, levels.max() < 110 + 90 / 6) == ("no response", True)
+
+
+def test_a_propeller_arm_is_not_watched_as_a_heater():
+    model = {"drag": [0.1], "inertia": [0.13], "slow": {"gain": 2.0, "time": 25.0}, "hold": [0.0]}
+    loop = motor(sensor={"range": (0, 1)}, actuator={"range": (0, 2), "safe": 0}, model=model)
+    assert "comes loose" not in " ".join(describe(loop))

@@ -58,7 +58,7 @@ def supervisor(loop: Loop) -> Fields:
     if loop.model and (rule := rules.runaway):
         model = terms.of(loop)
         fields["runaway"] = {
-            "theta": [*map(q24, model.theta)],
+            "theta": [*map(q24, rule.theta)],
             "rest": q24(rule.rest),
             "slack": q24(min(rule.slack, 16)),
             "deeper": rules.patience // 8,

@@ -37,6 +37,7 @@ class Bounds:
 class Runaway:
     """The settings of tt_runaway.h."""
 
+    theta: tuple[float, ...]
     rest: float
     slack: float
     least_margin: float
@@ -243,6 +244,25 @@ def _idle(loop: AssistLoop) -> float | None:
     return zero if speed or (rest is not None and abs(rest - zero) < 1 / 2) else rest
 
 
+def _gathering(loop: AssistLoop, model: terms.Terms) -> tuple[float, list[float]] | None:
+    """The drag, in ticks, and the theta of a level that gathers its drive. None if it swings.
+
+    A heater with several like lags can be fitted as if it swung, or with a quick slow mass in place
+    of its drag. It must be watched all the same.
+    """
+    theta, ticks, at = list(model.theta), 2**model.unit, terms.DIRECTION + 1
+    drag = max(min(map(model.drag, (-0.5, 0, 0.5, 1))), model.drag(0) / 4) * ticks
+    inertia = max(theta[terms.ACCEL], 0) * ticks**2
+    spring = max((model.hold(1) - model.hold(-1)) / 2 + theta[at] * model.slow, 0)
+    if not (side(loop) and is_slow(loop)):
+        return (drag, theta) if drag > 0 and drag * drag >= 2 * inertia * spring else None
+    time = loop.model.slow.time / loop.period if loop.model and loop.model.slow else math.inf
+    if time * time * spring < 4 * inertia:
+        drag, spring, theta[at] = drag + theta[at] * time, max(spring - theta[at], 0), 0.0
+    drag = max(drag, math.sqrt(inertia * spring) / 2)
+    return (drag, theta) if drag > 0 else None
+
+
 def _runaway(loop: AssistLoop, response: float) -> Runaway | None:
     """None unless the model is of a rig that gathers its drive as a heater does."""
     if loop.model is None:
@@ -251,11 +271,11 @@ def _runaway(loop: AssistLoop, response: float) -> Runaway | None:
         return None
     model, way, rest = terms.of(loop), side(loop), _rest(loop)
     ticks = 2**model.unit
-    drag = min(model.drag(level) for level in (-0.5, 0, 0.5, 1)) * ticks
     inertia = max(model.theta[terms.ACCEL], 0) * ticks**2
     slope = (model.hold(1) - model.hold(-1)) / 2
-    if drag <= 0 or slope < -0.01 or drag * drag < 2 * inertia * slope:
+    if slope < -0.01 or not (gathering := _gathering(loop, model)):
         return None
+    drag, theta = gathering
     if not way and (rest is None or loop.model.friction or not is_slow(loop)):
         return None
     rest = -float(way) if rest is None else rest
@@ -270,6 +290,7 @@ def _runaway(loop: AssistLoop, response: float) -> Runaway | None:
     coldest = min(rest, -1.0) if way > 0 and not model.inputs else rest
     margin = max(1 / 32, 2 * noise, 2 * max(pulses.cycle / 4, pulses.min_on) / drag)
     return Runaway(
+        theta=(*theta,),
         rest=coldest,
         slack=min(rest - coldest, 1 / 8) + 2 * margin,
         least_margin=margin,
