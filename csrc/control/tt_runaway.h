@@ -196,8 +196,8 @@ TT_INLINE void tt_runaway_stand(tt_standing *now, tt_runaway *s, const tt_runawa
     s->highest = s->past || risen ? now->aim : tt_q24_max(s->highest, now->aim);
     const bool far = tt_runaway_beyond(side, setpoint, s->lowest) >> 1 > now->margin;
     now->spikes = far ? s->spikes : 0;
-    s->past = tt_runaway_beyond(side, level, config->rest) - (config->noise >> 1) - now->spikes >
-              s->highest;
+    const int32_t doubt = tt_q24((config->noise >> 1) + now->spikes);
+    s->past = tt_runaway_beyond(side, level, config->rest) - doubt > s->highest;
     now->passed = turned || s->past;
     now->reached = now->passed || (s->probing && !now->cooling &&
                                    tt_runaway_beyond(side, s->proven, level) > config->noise);
@@ -235,9 +235,10 @@ TT_INLINE bool tt_runaway_sagged(tt_runaway *s, const tt_runaway_config *config,
                                  const tt_standing *now) {
     const int32_t fall = tt_runaway_beyond(now->side, s->trail, now->level);
     const int32_t due = tt_runaway_beyond(now->side, s->shown, tt_runaway_arrived(s, config));
-    const int32_t least = tt_q24_max(config->noise - (config->noise >> 2), now->margin >> 3);
+    const int32_t least =
+        tt_q24_max(tt_q24(config->noise - (config->noise >> 2)), now->margin >> 3);
     s->gentlest = tt_q24_max(s->tried ? tt_q24_min(s->gentlest, fall) : fall, 0);
-    return due > fall >> 2 && tt_q24(fall - s->spikes) - least > 2 * s->gentlest;
+    return due > fall >> 2 && fall - tt_q24(least + s->spikes) > 2 * s->gentlest;
 }
 
 /* Believes the sensor as far as it has earned, and returns whether it has done so wholly. */

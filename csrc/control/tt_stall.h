@@ -83,15 +83,17 @@ TT_INLINE bool tt_stall_sagged(tt_stall *stall, uint32_t timeout, tt_ticks waite
 
 /* A motor that jams a count or two from its setpoint winds its integral up, and the dither of the
  * reading then takes the command off its limit time after time. It counts as full in between,
- * while it is usually over half of that. No motor eases, so this borrows `spared` and `high`. */
+ * while it is usually over half of that. A cut unwinds it, so while it is `kept` back from a
+ * setpoint that it has not crossed, a quarter will do. No motor eases, so this borrows `spared` and
+ * `high`. */
 TT_INLINE bool tt_stall_wound(tt_stall *stall, uint32_t timeout, int8_t push, int32_t drive,
-                              int32_t usual) {
+                              int32_t usual, bool kept) {
     if (push != 0) {
         stall->spared = timeout / 8;
         stall->high = tt_q24_shift(tt_magnitude(drive), -1);
     } else if (stall->spared > 0) {
-        stall->spared--;
-        return tt_magnitude(usual) > stall->high;
+        stall->spared -= !kept;
+        return tt_magnitude(usual) > stall->high >> kept;
     }
     return false;
 }
@@ -116,7 +118,8 @@ TT_INLINE bool tt_stall_step(tt_stall *stall, const tt_stall_config *config, uin
     int32_t *held = &stall->held[drive > 0];
     /* Neither noise nor a plan that gives way to the cut may take the command out of view. */
     const bool strong = tt_magnitude(drive) > TT_ONE / 2 * 3;
-    const bool wound = !config->eases && tt_stall_wound(stall, timeout, push, drive, usual);
+    const bool kept = *waited > timeout && tt_signed(error, stall->push) > 0;
+    const bool wound = !config->eases && tt_stall_wound(stall, timeout, push, drive, usual, kept);
     if (!wound && push == 0 && tt_signed(error, stall->push) <= TT_HELD) {
         /* A reading that has topped out comes as near, but only under a strong command. */
         stall->retried &= strong;

@@ -253,7 +253,7 @@ def _gathering(loop: AssistLoop, model: terms.Terms) -> tuple[float, list[float]
     theta, ticks, at = list(model.theta), 2**model.unit, terms.DIRECTION + 1
     drag = max(min(map(model.drag, (-0.5, 0, 0.5, 1))), model.drag(0) / 4) * ticks
     inertia = max(theta[terms.ACCEL], 0) * ticks**2
-    spring = max((model.hold(1) - model.hold(-1)) / 2 + theta[at] * model.slow, 0)
+    spring = max((model.hold(1) - model.hold(-1)) / 2 + (theta[at] if model.slow else 0), 0)
     if not (side(loop) and is_slow(loop)):
         return (drag, theta) if drag > 0 and drag * drag >= 2 * inertia * spring else None
     time = loop.model.slow.time / loop.period if loop.model and loop.model.slow else math.inf

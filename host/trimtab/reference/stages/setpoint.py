@@ -60,8 +60,9 @@ def estimate(s: Any, change: float) -> None:
     if 0 < size < JUMP:
         s.behind += change if s.changes >= 2 else 0.0
         s.changes += 1
-        since, s.halved = (s.quiet - s.until_quiet) * (size > STAIR), 0
-        while s.halved < 4 and since >> s.halved > s.quiet // 16 + 1:
+        stair, most = size > STAIR and (change < 0) == (s.slope < 0), min(s.halved + 1, 4)
+        since, s.halved = (s.quiet - s.until_quiet) * stair, 0
+        while s.halved < most and since >> s.halved > s.quiet // 16 + 1:
             s.halved += 1
         s.until_quiet = s.quiet
     s.until_quiet -= s.until_quiet > 0
