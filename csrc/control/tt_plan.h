@@ -63,6 +63,7 @@ typedef struct {
 /* cffi: end */
 
 #define TT_BRAKING (TT_ONE / 100 * 85) /* the part of the spare effort that the plan counts on */
+#define TT_LIMITED (TT_ONE / 100 * 72) /* and of a current limit, which the PID cannot see */
 #define TT_LEAST_ROOM (TT_ONE / 50)
 #define TT_RUN_ON (TT_ONE / 16) /* past the end of a bare ramp: a 32nd of the range */
 
@@ -124,7 +125,7 @@ TT_INLINE void tt_plan_refresh(tt_plan *plan, const tt_plan_config *config,
                               tt_q24_shift(tt_magnitude(speed), -1));
     int32_t room = tt_q24_max(tt_q24_mul_add(drag, spare, TT_BRAKING), TT_LEAST_ROOM);
     if (config->most_accel < TT_Q24_MAX) {
-        const int32_t most = tt_q24_mul(tt_q24_mul(inertia, config->most_accel), TT_BRAKING);
+        const int32_t most = tt_q24_mul(tt_q24_mul(inertia, config->most_accel), TT_LIMITED);
         drag = room > most ? 0 : drag;
         room = tt_q24_clamp(most, TT_LEAST_ROOM, room);
     }

@@ -17,7 +17,7 @@ from trimtab.reference.stages import (
     within,
 )
 
-BRAKING, LEAST_ROOM, RUN_ON = 0.85, 1 / 50, 1 / 16
+BRAKING, LIMITED, LEAST_ROOM, RUN_ON = 0.85, 0.72, 1 / 50, 1 / 16
 UNLIMITED = 64.0  # the largest acceleration that the core holds
 FIELDS = [
     *floats("least_settle most_accel arrived stiff lag_part slewing"),
@@ -72,7 +72,7 @@ def refresh(s: Any, reach: float) -> None:
     steady = model.effort(s, midway, s.aim_rate, 0.0, s.direction, s.level - s.slow, s.calm)
     drag = model.drag(s, midway) * abs(speed) / 2
     room = max(drag + BRAKING * (steady - reach if speed > 0 else reach - steady), LEAST_ROOM)
-    most = BRAKING * inertia * s.most_accel
+    most = LIMITED * inertia * s.most_accel
     if s.most_accel < UNLIMITED and room > most:
         drag, room = 0.0, max(most, LEAST_ROOM)
     s.braking = inertia / room
