@@ -15,7 +15,7 @@
  *         behind += change - q        q += k^2 behind        behind *= (1 - k)^2
  *
  *     It would overshoot each stair of a slow flight, so k halves for each doubling of the time
- *     between stairs past a 16th of a quiet spell. It does so once a stair at most, and not after
+ *     between stairs past a 13th of a quiet spell. It does so once a stair at most, and not after
  *     a turn, since a knob pauses too.
  *
  * Where the loop has a `ramp`, `value` starts at the reading and moves no faster than that. While
@@ -66,7 +66,6 @@ typedef struct {
 
 #define TT_STEADY 3
 #define TT_JUMP (TT_ONE / 32) /* a 64th of the range */
-#define TT_STAIR (TT_ONE / 256)
 
 /* The one that is nearer to zero, or zero if they differ in sign. */
 TT_SHARED int32_t tt_setpoint_lesser(int32_t a, int32_t b) {
@@ -95,8 +94,8 @@ TT_INLINE void tt_setpoint_estimate(tt_setpoint *s, const tt_setpoint_config *co
     if (size != 0 && size < TT_JUMP) {
         s->behind = tt_q24(s->behind + (s->changes < 2 ? 0 : change));
         s->changes = (uint8_t)(s->changes + (s->changes < 2));
-        const tt_ticks brisk = (tt_ticks)(config->quiet / 16 + 1);
-        const bool stair = size > TT_STAIR && (change < 0) == (s->rate < 0);
+        const tt_ticks brisk = (tt_ticks)(config->quiet / 16 + config->quiet / 64 + 1);
+        const bool stair = (change < 0) == (s->rate < 0);
         const uint8_t most = (uint8_t)tt_q24_min(s->halved + 1, 4);
         tt_ticks since = stair ? (tt_ticks)(config->quiet - s->left) : 0;
         for (s->halved = 0; s->halved < most && since > brisk; since >>= 1) {

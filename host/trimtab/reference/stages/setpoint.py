@@ -6,7 +6,7 @@ from trimtab.loop import AssistLoop, planning, rates, scaling, terms, watch
 from trimtab.loop.rows import ACCEL, RATE, SETPOINT, TRACK, Row
 from trimtab.reference.stages import Settings, clamp, compiled, floats, integers, within, wrap
 
-JUMP, STAIR = 1 / 32, 1 / 256
+JUMP = 1 / 32
 FIELDS = [
     *floats("setpoint_low setpoint_high lead bend tracking belief given_rate given_accel"),
     *floats("most_given_rate most_given_accel ramp taper"),
@@ -60,9 +60,9 @@ def estimate(s: Any, change: float) -> None:
     if 0 < size < JUMP:
         s.behind += change if s.changes >= 2 else 0.0
         s.changes += 1
-        stair, most = size > STAIR and (change < 0) == (s.slope < 0), min(s.halved + 1, 4)
+        stair, most = (change < 0) == (s.slope < 0), min(s.halved + 1, 4)
         since, s.halved = (s.quiet - s.until_quiet) * stair, 0
-        while s.halved < most and since >> s.halved > s.quiet // 16 + 1:
+        while s.halved < most and since >> s.halved > s.quiet // 16 + s.quiet // 64 + 1:
             s.halved += 1
         s.until_quiet = s.quiet
     s.until_quiet -= s.until_quiet > 0
