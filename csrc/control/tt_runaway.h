@@ -65,7 +65,17 @@ typedef struct {
     uint8_t enabled;
 } tt_runaway_config;
 
-typedef struct {
+typedef struct {       /* the small fields come first, where an AVR reaches them cheaply */
+    tt_ticks since;    /* the latest stride */
+    tt_ticks mute;     /* ticks for which the reading has stood still since a cut */
+    tt_ticks withheld; /* ticks of cut since it passed the setpoint, or dipped */
+    int8_t side;
+    bool cut;
+    bool propped; /* the heat is as low as this cut needs, so the command may pass */
+    bool tried;   /* there has been a cut since the sensor was last believed */
+    bool above;   /* the reading is well past the setpoint */
+    bool past;    /* the reading is beyond `highest` by more than its noise */
+    bool probing; /* a cut found the reading at the setpoint, and has yet to move it */
     int32_t heat, shown, slow;
     int32_t step;        /* of `heat`, in the last tick */
     int32_t load, brief; /* what is learned slowly, and quickly as it comes to the setpoint */
@@ -79,16 +89,6 @@ typedef struct {
     int32_t gentlest;           /* its least fall in that time, since it was first cut */
     int32_t spikes;             /* how far it has lately leapt, as no true reading can */
     int32_t late[TT_MAX_LATE];  /* `heat` at each of the last few strides */
-    tt_ticks since;             /* the latest of them */
-    tt_ticks mute;              /* ticks for which the reading has stood still since a cut */
-    tt_ticks withheld;          /* ticks of cut since it passed the setpoint, or dipped */
-    int8_t side;
-    bool cut;
-    bool propped; /* the heat is as low as this cut needs, so the command may pass */
-    bool tried;   /* there has been a cut since the sensor was last believed */
-    bool above;   /* the reading is well past the setpoint */
-    bool past;    /* the reading is beyond `highest` by more than its noise */
-    bool probing; /* a cut found the reading at the setpoint, and has yet to move it */
 } tt_runaway;
 /* cffi: end */
 
@@ -144,9 +144,13 @@ TT_INLINE void tt_runaway_advance(tt_runaway *s, const tt_runaway_config *config
     }
 }
 
+TT_SHARED int32_t tt_runaway_less(int32_t a, int32_t b) {
+    return tt_q24(a - b);
+}
+
 /* How far a is beyond b, on the side that the actuator drives towards. */
 TT_INLINE int32_t tt_runaway_beyond(int8_t side, int32_t a, int32_t b) {
-    return tt_q24(side < 0 ? b - a : a - b);
+    return side < 0 ? tt_runaway_less(b, a) : tt_runaway_less(a, b);
 }
 
 /* Notes a burst of spikes, which must not pass for an answer. `older` is two ticks old. */
@@ -165,7 +169,9 @@ typedef struct {
     int32_t aim;   /* the setpoint beyond rest, */
     int32_t rise;  /* the same from the room as it has proved to be, */
     int32_t below; /* and beyond the reading */
-    int32_t margin, gap;
+    int32_t margin, half, quarter, gap;
+    int32_t raised; /* the reading beyond its lowest, */
+    int32_t fall;   /* and short of its trail */
     int32_t spikes; /* the rise that they may account for */
     int8_t side;
     bool near;    /* the reading is at the setpoint, or past it */
@@ -184,17 +190,22 @@ TT_INLINE void tt_runaway_stand(tt_standing *now, tt_runaway *s, const tt_runawa
     now->aim = tt_runaway_beyond(side, setpoint, config->rest);
     now->rise = tt_q24(now->aim + s->chill);
     now->margin = tt_q24_max(tt_q24_shift(now->rise, -3), config->least_margin);
+    now->half = tt_q24_shift(now->margin, -1);
+    now->quarter = tt_q24_shift(now->margin, -2);
+    now->raised = tt_runaway_beyond(side, level, s->lowest);
+    now->fall =
+        tt_runaway_beyond(side, tt_q24_follow(&s->trail, level, 2 * config->lag_part), level);
     now->below = tt_runaway_beyond(side, setpoint, level);
     now->gap = tt_runaway_beyond(side, s->shown, level);
     now->near = now->below <= tt_q24_shift(now->margin, -4);
     /* On the tick when the setpoint drops, `step` still answers the old one. */
     const bool falling = !s->above || tt_signed(s->step, side) < 0;
-    s->above = now->below < -tt_q24_shift(now->margin, -2);
+    s->above = now->below < -now->quarter;
     now->cooling = s->above && (way != side || (!s->cut && falling));
 
-    const bool risen = !now->cooling && tt_runaway_beyond(side, level, s->lowest) > config->noise;
+    const bool risen = !now->cooling && now->raised > config->noise;
     s->highest = s->past || risen ? now->aim : tt_q24_max(s->highest, now->aim);
-    const bool far = tt_runaway_beyond(side, setpoint, s->lowest) >> 1 > now->margin;
+    const bool far = now->below + now->raised > 2 * now->margin;
     now->spikes = far ? s->spikes : 0;
     const int32_t doubt = tt_q24((config->noise >> 1) + now->spikes);
     s->past = tt_runaway_beyond(side, level, config->rest) - doubt > s->highest;
@@ -214,7 +225,7 @@ TT_INLINE void tt_runaway_correct(tt_runaway *s, const tt_runaway_config *config
         s->late[i] = tt_q24(s->late[i] - error);
     }
 
-    if (now->below > -tt_q24_shift(now->margin, -2)) {
+    if (!s->above) {
         const int32_t change =
             tt_q24_within(tt_q24_amplify(error, tt_setting(&config->learning)), TT_ONE);
         const int32_t lasting = tt_q24_amplify(error, tt_setting(&config->lasting));
@@ -233,7 +244,7 @@ TT_INLINE void tt_runaway_correct(tt_runaway *s, const tt_runaway_config *config
  * only grows gentler. */
 TT_INLINE bool tt_runaway_sagged(tt_runaway *s, const tt_runaway_config *config,
                                  const tt_standing *now) {
-    const int32_t fall = tt_runaway_beyond(now->side, s->trail, now->level);
+    const int32_t fall = now->fall;
     const int32_t due = tt_runaway_beyond(now->side, s->shown, tt_runaway_arrived(s, config));
     const int32_t least =
         tt_q24_max(tt_q24(config->noise - (config->noise >> 2)), now->margin >> 3);
@@ -246,8 +257,7 @@ TT_INLINE bool tt_runaway_believe(tt_runaway *s, const tt_runaway_config *config
                                   const tt_standing *now, bool fresh) {
     const int8_t side = now->side;
     const bool cooling = now->cooling;
-    const int32_t half = tt_q24_shift(now->margin, -1);
-    const int32_t raised = tt_runaway_beyond(side, now->level, s->lowest);
+    const int32_t half = now->half, raised = now->raised;
     const int32_t risen = tt_q24(raised - now->spikes);
     const int32_t expected = tt_runaway_beyond(side, s->shown, s->shown_then);
     const int32_t gained = risen - config->noise;
@@ -258,7 +268,7 @@ TT_INLINE bool tt_runaway_believe(tt_runaway *s, const tt_runaway_config *config
         fresh && risen > half && 3 * (uint32_t)risen > (uint32_t)tt_q24_max(expected, 0);
     const bool sagged = tt_runaway_sagged(s, config, now) && high && now->gap > half;
     const bool sure = now->reached || answered || sagged;
-    s->tried = (s->tried || s->cut) && !sure && !cooling && now->gap > half >> 1;
+    s->tried = (s->tried || s->cut) && !sure && !cooling && now->gap > now->quarter;
     int32_t error = tt_signed(now->gap, side);
     if (now->gap < 0) { /* `shown` is late on purpose, so do not hurry */
         error = tt_q24_mul(error, config->lag_part);
@@ -288,14 +298,11 @@ TT_INLINE void tt_runaway_cut(tt_runaway *s, const tt_runaway_config *config,
                               tt_ticks waited) {
     const bool deep = waited >= config->deeper;
     const int8_t side = now->side;
-    const int32_t margin = now->margin;
-    const int32_t half = tt_q24_shift(margin, -1), quarter = tt_q24_shift(margin, -2);
+    const int32_t margin = now->margin, half = now->half, quarter = now->quarter;
 
     /* The heat may stand at rest whatever the setpoint, and on a ramp it has to lead the reading.
      * A reading that is still dipping near the setpoint is not stuck, and gets a little more. */
-    tt_q24_follow(&s->trail, now->level, 2 * config->lag_part);
-    const bool dipping = !deep && !s->probing && now->below < half &&
-                         tt_runaway_beyond(side, s->trail, now->level) > config->noise / 4;
+    const bool dipping = !deep && !s->probing && now->below < half && now->fall > config->noise / 4;
     const int32_t untried = tt_q24_clamp(tt_runaway_beyond(side, setpoint, s->proven), 0, half);
     const int32_t spare = now->near && now->gap > half ? 0 : quarter;
     int32_t allowed = tt_q24(margin + spare + (dipping ? tt_q24_shift(margin, -3) : 0) - untried);
@@ -321,7 +328,7 @@ TT_INLINE void tt_runaway_cut(tt_runaway *s, const tt_runaway_config *config,
 TT_INLINE void tt_runaway_wait(tt_runaway *s, const tt_runaway_config *config,
                                const tt_standing *now, tt_ticks *waited, bool believed,
                                bool fresh) {
-    const int32_t half = tt_q24_shift(now->margin, -1);
+    const int32_t half = now->half;
     const bool doubted = (!now->cooling && tt_q24_shift(now->gap, -2) > now->margin) ||
                          (now->gap > half && (s->cut || (*waited > 0 && now->below > half)));
     /* At a setpoint where the rig rests, a cut has nothing to show. */

@@ -240,6 +240,7 @@ def test_the_description_gives_the_times_that_the_loop_keeps():
 
 def test_the_description_follows_the_kind_of_loop():
     assert "no cooling" in describe(example("cooler").replace(actuator={"safe": 0}))[0]
+    assert "too slowly" in describe(example("fan"))[1]
     assert "is off" in describe(oven(supervisor={"enabled": False}))[0]
     assert "at 155 for a setpoint of 140" in " ".join(describe(oven(model=PLATE)))
 
@@ -301,8 +302,8 @@ def test_a_pump_against_a_heavy_draw_has_not_stalled(unit):
     sensor, actuator = {"range": (0, 1), "unit": unit}, {"range": (0, 2), "safe": 0}
     controller = tt.Controller(motor(sensor=sensor, actuator=actuator, **FITTED_SPINDLE))
     plant = Lag(noise=0.002)
-    for plant.gain in 1, 0.3, 1:
-        hold(controller, plant, 0.6, 3000)
+    for plant.gain in 1, 0.4, 1:
+        assert min(hold(controller, plant, 0.6, 3000)) > 0
         assert (controller.fault, plant.y) == (None, pytest.approx(0.6, abs=0.02))
 
 

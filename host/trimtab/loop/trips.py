@@ -36,9 +36,10 @@ def _readings(loop: AssistLoop, lost: str) -> str:
 def _response(loop: AssistLoop, rules: watch.Rules) -> str:
     timeout, patience = _time(loop, rules.timeout), _time(loop, rules.patience)
     if not rules.runaway:
+        turning = " A rig that runs, but too slowly, keeps its full command."
         return (
             f"If full command gains nothing for {timeout} it is cut back, and it trips "
-            f"{patience} later unless the reading recovers."
+            f"{patience} later unless the reading recovers.{turning * bool(rules.speeds[1])}"
         )
     sensor, rule = loop.sensor, rules.runaway
     end = watch.side(loop) or 1

@@ -16,8 +16,8 @@ JAM = 2.5  # seconds of full command, at most, before a motor that does not move
 DOOR = 150.0  # seconds for which a slow rig rides out a load that it cannot match
 SLOW = 30.0  # seconds; a rig whose moves take longer is no motor
 ROOMS = (0.0, 40.0)  # in the sensor's units
-# How the unit of a speed ends, or that of the flow or the pressure that a pump's speed makes.
-SPEEDS = ("/s", "/min", "rpm", "hz", "bar", "pa", "psi")
+SPEEDS = ("/s", "/min", "rpm", "hz")  # how the unit of a speed ends
+PRESSURES = ("bar", "pa", "psi")
 LATE_SLOTS = 8  # TT_MAX_LATE
 CAUTION = 1.25  # the rig may answer this much later than its model
 LONGEST = 1 << 28  # ticks
@@ -267,7 +267,8 @@ def _runaway(loop: AssistLoop, response: float) -> Runaway | None:
     """None unless the model is of a rig that gathers its drive as a heater does."""
     if loop.model is None:
         return None
-    if _is_speed(loop) and not is_slow(loop):  # a load may take most of a motor's power
+    # A load may take most of the power of a motor or a pump.
+    if loop.sensor.unit.lower().endswith(SPEEDS + PRESSURES) and not is_slow(loop):
         return None
     model, way, rest = terms.of(loop), side(loop), _rest(loop)
     ticks = 2**model.unit
