@@ -73,8 +73,8 @@ def supervisor(loop: Loop) -> Fields:
             "slots": rule.slots,
             "per_drag": gain(1 / rule.drag),
             "learning": gain(rule.drag / (4 * rule.lag)),
-            # A steady gap stands for a load of drag / cooling, and it learns at least half of that.
-            "lasting": gain(rule.drag / min(16 * rule.lag, 2 * rule.cooling)),
+            # A steady gap stands for a load of drag / cooling, and it learns a quarter or more.
+            "lasting": gain(rule.drag / min(16 * rule.lag, 4 * rule.cooling)),
             "side": watch.side(loop),
             "enabled": 1,
         }
