@@ -110,3 +110,11 @@ def test_a_poor_log_gives_gentler_gains_and_says_what_to_record():
     good, poor = project(0.01, 600), project(0.6, 150)
     assert poor.loop.pid.crossover < 0.5 * good.loop.pid.crossover
     assert "record" in " ".join(poor.cautions).lower() and len(good.cautions) == 1
+
+
+@pytest.mark.parametrize(("levels", "planned"), [([30.0, 45], False), ([10.0, 80], True)])
+def test_a_quick_rig_that_was_only_nudged_is_not_driven_flat_out(levels, planned):
+    u, noise = np.repeat(levels, [200, 400]), np.random.default_rng(0).normal(0, 0.05, 600)
+    y = np.convolve(u - u[0], np.r_[0, 0, 0.02 * 0.95 ** np.arange(600)])[:600] + 5 + noise
+    log = Recordings(0.1, ["y", "u"], ["", ""], 0.0, [np.array([y, u])])
+    assert design(log, actuator=(0.0, 100.0), safe=0.0).loop.model.plan == planned

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from trimtab.loop import AssistLoop, scaling
+from trimtab.loop import AssistLoop, scaling, watch
 from trimtab.loop.model import MOST_PROMPT
 from trimtab.plants.linear import of_models
 from trimtab.plants.physical import Physical
@@ -39,6 +39,17 @@ def feeding(loop: AssistLoop, model: Physical, inputs: dict[str, float]) -> dict
         timing = {"lag": float(f"{lags[best]:.3g}"), "prompt": round(float(prompts[best]), 2)}
         found[name] = {key: value for key, value in timing.items() if value}
     return found
+
+
+def is_glimpse(loop: AssistLoop, low: float, high: float) -> bool:
+    """Whether commands from `low` to `high` show too little of a quick rig to drive it flat out.
+
+    A valve that was only nudged may be many times as steep near full command, and the PID would
+    have no time to take that back.
+    """
+    span, actuator = high - low, loop.actuator
+    midway = not low - span / 2 < actuator.safe < high + span / 2
+    return midway and span < actuator.half / 2 and not watch.is_slow(loop)
 
 
 def planning(

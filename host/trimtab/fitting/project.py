@@ -14,7 +14,7 @@ from trimtab.fitting import fit, settings, signals, stored
 from trimtab.fitting.experiment import Recordings
 from trimtab.fitting.model import LARGEST, Model
 from trimtab.fitting.operating import Operating, Span, tidy
-from trimtab.fitting.planning import planning
+from trimtab.fitting.planning import is_glimpse, planning
 from trimtab.fitting.rivals import STEEPER
 from trimtab.loop import AssistLoop, completing, from_dict
 from trimtab.loop.control import Sensor
@@ -256,6 +256,8 @@ def around(
     loop = completing.completed(with_profile(own).assisted(), loop) if own else loop
     Controller(loop)  # refuses gains that a chip cannot hold
     loop = loop.replace(model=planning(loop, [model.physical, *model.rivals], model.usual))
+    if is_glimpse(loop, *model.inputs[0].range):
+        loop = loop.replace(model={"plan": False})
     return Project(experiment, model, physical, net, operating, loop, tuning, span, why, own)
 
 
