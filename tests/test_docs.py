@@ -68,7 +68,7 @@ def test_the_guides_sketches_fit_an_uno(text, exported, tmp_path):
     shutil.copytree(exported / "Trimtab", tmp_path / "libraries/Trimtab")
     (tmp_path / "Guide").mkdir()
     (sketch := tmp_path / "Guide/Guide.ino").write_text(text, "utf-8")
-    assert len(built(sketch, tmp_path).flash) <= uno.FLASH
+    assert len(built(sketch, tmp_path).flash) <= uno.FLASH - (4000 if "Trimtab.h" in text else 0)
 
 
 def test_the_guide_to_several_axes(tmp_path):

@@ -40,7 +40,9 @@ TT_INLINE void tt_wrap_follow(tt_running *run, const tt_config *config, int32_t 
     tt_wrap_move(&run->supervisor.recent[1], turn);
     tt_wrap_move(&run->supervisor.level, turn);
     tt_wrap_move(&run->supervisor.swung_at, turn);
-    tt_wrap_move(&run->supervisor.rule.stall.mark, turn);
+    if (!config->supervisor.runaway.enabled) { /* the two rules share their memory */
+        tt_wrap_move(&run->supervisor.rule.stall.mark, turn);
+    }
 }
 
 /* The setpoint, the short way from the reading. Near half a turn away it keeps to the side of the

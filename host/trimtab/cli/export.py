@@ -85,7 +85,7 @@ def command(
     elif format is Format.MICROPYTHON:
         next_step = micropython.next_step(name, arch)
     elif packed:
-        next_step += f"\n{uno.about(packed['device'])}"
+        next_step += f"\n{uno.about(packed['device'], cast('Loop', loop))}"
     if not isinstance(loop, Group) and gainless.lacks_gains(loop):
         next_step += (
             "\nThe loop has no gains, so its device only records. Run `trimtab record`, then "

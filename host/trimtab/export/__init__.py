@@ -25,7 +25,10 @@ pid.h replay.h shaper.h sizes.h storage.h store.c store.h supervisor.h tanh.h un
 def adapt(loop: Loop, format: Format, board: str | None = None) -> Loop:
     """The loop as it is exported. Sizes left unset suit `board`, or for Arduino an Uno."""
     board = board or loop.board.name or (uno.BOARD if format == "arduino" else None)
-    return boards.find(board).adapt(loop) if board else loop
+    sized = boards.find(board).adapt(loop) if board else loop
+    if format == "arduino" and board == uno.BOARD and uno.is_too_large(loop):
+        return sized.replace(net={"mode": "model"})
+    return sized
 
 
 def adapt_axes(whole: Group, board: str | None = None) -> Group:

@@ -12,7 +12,7 @@ from pathlib import Path
 from trimtab.export import library, naming
 from trimtab.hw import boards
 from trimtab.hw.build import elf, image, outline, relax, toolchain
-from trimtab.loop import Loop, scaling
+from trimtab.loop import Loop, scaling, watch
 
 BOARD = "uno"
 FLASH = 32256  # bytes, of which a Nano has those in board.toml
@@ -37,12 +37,21 @@ def suits(loop: Loop, board: str | None) -> bool:
     return bool(loop.sensor and meant and shutil.which(boards.find(BOARD).compiler))
 
 
+def is_too_large(loop: Loop) -> bool:
+    """Whether a sketch must go without the net, which the watch on a fitted heater crowds out."""
+    return _is_free(loop) and watch.of(loop).runaway is not None
+
+
+def _is_free(loop: Loop) -> bool:
+    """Whether the file leaves the net to us."""
+    return loop.net.model_fields_set.isdisjoint({"mode", "hidden"})
+
+
 def parts(loop: Loop, name: str) -> dict[str, Part]:
     """For TrimtabDevice and TrimtabTarget. `loop` has not yet been sized for a board."""
     board = boards.find(BOARD)
-    free = loop.net.model_fields_set.isdisjoint({"mode", "hidden"})
     whole = board.adapt(loop, cramped=True)
-    spare = free and bool(whole.net.lean) and not scaling.netless(whole)
+    spare = _is_free(loop) and bool(whole.net.lean) and not scaling.netless(whole)
     device = _Compiled(whole, "device", name)
     room = FLASH - BESIDE["device"]
     if spare and (OUTLINED * device.part().flash > room or device.shrunk().flash > room):
@@ -58,14 +67,14 @@ def source(part: Part) -> str:
     return f"{heading}\n#if defined(__AVR_ARCH__) && __AVR_ARCH__ == 5\n{part.assembly}#endif\n"
 
 
-def about(device: Part) -> str:
+def about(device: Part, loop: Loop) -> str:
     law = " runs the model and the PID with no net, and" * device.netless
     spare = round(FLASH - BESIDE["device"] - device.flash, -2)
     if spare < 0:
         return "With this loop, TrimtabDevice may not fit an Uno. Trimtab is smaller."
     said = f"On an Uno, TrimtabDevice{law} leaves about {spare:,} bytes for code of your own."
     cure = ' If a sketch with Trimtab is too large, set net.mode = "model" and export again.'
-    return said + cure * device.netless
+    return said + cure * (device.netless and not scaling.netless(loop))
 
 
 class _Compiled:

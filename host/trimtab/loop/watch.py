@@ -265,7 +265,7 @@ def _gathering(loop: AssistLoop, model: terms.Terms) -> tuple[float, list[float]
 
 def _runaway(loop: AssistLoop, response: float) -> Runaway | None:
     """None unless the model is of a rig that gathers its drive as a heater does."""
-    if loop.model is None:
+    if loop.model is None or loop.sensor.wraps:
         return None
     # A load may take most of the power of a motor or a pump.
     if loop.sensor.unit.lower().endswith(SPEEDS + PRESSURES) and not is_slow(loop):
