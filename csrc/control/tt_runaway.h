@@ -48,7 +48,8 @@ typedef struct {
     int32_t theta[TT_MAX_RUNAWAY]; /* as fitted; nothing that learns changes these */
     int32_t rest;                  /* the level under the safe command */
     int32_t slack;                 /* heat this near to rest may be the room's, and is never cut */
-    uint32_t deeper; /* ticks of waiting from which a cut lasts until the whole margin has gone */
+    uint32_t deeper;  /* ticks of waiting from which a cut lasts until the whole margin has gone */
+    uint32_t shallow; /* and until which the heat is propped up */
     int32_t least_margin;
     int32_t noise;      /* a rise that may be nothing */
     int32_t leap;       /* the most that a true reading can move in a tick */
@@ -87,7 +88,7 @@ typedef struct {       /* the small fields come first, where an AVR reaches them
     int32_t highest;            /* the setpoint's most beyond rest, since it was last passed */
     int32_t trail;              /* the reading, half a lag ago */
     int32_t gentlest;           /* its least fall in that time, since it was first cut */
-    int32_t spikes;             /* how far it has lately leapt, as no true reading can */
+    int32_t spikes;             /* the rise that spikes may lately have made */
     int32_t late[TT_MAX_LATE];  /* `heat` at each of the last few strides */
 } tt_runaway;
 /* cffi: end */
@@ -153,14 +154,12 @@ TT_INLINE int32_t tt_runaway_beyond(int8_t side, int32_t a, int32_t b) {
     return side < 0 ? tt_runaway_less(b, a) : tt_runaway_less(a, b);
 }
 
-/* Notes a burst of spikes, which must not pass for an answer. `older` is two ticks old. */
-TT_INLINE void tt_runaway_leap(tt_runaway *s, const tt_runaway_config *config, int32_t older,
-                               int32_t reading) {
-    const int32_t leap =
-        tt_q24_min(tt_magnitude(tt_q24(reading - older)), tt_magnitude(tt_q24(reading - s->trail)));
+/* Notes a spike, which must not pass for an answer. `leap` is the reading's change in a tick. */
+TT_INLINE void tt_runaway_leap(tt_runaway *s, const tt_runaway_config *config, int32_t leap) {
     tt_q24_follow(&s->spikes, 0, config->lag_part / 64);
-    s->spikes =
-        leap > config->leap ? tt_q24_max(s->spikes, tt_q24_min(leap, 2 * config->leap)) : s->spikes;
+    if (leap > config->leap || leap < -config->leap) {
+        s->spikes = tt_q24_min(2 * config->leap, TT_Q24_MAX);
+    }
 }
 
 /* Where the rig stands on one tick. Distances count the way of `side`. */
@@ -319,7 +318,7 @@ TT_INLINE void tt_runaway_cut(tt_runaway *s, const tt_runaway_config *config,
     s->cut = unproven && tt_runaway_beyond(side, s->shown, now->level) > quarter &&
              tt_runaway_beyond(side, next, config->rest) > config->slack &&
              (over > 0 || (s->cut && !dipping && over > -tt_q24(lagging + dent)));
-    s->propped = waited / 4 < config->deeper && over < (deep ? -2 * dent : -margin);
+    s->propped = waited < config->shallow && over < (deep ? -2 * dent : -margin);
     s->probing = ((s->cut && now->near) || s->probing) && unproven && now->gap > half;
 }
 

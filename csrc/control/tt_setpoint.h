@@ -15,7 +15,7 @@
  *         behind += change - q        q += k^2 behind        behind *= (1 - k)^2
  *
  *     It would overshoot each stair of a slow flight, so k halves for each doubling of the time
- *     between stairs past a 13th of a quiet spell. It does so once a stair at most, and not after
+ *     between stairs past `brisk`. It does so once a stair at most, and not after
  *     a turn, since a knob pauses too.
  *
  * Where the loop has a `ramp`, `value` starts at the reading and moves no faster than that. While
@@ -41,6 +41,7 @@ typedef struct {
     int32_t taper;       /* the rate, for each unit that is left, of a ramp for the PID alone */
     int32_t taper_part;  /* the same a tick */
     uint32_t quiet;      /* ticks in a quiet spell */
+    uint32_t brisk;      /* ticks between stairs from which the filter slows down; 0 for never */
 } tt_setpoint_config;
 
 /* A level, and its rate and acceleration in the model's unit of time. */
@@ -94,12 +95,13 @@ TT_INLINE void tt_setpoint_estimate(tt_setpoint *s, const tt_setpoint_config *co
     if (size != 0 && size < TT_JUMP) {
         s->behind = tt_q24(s->behind + (s->changes < 2 ? 0 : change));
         s->changes = (uint8_t)(s->changes + (s->changes < 2));
-        const tt_ticks brisk = (tt_ticks)(config->quiet / 16 + config->quiet / 64 + 1);
-        const bool stair = (change < 0) == (s->rate < 0);
-        const uint8_t most = (uint8_t)tt_q24_min(s->halved + 1, 4);
-        tt_ticks since = stair ? (tt_ticks)(config->quiet - s->left) : 0;
-        for (s->halved = 0; s->halved < most && since > brisk; since >>= 1) {
-            s->halved++;
+        if (config->brisk) {
+            const bool stair = (change < 0) == (s->rate < 0);
+            const uint8_t most = (uint8_t)tt_q24_min(s->halved + 1, 4);
+            tt_ticks since = stair ? (tt_ticks)(config->quiet - s->left) : 0;
+            for (s->halved = 0; s->halved < most && since > config->brisk; since >>= 1) {
+                s->halved++;
+            }
         }
         s->left = config->quiet;
     }
@@ -109,9 +111,10 @@ TT_INLINE void tt_setpoint_estimate(tt_setpoint *s, const tt_setpoint_config *co
         return;
     }
     s->behind = tt_q24(s->behind - tt_q24_shift(s->rate, (int8_t)-unit));
-    const tt_gain tracking = tt_shifted(tt_setting(&config->tracking), (int8_t)(-2 * s->halved));
+    const uint8_t halved = config->brisk ? s->halved : 0;
+    const tt_gain tracking = tt_shifted(tt_setting(&config->tracking), (int8_t)(-2 * halved));
     s->rate = tt_q24(s->rate + tt_q24_amplify(s->behind, tracking));
-    tt_q24_follow(&s->behind, 0, config->catch_up >> s->halved);
+    tt_q24_follow(&s->behind, 0, config->catch_up >> halved);
 }
 
 /* One tick along the ramp. False if `goal` is within reach, and so needs none. */

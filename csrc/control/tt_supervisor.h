@@ -247,7 +247,7 @@ TT_INLINE uint8_t tt_supervisor_step(tt_supervisor *s, const tt_supervisor_confi
         if (seen->first) {
             tt_runaway_start(runaway, &config->runaway, s->level);
         }
-        tt_runaway_leap(runaway, &config->runaway, seen->first ? reading : older, reading);
+        tt_runaway_leap(runaway, &config->runaway, seen->first ? 0 : reading - older);
         tt_runaway_advance(runaway, &config->runaway, model, seen->inputs, effort);
         tt_runaway_judge(runaway, &config->runaway, &s->waited, s->level, seen->setpoint,
                          seen->rate, way, s->still == 0);

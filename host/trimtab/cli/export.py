@@ -22,6 +22,8 @@ class Format(StrEnum):
 def _net(loop: "Loop") -> str:
     from trimtab.loop import scaling
 
+    if scaling.netless(loop):
+        return "the model and the PID, with no net"
     start = f"the weights of {loop.net.weights}" if loop.net.weights else "fresh weights"
     return f"a {'-'.join(map(str, scaling.shape(loop)))} net, with {start}"
 

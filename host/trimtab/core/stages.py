@@ -62,6 +62,7 @@ def supervisor(loop: Loop) -> Fields:
             "rest": q24(rule.rest),
             "slack": q24(min(rule.slack, 16)),
             "deeper": rules.patience // 8,
+            "shallow": rules.patience // 2,
             "least_margin": q24(min(rule.least_margin, 16)),
             "noise": q24(rule.noise),
             "leap": q24(rule.leap),
@@ -137,6 +138,7 @@ def assist(loop: AssistLoop) -> Fields:
             "taper": q24(most.taper * unit),
             "taper_part": q24(most.taper),
             "quiet": plan.quiet,
+            "brisk": plan.brisk,
         },
         "model": {
             "slow_part": q24(plan.slow_part),

@@ -19,6 +19,7 @@ FLASH = 32256  # bytes, of which a Nano has those in board.toml
 # What the core, Serial and an example take beside each part.
 BESIDE = {"device": 3900, "target": 2000}
 NEEDED = "trimtab_device_init", "trimtab_device_run"  # a sketch may do without the other calls
+ALIKE = "-fira-algorithm=priority"  # its choice of registers leaves more code to share
 OUTLINED = 0.85  # of its size, at best
 
 
@@ -88,7 +89,7 @@ class _Compiled:
         self._needed = [call + self._stamp for call in NEEDED]
         self._entries = [call + self._stamp for call in self._calls]
         self._prefix = f"{name}_uno_{kind}_"
-        self._flags = [*image.COMMON_FLAGS, *self._board.flags, "-Wl,--defsym=main=0"]
+        self._flags = [*image.COMMON_FLAGS, *self._board.flags, ALIKE, "-Wl,--defsym=main=0"]
         self._flags += ["-DTRIMTAB_WHOLE_DEVICE"] * (kind == "device")
         sources = ["trimtab_loop.c", "trimtab_device.c", "-save-temps", "-flto-partition=one"]
         self._assembly = self._compile(sources, texts, ".s", "*.ltrans*.s").read_text("utf-8")

@@ -17,6 +17,7 @@ class Planning:
     tracking: float  # the part of the way that the filter on a knob moves in a tick
     belief: float  # the part of a clean ramp's rate that is believed with each tick of it
     quiet: int  # with no change, after which the setpoint is at rest
+    brisk: int
     settle: float
     most_accel: float
     arrived: float
@@ -103,6 +104,7 @@ def of(loop: AssistLoop) -> Planning:
         tracking=1 / (1 + ticks.bandwidth / 3),
         belief=1 / (1 + (late + lag + ticks.bandwidth) / 2),
         quiet=round(8 * ticks.bandwidth),
+        brisk=0 if loop.net.lean else int(5 / 8 * ticks.bandwidth) + 1,
         settle=settle,
         most_accel=most,
         arrived=min(1 / 64 / loop.loop_gain, 1 / 256),

@@ -11,7 +11,7 @@ FIELDS = [
     *floats("setpoint_low setpoint_high lead bend tracking belief given_rate given_accel"),
     *floats("most_given_rate most_given_accel ramp taper"),
     *floats("setpoint moved_by behind slope last_accel aim aim_rate aim_accel"),
-    *integers("quiet until_quiet changes halved alike setpoint_held ramping"),
+    *integers("quiet brisk until_quiet changes halved alike setpoint_held ramping"),
 ]
 
 
@@ -32,6 +32,7 @@ def settings(loop: AssistLoop) -> Settings:
         "ramp": rates.of(loop).ramp,
         "taper": rates.of(loop).taper,
         "quiet": plan.quiet,
+        "brisk": plan.brisk,
         "given_rate": seconds / loop.sensor.half,
         "given_accel": seconds**2 / loop.sensor.half,
         "most_given_rate": rate * seconds / loop.sensor.half,
@@ -62,7 +63,7 @@ def estimate(s: Any, change: float) -> None:
         s.changes += 1
         stair, most = (change < 0) == (s.slope < 0), min(s.halved + 1, 4)
         since, s.halved = (s.quiet - s.until_quiet) * stair, 0
-        while s.halved < most and since >> s.halved > s.quiet // 16 + s.quiet // 64 + 1:
+        while s.halved < most and since >> s.halved > s.brisk > 0:
             s.halved += 1
         s.until_quiet = s.quiet
     s.until_quiet -= s.until_quiet > 0
