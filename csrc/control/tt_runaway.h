@@ -14,6 +14,7 @@
  *   - It has risen by half the margin, and by a third as much as `shown` has.
  *   - Over half way from rest to the setpoint, a cut has made it fall twice as fast as before.
  *   - It is rising, that far up. This closes only eight times its rise.
+ *   - It is following the setpoint down. This closes only as much as it falls.
  *
  * Far below the setpoint, a rise counts only beyond what the latest spikes could have made.
  *
@@ -274,7 +275,8 @@ TT_INLINE bool tt_runaway_believe(tt_runaway *s, const tt_runaway_config *config
     } else if (cooling && !sure) {
         error = tt_signed(tt_q24_max(tt_q24(now->gap - s->kept), 0), side);
     } else if (!sure) {
-        error = rising ? tt_q24_within(error, tt_q24_shift(gained, 3)) : 0;
+        const bool following = raised < 0 && now->near && !s->above && s->highest > now->aim;
+        error = tt_q24_within(error, rising ? tt_q24_shift(gained, 3) : following ? -raised : 0);
     }
     tt_runaway_correct(s, config, now, error, now->passed || (rising && now->near));
 

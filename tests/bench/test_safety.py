@@ -78,6 +78,16 @@ def test_a_pid_that_overshoots_or_steps_down_on_a_sound_sensor_is_not_cut(name):
     assert not outcome.cuts.any()
 
 
+@pytest.mark.parametrize("name", ["hot end", "oven", "kiln"])
+def test_a_slow_ramp_down_is_not_cut_on_a_rig_that_is_stronger_than_its_log(name):
+    heater = hazards.heaters()[name]
+    rise, slow = heater.setpoint - 22, heater.warm_up
+    stronger = {"power": 1.5 * heater.plant.parameters["power"]}
+    job = Duty(48 * slow, lambda t: 22 + rise * np.interp(t / slow, [6, 46], [1, 0.4]))
+    cuts = play(heater, heater.loop, replace(job, changes=stronger)).cuts
+    assert not cuts[len(cuts) // 8 :].any()
+
+
 SETPOINTS = {  # as parts of the rise, by the time in warm-ups
     "switched off and on": lambda t: np.where((t > 6) & (t % 1 > 0.8), -0.3, 1.0),
     "a jittery knob": lambda t: 1 + np.random.default_rng(0).integers(-1, 2, len(t)) / 200,
