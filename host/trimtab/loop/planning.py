@@ -17,7 +17,7 @@ class Planning:
     tracking: float  # the part of the way that the filter on a knob moves in a tick
     belief: float  # the part of a clean ramp's rate that is believed with each tick of it
     quiet: int  # with no change, after which the setpoint is at rest
-    brisk: int
+    brisk: int  # between stairs, from which the filter on a knob slows down; 0 for never
     settle: float
     most_accel: float
     arrived: float
@@ -97,14 +97,15 @@ def of(loop: AssistLoop) -> Planning:
     first_ease = max(first / settle, 1.0)
     # A jump is trailed for 1.5 settling times on average, and by the PID for about 1 / crossover.
     most_ease = min(max(0.6 / scaling.crossover(loop) / settle, 2.5, first_ease), MOST_EASE)
+    quiet = round(8 * ticks.bandwidth)
     return Planning(
         lag=lag,
         lead=late + lag,
         bend=((late + lag) ** 2 - lag * (1 + lag)) / 2,
         tracking=1 / (1 + ticks.bandwidth / 3),
         belief=1 / (1 + (late + lag + ticks.bandwidth) / 2),
-        quiet=round(8 * ticks.bandwidth),
-        brisk=0 if loop.net.lean else int(5 / 8 * ticks.bandwidth) + 1,
+        quiet=quiet,
+        brisk=0 if loop.net.lean else quiet // 16 + quiet // 64 + 1,
         settle=settle,
         most_accel=most,
         arrived=min(1 / 64 / loop.loop_gain, 1 / 256),
