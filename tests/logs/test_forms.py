@@ -99,6 +99,13 @@ FORMS = {
     "marlin": lines("{at},120 - Send: M105\n{at},120 - Recv: ok T:{y} /50.0 B:20 /0 @:{u} B@:0"),
     "labview": labview("{t}"),
     "labview with no x": labview(""),
+    "R's row numbers": '"time" "u" "y"\n'
+    + "".join(f'"{n}" {t} {u} {y}\n' for n, (t, u, y) in enumerate(ROWS, 1)),
+    "pandas durations": "time,u,y\n"
+    + "".join(
+        f"{int(t >= 60)} days {'00:00' if t >= 60 else '23:59'}:{t % 60:02.0f},{u},{y}\n"
+        for t, u, y in ROWS
+    ),
     "json rows": json.dumps([["time", "u", "y"], *ROWS]),
     "json records": json.dumps({"rig": "oven", "samples": RECORDS}, indent=1),
     "json columns": json.dumps({"time": list(T), "u": list(U), "y": list(Y), "pid": [1, 2, 3]}),
@@ -121,6 +128,16 @@ def assert_samples(log, names=("u", "y"), runs=1):
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_samples(read, form):
     assert_samples(read(FORMS[form]), NAMES.get(form, ("u", "y")))
+
+
+@pytest.mark.parametrize(
+    ("header", "form"),
+    [("t,u,y\n", "{},{},{}"), ("", "t: {}, u: {}, a: 1, y: {}"), ("", "t={} u={} y={}")],
+)
+def test_a_unit_whose_prefix_changes_with_the_size(read, header, form):
+    shown = (f"{1000 * y:.0f} mV" if y < 30 else f"{y} V" for y in Y)
+    log = read(header + "".join(map((form + "\n").format, T, U, shown)))
+    np.testing.assert_allclose(log["y"], Y * {"V": 1, "mV": 1000}[log.units["y"]])
 
 
 def test_labels_take_their_group_only_where_they_need_it(read):

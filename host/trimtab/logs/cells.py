@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trimtab.errors import Error
-from trimtab.logs import stamps
+from trimtab.logs import stamps, units
 from trimtab.logs.lines import Floats
 
 SWITCHES = {"on": 1.0, "off": 0.0, "true": 1.0, "false": 0.0, "high": 1.0, "low": 0.0}
@@ -93,9 +93,9 @@ class Style:
             with suppress(ValueError):
                 value = float(cell)
         if value is None and (match := _CELL.fullmatch(cell)):
-            if match["unit"] in (None, self.unit):
-                value = _number(match["number"], self.mark)
-            value = math.nan if value is None else value
+            value = _number(match["number"], self.mark)
+            scale = units.ratio(match["unit"] or self.unit, self.unit)
+            value = math.nan if value is None else value * scale
         if value is None:
             return math.nan if _NO_READING.fullmatch(cell) else SWITCHES.get(cell.lower(), GARBLED)
         return value if math.isfinite(value) else math.nan

@@ -134,6 +134,8 @@ def _names(line: str, grid: Grid, needed: int, stamped: bool) -> list[str] | Non
     line = line.lstrip("#%/ ") if re.match(r"\s*(#|//|% )", line) else line
     for separator in dict.fromkeys(grid.separator + "\t;,"):
         names = stripped([line], separator)[0]
+        if len(names) == grid.width - 1 and line.startswith('"') and _are_numbered(grid.sample):
+            names.insert(0, "")  # R gives its row numbers no heading
         if separator == " " and len(names) != grid.width:
             names = re.split(r"\s{2,}|\t", line.strip())
             if len(names) != grid.width:
@@ -152,6 +154,10 @@ def _names(line: str, grid: Grid, needed: int, stamped: bool) -> list[str] | Non
         if wordy and needed <= len(names) <= grid.width and 2 * len(filled) >= needed:
             return names + [""] * (grid.width - len(names))
     return None
+
+
+def _are_numbered(rows: list[list[str]]) -> bool:
+    return [row[0] for row in rows[:3]] == ["1", "2", "3"]
 
 
 def _are_units(cells: list[str]) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 import numpy as np
 
@@ -91,10 +91,13 @@ def detect(lines: Lines) -> list[Form]:
 
 
 def _is_variant(form: Form, main: Form) -> bool:
-    """Whether a line is the main one with a few labels more or fewer, and not a torn piece."""
+    """Whether a line is the main one with a few labels or unit prefixes changed, and not torn."""
     own, usual = set(form.headings), set(main.headings)
     named = len(own) == len(form.headings) and len(usual) == len(main.headings)
-    return named and len(form.places) > 4 and len(own & usual) > max(2, len(own | usual) / 2)
+    pairs = zip_longest(form.headings, main.headings, fillvalue=("", "?"))
+    rescaled = all(a[0] == b[0] and units.ratio(a[1], b[1]) > 0 for a, b in pairs)
+    alike = len(form.places) > 4 and len(own & usual) > max(2, len(own | usual) / 2)
+    return named and (alike or rescaled)
 
 
 def _loose(gaps: tuple[str, ...]) -> tuple[str, ...]:
@@ -165,7 +168,9 @@ def _read_variants(lines: Lines, forms: list[Form], decimal: str | None) -> Rows
     for columns, own in parts:
         for column in columns:
             blank = replace(column, values=np.full(len(places), np.nan))
-            merged.setdefault(column.name, blank).values[places.searchsorted(own)] = column.values
+            whole = merged.setdefault(column.name, blank)
+            scale = units.ratio(column.unit, whole.unit) if column.unit and whole.unit else 1.0
+            whole.values[places.searchsorted(own)] = scale * column.values
     return Rows(list(merged.values()), places)
 
 

@@ -16,7 +16,7 @@ _LEAP_YEAR = datetime(2024, 1, 1, tzinfo=UTC)  # supplies what a stamp leaves ou
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
 _DATE = (
     rf"(?:\d{{4}}|\d\d?)(?:[-/.]\d\d?[-/.]|[- ]{_MONTH}[- ])(?:\d{{4}}|\d\d?)"
-    rf"|{_MONTH} +\d\d?(?:,? \d{{4}})?"
+    rf"|{_MONTH} +\d\d?(?:,? \d{{4}})?|\d{{1,4}} days"
 )
 _PATTERN = (
     rf"(?:(?P<date>{_DATE})(?:T|,? +|_))?"
@@ -92,6 +92,8 @@ def _hour(
 
     if not (date or half or zone):  # a stopwatch may pass 24 hours
         return 3600.0 * int(hour)
+    if date.endswith(" days"):  # a duration, as pandas writes it
+        return DAY * int(date.split()[0]) + 3600.0 * int(hour)
     hour = str(int(hour) % 12) if half else hour  # some write 13:00 PM
     with suppress(ValueError, OverflowError):
         text, day = f"{date} {hour}:00{half and half + 'm'} {zone}", day and not date[:4].isdigit()

@@ -1,5 +1,6 @@
 """Units as they are written in headings and after numbers."""
 
+import math
 import re
 
 TWO_WAYS = "mm:ss or hh:mm"
@@ -19,11 +20,21 @@ _OTHERS = re.compile(
     r"|pwm|ppm|lux|raw|adc|pct|percent|celsius|kelvin|(?:volt|amp|watt|degree|count|step|tick)s?",
     re.IGNORECASE,
 )
+_POWERS = {"n": -9, "u": -6, "µ": -6, "μ": -6, "m": -3, "": 0, "k": 3, "M": 6}
+_PREFIXED = re.compile(f"([{''.join(_POWERS)}]?)(V|A|W|N|Hz|Pa|bar|m|g|L|s)")
 _BRACKETED = re.compile(r"(.*?)[(\[]([^()\[\]]*)[)\]]")
 
 
 def seconds_in(unit: str) -> float | None:
     return _SECONDS.get(unit.lower().rstrip("."))
+
+
+def ratio(unit: str, other: str) -> float:
+    """How many of `other` make one `unit`. NaN unless they differ by an SI prefix alone."""
+    one, two = _PREFIXED.fullmatch(unit), _PREFIXED.fullmatch(other)
+    if one and two and one[2] == two[2]:
+        return 10.0 ** (_POWERS[one[1]] - _POWERS[two[1]])
+    return 1.0 if unit == other else math.nan
 
 
 def is_time(name: str, unit: str) -> bool:
