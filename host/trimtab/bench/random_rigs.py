@@ -64,6 +64,7 @@ class RandomLog:
     u: Row
     y: Row
     setpoint: Row | None = None
+    owners: tuple[float, float] | None = None  # the kp and ki that a closed loop ran under
 
 
 def _spread(rng: np.random.Generator, low: float, high: float) -> float:
@@ -125,6 +126,17 @@ def _owners_gains(rng: np.random.Generator, rig: RandomRig) -> tuple[float, floa
     return sign * slack * kp, sign * slack * kp / reset(slack * kp)
 
 
+def owners_pi(gains: tuple[float, float], total: float) -> Callable[[float, float], float]:
+    """From a setpoint and a reading to a command. Its integral starts at `total`."""
+
+    def step(setpoint: float, reading: float) -> float:
+        nonlocal total
+        total = min(max(total + gains[1] * (setpoint - reading), 0.0), 100.0)
+        return round(min(max(total + gains[0] * (setpoint - reading), 0.0), 100.0), 1)
+
+    return step
+
+
 def random_log(seed: int) -> RandomLog:
     """Every log moves its reading by at least 25 times the noise, so each one is usable."""
     rng = np.random.default_rng([seed, 15])
@@ -141,14 +153,14 @@ def random_log(seed: int) -> RandomLog:
     y[0] = round(y[0] / count) * count if count else y[0]
     if test != "closed loop":
         return RandomLog(rig, test, u, np.array(y + list(map(step, u[:-1]))))
-    (kp, ki), total, commands = _owners_gains(rng, rig), rig.idle, []
+    kp, ki = _owners_gains(rng, rig)
+    control, commands = owners_pi((kp, ki), rig.idle), []
     levels = rng.uniform(0.5, 1.5, rng.integers(1, 6)) - (0.0 if rig.idle == 0 else 1.0)
     levels[0] = math.copysign(max(abs(levels[0]), 0.5), levels[0])
     ticks = [math.ceil(rig.scale * hold) for hold in (0.2, *rng.uniform(3, 6, len(levels)))]
     setpoint = 20 + math.copysign(swing, kp) * np.repeat([0.0, *levels], ticks)
     for target in setpoint:
-        total = min(max(total + ki * (target - y[-1]), 0.0), 100.0)
-        commands.append(round(min(max(total + kp * (target - y[-1]), 0.0), 100.0), 1))
+        commands.append(control(target, y[-1]))
         y.append(step(commands[-1]))
     logged = setpoint if rng.random() < 0.6 else None
-    return RandomLog(rig, test, np.array(commands), np.array(y[:-1]), logged)
+    return RandomLog(rig, test, np.array(commands), np.array(y[:-1]), logged, (kp, ki))

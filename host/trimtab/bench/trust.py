@@ -3,14 +3,14 @@
 import math
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from trimtab.bench import Cell, Progress, Table
-from trimtab.bench.random_rigs import TESTS, RandomLog, RandomRig, random_log
+from trimtab.bench.random_rigs import TESTS, RandomLog, RandomRig, owners_pi, random_log
 from trimtab.core.controller import Controller
 from trimtab.errors import Error
 from trimtab.fitting import Model, signals
@@ -34,6 +34,7 @@ class TrueLoop:
     fault: str | None = None
     fresh: float = math.nan  # the free-run error on a second log
     retuned_ms: float = math.nan  # with the gains that `trimtab tune` then finds
+    over_owners: float | None = None  # the summed error, over that of the PI which made the log
 
 
 def true_peak(loop: AssistLoop, rig: RandomRig) -> float:
@@ -58,20 +59,21 @@ def retuned(project: Project) -> AssistLoop:
         return loop.replace(pid=tune(loop).pid)
 
 
-def steps_on(project: Project, rig: RandomRig, learn: bool) -> tuple[float, float, str | None]:
-    """Three steps from rest: the summed error, the worst overshoot, and any fault."""
-    loop, (low, high) = project.loop, project.setpoints
-    controller, step, y = Controller(loop, learn=learn), rig.start(1), 20.0
+def steps_on(
+    project: Project, rig: RandomRig, control: Callable[[float, float], float], ticks: int
+) -> tuple[float, float]:
+    """Three steps from rest, with a command every `ticks`: the summed error and the overshoot."""
+    (low, high), step, y = project.setpoints, rig.start(1), 20.0
     parts = np.array([0.7, 0.4, 0.55]) if abs(low - 20) < abs(high - 20) else [0.3, 0.6, 0.45]
-    total, overshoot, ticks, before = 0.0, 0.0, round(loop.period), 20.0
+    total, overshoot, before = 0.0, 0.0, 20.0
     for setpoint in low + (high - low) * np.array(parts):
         for _ in range(math.ceil(8 * rig.scale / ticks)):
-            command = controller.step(setpoint, y)
+            command = control(setpoint, y)
             y = [step(command) for _ in range(ticks)][-1]
-            total += abs(y - setpoint)
+            total += ticks * abs(y - setpoint)
             overshoot = max(overshoot, (y - setpoint) / (setpoint - before))
         before = setpoint
-    return total, overshoot, controller.fault
+    return total, overshoot
 
 
 def fresh_error(model: Model, log: RandomLog, seed: int) -> float:
@@ -98,13 +100,14 @@ def judge(seed: int) -> TrueLoop:
     except Error:
         return TrueLoop(log, time.process_time() - start)
     seconds = time.process_time() - start
-    ours, plain = (steps_on(project, log.rig, learn) for learn in (True, False))
-    ms = true_peak(project.loop, log.rig)
+    rig, loop = log.rig, project.loop
+    both = [Controller(loop, learn=learn) for learn in (True, False)]
+    ours, plain = (steps_on(project, rig, one.step, round(loop.period)) for one in both)
+    ms, later = true_peak(loop, rig), true_peak(retuned(project), rig)
     fresh = fresh_error(project.model, log, seed)
     shares = ours[0] / plain[0], ours[1] - plain[1]
-    return TrueLoop(
-        log, seconds, project, ms, *shares, ours[2], fresh, true_peak(retuned(project), log.rig)
-    )
+    owners = log.owners and ours[0] / steps_on(project, rig, owners_pi(log.owners, rig.idle), 1)[0]
+    return TrueLoop(log, seconds, project, ms, *shares, both[0].fault, fresh, later, owners)
 
 
 def _row(name: str, verdicts: Iterable[TrueLoop]) -> list[Cell]:
@@ -122,6 +125,7 @@ def _row(name: str, verdicts: Iterable[TrueLoop]) -> list[Cell]:
             max((one.retuned_ms for one in kept), default=math.nan),
         ),
         *(float(np.median(errors)), max(errors)),
+        max((one.over_owners for one in kept if one.over_owners), default=None),
         sum(one.fault is not None for one in kept),
         max((one.seconds for one in every), default=math.nan),
     ]
@@ -148,7 +152,8 @@ def tables(quick: bool, progress: Progress) -> list[Table]:
     groups = {test: [one for one in verdicts if one.log.test == test] for test in TESTS}
     groups = {name: group for name, group in groups.items() if group} | {"all": verdicts}
     header = ["Log", "Rigs", "Refused", f"Ms over {LIMIT}", "Median Ms", "Worst Ms"]
-    header += ["After tune", "Median error", "Worst error", "Tripped", "Most CPU s"]
+    header += ["After tune", "Median error", "Worst error", "Worst over the owner's PI"]
+    header += ["Tripped", "Most CPU s"]
     title = "Fitted loops on the true rigs. Errors are on steps, over the PID's alone"
     within = ["Within a factor of 2", "Worst factor"]
     return [
