@@ -372,6 +372,13 @@ def test_one_warm_up_in_closed_loop_shows_a_slow_mass_and_bounds_nothing():
     assert miss(model, *incubator(100.0)) < 0.15
 
 
+def test_a_boiler_with_water_and_a_frame_runs_freely_for_its_whole_log():
+    log = tt.read_log(shared("rigs/espresso.csv"))
+    model = tt.fit(log["power"], log["temp"], 0.5)
+    assert len(model.physical.masses) == 2 and not model.horizon
+    assert miss(model, log["power"], log["temp"]) < 0.15
+
+
 def test_the_count_of_an_unwrapped_angle_is_not_its_rounding():
     angles = np.unwrap(np.r_[0:700, 700:0:-1] % 100 * 0.0628, period=6.28)
     assert signals.resolution(angles) == pytest.approx(0.0628)

@@ -7,6 +7,8 @@ from trimtab.bench.random_rigs import RandomRig, random_log
 from trimtab.bench.trust import LIMIT, SEEDS, judge, retuned, true_peak
 from trimtab.fitting.experiment import Recordings
 from trimtab.fitting.project import design
+from trimtab.loop import read
+from trimtab.runs.simulate import simulate
 
 
 @pytest.mark.parametrize("seed", SEEDS[:12])
@@ -15,6 +17,12 @@ def test_a_fitted_loop_is_robust_on_the_true_rig(seed):
     assert verdict.project and verdict.fault is None
     assert verdict.ms < LIMIT and verdict.retuned_ms < LIMIT
     assert verdict.error < 1.1
+    assert verdict.log.owners is None or verdict.over_owners < 1
+
+
+def test_a_slow_pole_is_not_planned_by_as_the_sensors_lag():
+    verdict = judge(220)  # under feedback, this log is predicted best with its poles out of order
+    assert verdict.project.loop.model.lag < 3 and verdict.over_owners < 1
 
 
 def logged_without_setpoint(seed, setpoints, kp, ki, **changes):
@@ -58,6 +66,20 @@ def test_a_triac_heater_keeps_sound_gains_when_it_is_tuned_again(kind):
     assert project.model.candidates["nonlinear"] < 0.5
     assert project.model.kind == (kind or "nonlinear")
     assert not kind or project.net.delay <= 11
+
+
+def test_two_slow_masses_are_simulated_and_tuned_on_as_the_rig_has_them(tmp_path):
+    top, bottom = np.polymul([12, 1], [150, 2]), np.poly([-1 / 5, -1 / 45, -1 / 400]) * 9e4
+    rig = RandomRig("boiler", top, bottom, 2, 0.0, 0.0, 0.0, 400.0, noise=0.02)
+    u = np.repeat([0.0, 100, 30, 0, 80, 20], [20, 150, 700, 400, 100, 800])
+    project = fitted_to(rig, u)
+    physical, z = project.model.physical, np.exp(1e-9 + 1j * np.geomspace(1e-3, 0.5, 20))
+    assert len(physical.masses) == 2 and true_peak(project.loop, rig) < 2
+    found = physical.linear(physical.about, {}, 1.0, z, 1.0)[0]
+    np.testing.assert_allclose(found, rig.response(z), rtol=0.05)
+    path = project.save(*(tmp_path / name for name in ("rig.toml", "rig.json", "net.json")))[0]
+    run = simulate(read(path)).comparison
+    assert run.scores["net"] < 1
 
 
 def fitted_to(rig, u, effect=None):

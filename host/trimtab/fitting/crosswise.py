@@ -87,6 +87,7 @@ def turned(fit: AxisFit) -> tuple[Recordings, Model]:
             **{key: np.multiply(terms, per).tolist() for key, terms in scaled.items()},
             friction=one.friction * per,
             slow=one.slow and one.slow.replace(gain=one.slow.gain * per),
+            far=one.far and one.far.replace(gain=one.far.gain * per),
             lag=one.lag + effect.lag * max(1 - effect.prompt, 0.0),
             inputs={
                 name: each.replace(gain=np.multiply(each.gain, per).tolist())

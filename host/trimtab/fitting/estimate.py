@@ -27,7 +27,7 @@ FASTEST = 0.5  # pace of the observer
 ANCHOR = 25.0  # independent readings that the error of a long run counts as
 WAVES = (4.0, 14.0)  # radians of a ripple over half the log; a cubic serves for a longer one
 SHAPES = [c.DRAG_1, c.DRAG_2, c.INERTIA_1, t.BEND_2, t.BEND_3, t.KINK]
-SHRINKING = [c.DRAG, c.INERTIA, c.MOST_ACCEL, c.SLOW_TIME, c.PITCH]  # by a part of their size
+SHRINKING = [c.DRAG, c.INERTIA, c.MOST_ACCEL, c.SLOW_TIME, c.FAR_TIME, c.PITCH]  # by a part
 STEADY = np.empty(0)  # no drift
 
 
@@ -75,6 +75,8 @@ class Problem:
             c.MOST_ACCEL: (1e-12, np.inf),
             c.SLOW_GAIN: (0.0, np.inf),
             c.SLOW_TIME: (2.0, n / 2),
+            c.FAR_GAIN: (0.0, np.inf),
+            c.FAR_TIME: (2.0, n / 2),
             c.LAG: (0.0, n),
             c.LEAD: (-n / 10, 0.0),
             c.SHARE: (-3.0, 1.5),

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from trimtab.fitting.nets.committee import Committee
 
 LARGEST = 1e30
+LINEAR = {"a slow mass", "two slow masses", "an inverse response", "a resonance"}
 
 
 def series(values: ArrayLike, name: str) -> Row:
@@ -40,9 +41,10 @@ def series(values: ArrayLike, name: str) -> Row:
 
 
 def features(model: Physical) -> list[str]:
-    """What the model has beyond three poles and a dead time. All but three make it nonlinear."""
+    """What the model has beyond three poles and a dead time. All but LINEAR make it nonlinear."""
     present = {
-        "a slow mass": model.slow,
+        "a slow mass": model.slow and not model.far,
+        "two slow masses": model.far,
         "an inverse response": model.lead,
         "a resonance": model.resonance,
         "a gain that varies with the level": len(model.hold) > 2,
@@ -155,7 +157,7 @@ class Model:
         model, added = self.physical, set(features(self.physical))
         if self.net or self.unstable:
             return "net" if self.net else "unstable"
-        if added - {"a slow mass", "an inverse response", "a resonance"}:
+        if added - LINEAR:
             return "nonlinear"
         poles = 1 + bool(model.inertia[0]) + bool(model.lag)
         if added or poles == 3:
@@ -167,9 +169,8 @@ class Model:
         """Output for each unit of each input, in mid-range; a second, if it integrates."""
         model, commands = self.physical, np.array(self.inputs[0].range)
         slope = float(np.diff(model.effect(commands))[0] / np.diff(commands)[0])
-        resistance = self.stiffness or model.drag[0] + (
-            model.slow.gain * model.slow.time if model.slow else 0
-        )
+        stored = sum(mass.gain * mass.time for mass in model.masses)
+        resistance = self.stiffness or model.drag[0] + stored
         return [
             push / resistance for push in (slope, *(-one.gain[0] for one in model.inputs.values()))
         ]
@@ -182,9 +183,7 @@ class Model:
     def poles(self) -> Row:
         """In rad/s, slowest first, and without an integrator's."""
         model = self.physical
-        terms = np.array([model.inertia[0], model.drag[0], self.stiffness])
-        if slow := model.slow:
-            terms = np.polyadd(np.polymul(terms, [slow.time, 1]), [slow.gain * slow.time, 0])
+        terms = model.with_masses(np.array([model.inertia[0], model.drag[0], self.stiffness]))
         poles = np.roots(np.polymul(terms, [model.lag, 1]))
         return np.array(sorted(poles[poles != 0], key=abs))
 

@@ -23,7 +23,7 @@ PLAIN = 10.0  # the chi-square that shows one more term to be real
 MOST_GROUPS = 8
 HEAVY = 8000  # samples of all inputs, beyond which the weaker groups drop out after two steps
 MASS = (c.SLOW_GAIN, c.SLOW_TIME)
-FOREIGN = {c.LEAD, c.SHARE, c.WAVE}  # terms that a chip's model does not have
+FOREIGN = {c.LEAD, c.SHARE, c.WAVE, c.FAR_GAIN}  # terms that a chip's model does not have
 
 Group = list[dict[int, float]]  # first guesses at some terms
 
@@ -107,15 +107,10 @@ def _rank(one: Estimate, memory: float = 1.0) -> float:
 
 
 def _ordered(now: Estimate) -> Estimate:
-    """The same poles with the quickest as the sensor's lag, since a plan brakes by the others."""
-    b, drag, k, lag = now[c.INERTIA], now[c.DRAG], now[c.STIFFNESS], now[c.LAG]
-    if drag * drag <= 4 * b * k:
+    """With the quickest pole as the sensor's lag, unless the log speaks against that."""
+    if not (swapped := c.reordered(now[c.INERTIA], now[c.DRAG], now[c.STIFFNESS], now[c.LAG])):
         return now
-    rest = (drag + math.sqrt(drag * drag - 4 * b * k)) / 2  # the slow pole is k / rest
-    if lag <= 1.05 * b / rest:
-        return now
-    swapped = {c.INERTIA: lag * rest, c.DRAG: rest + lag * k, c.LAG: b / rest}
-    other = refine(now.having(swapped), 15)
+    other = refine(now.having(dict(zip((c.INERTIA, c.DRAG, c.LAG), swapped, strict=True))), 15)
     return other if now.evidence(other) < PLAIN else now
 
 
@@ -132,7 +127,7 @@ def _worth(richer: Estimate, now: Estimate, zero: float) -> float:
     added = set(richer.free) - set(now.free)
     if c.FRICTION in added and _is_motor(now, zero):
         return WORTH / 2.4
-    return 2.4 * WORTH if added & {c.FRICTION, c.LEAD, c.SHARE} else WORTH
+    return 2.4 * WORTH if added & {c.FRICTION, c.LEAD, c.SHARE, c.FAR_GAIN} else WORTH
 
 
 def _input_groups(now: Estimate) -> Iterator[Group]:
@@ -165,6 +160,10 @@ def _groups(now: Estimate, zero: float, curves: bool) -> Iterator[Group]:
     n, travel, levels = problem.longest, data.travel(problem.records), data.levels(problem.records)
     times = np.geomspace(min(3 * fast, n / 10), n / 5, 3)
     yield [{c.SLOW_GAIN: 0.3 * drag / time, c.SLOW_TIME: time} for time in times]
+    if now[c.SLOW_GAIN] and travel >= 2.2:  # in one step, drift would pass for a second mass
+        gain, time = now[c.SLOW_GAIN], now[c.SLOW_TIME]
+        near = {c.SLOW_GAIN: 0.8 * gain, c.SLOW_TIME: 0.7 * time, c.FAR_GAIN: 0.2 * gain}
+        yield [near | {c.FAR_TIME: times * time} for times in (3, 10)]
     yield from _input_groups(now)
     yield from foreign_groups(now)
     graded = levels >= (8 if problem.feedback else 3)  # a staircase shows the gain of each stair

@@ -9,14 +9,14 @@ from numpy.polynomial import polynomial
 
 from trimtab.fitting.estimate import OUTSIDE
 from trimtab.fitting.experiment import Recordings
-from trimtab.fitting.model import Model
+from trimtab.fitting.model import Model, features
 from trimtab.fitting.operating import FULL_SCALES, Operating, Span, tidy
 from trimtab.fitting.planning import feeding
-from trimtab.loop import FORMAT, AssistLoop
+from trimtab.loop import FORMAT, AssistLoop, scaling
 from trimtab.loop.control import ENTITY
 from trimtab.loop.model import ModelSettings
 from trimtab.loop.rows import Row
-from trimtab.plants.physical import Physical
+from trimtab.plants.physical import DRAG, INERTIA, STIFFNESS, Physical, reordered
 
 BEYOND = 0.08  # of the log's range, by which setpoints may pass it
 UNTRIED = 0.3  # the same, for a heater that was logged at part power
@@ -56,14 +56,34 @@ def _smoothed(model: Physical) -> Physical:
     return model.replace(hold=polynomial.polyadd(model.hold, cubic).tolist())
 
 
+def _merged(model: Physical, move: float) -> Physical:
+    """With one slow mass, as a chip has, which draws what two do in a move of `move` seconds."""
+    if not model.far:
+        return model
+    gains, times = np.transpose([(mass.gain, mass.time) for mass in model.masses])
+    felt = 1 / (1 / times + 1 / move)  # a mass adds gain * felt to the drag
+    first, second = gains @ felt, gains @ felt**2
+    slow = {"gain": first * first / second, "time": 1 / (first / second - 1 / move)}
+    return model.replace(slow=slow, far=None)
+
+
+def _ordered(model: Physical) -> Physical:
+    """Three plain poles act alike in any order, but a slow sensor would hide a quick, hot rig."""
+    if set(features(model)) - {"an actuator curve"}:
+        return model
+    p, sign = model.coefficients, model.sign
+    if not (swapped := reordered(p[INERTIA], p[DRAG], p[STIFFNESS], model.lag)):
+        return model
+    return model.replace(inertia=[sign * swapped[0]], drag=[sign * swapped[1]], lag=swapped[2])
+
+
 def model_table(
     loop: AssistLoop, model: Physical, inputs: dict[str, float], noise: float
 ) -> dict[str, Any]:
     """The `[model]` for this loop's delay and PID."""
-    model = on_ticks(model, loop.period, loop.delay_ticks - 1)
-    values = _smoothed(model).model_dump(
-        include=set(ModelSettings.model_fields), exclude_defaults=True
-    )
+    model = on_ticks(_ordered(model), loop.period, loop.delay_ticks - 1)
+    kept = _smoothed(_merged(model, 4 * loop.period / scaling.crossover(loop)))
+    values = kept.model_dump(include=set(ModelSettings.model_fields), exclude_defaults=True)
     for name, timing in feeding(loop, model, inputs).items():
         values["inputs"][name] = {"gain": model.inputs[name].gain} | timing
     if not model.inputs:

@@ -63,6 +63,7 @@ def blank(problem: Problem) -> Estimate:
     n, extras = problem.longest, len(problem.records[0].u) - 1
     usual = {c.STIFFNESS: 1.0, c.DRAG: n / 10, c.MOST_ACCEL: c.UNLIMITED, c.REACH: OUTSIDE}
     usual |= {c.HOLD: problem.records[0].u[0, 0] - terms[0, t.LEVEL], c.SLOW_TIME: n / 20}
+    usual[c.FAR_TIME] = n / 5
     gains = [t.EXTRAS + t.EACH * i + t.GAIN for i in range(extras)]
     return Estimate(problem, terms, (), 10 / n).having(usual, [*LINEAR, *gains])
 

@@ -96,7 +96,7 @@ def run(
         share = b / (b + c + p[SLOW_GAIN] - w * b * p[LEAD])
         to_speed = to_level * (falls + share * pace / (1.0 + pace + falls))
         r, v, load = p[LEVEL] + p[AHEAD], p[SPEED], p[LOAD]
-        state = (r, v, r - p[MASS], p[LEVEL], r, v)
+        state = (r, v, r - p[MASS], p[LEVEL], r, v, r - p[MASS])
         whole = math.floor(p[DELAY])
         part, newer = p[DELAY] - whole, 0.0
         for i in range(len(u)):
@@ -110,7 +110,7 @@ def run(
                 newer = _squashed(newer, p[SQUASH])
             if n < 0:
                 continue
-            r, v, mass, reading, swing, swinging = state
+            r, v, mass, reading, swing, swinging, far = state
             out[row, n] = reading
             force = load + newer + part * (older - newer) + (drift[n] if len(drift) else 0.0)
             for i in range(1, len(u)):
@@ -132,5 +132,6 @@ def run(
                     reading + to_reading * miss,
                     swing + pull,
                     swinging,
+                    far + pull,
                 )
             state = _advance(p, weights, state, force, 1.0)

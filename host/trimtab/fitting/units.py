@@ -85,8 +85,9 @@ class Units:
             "curve": self._curve(now),
             "inputs": inputs,
         }
-        if now[c.SLOW_GAIN]:
-            values["slow"] = {"gain": force / half * now[c.SLOW_GAIN], "time": now[c.SLOW_TIME] * h}
+        masses = sorted((now[time], now[gain]) for gain, time in c.MASSES if now[gain])
+        for key, (time, gain) in zip(("slow", "far"), masses, strict=False):
+            values[key] = {"gain": force / half * gain, "time": time * h}
         if c.MOST_ACCEL in now.free:
             values["most_accel"] = now[c.MOST_ACCEL] * half / h / h
         if now[c.SHARE]:

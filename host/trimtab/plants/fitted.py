@@ -19,7 +19,7 @@ from trimtab.loop.cross import MOTIONS
 from trimtab.loop.messages import validated
 from trimtab.loop.rows import Row
 from trimtab.loop.section import Count, Number, Positive, Range, Section
-from trimtab.plants.physical import REACH, SHARE, Physical, shares
+from trimtab.plants.physical import FAR_GAIN, REACH, SHARE, Physical, shares
 from trimtab.plants.physical import advance as move
 from trimtab.plants.plant import Plant
 
@@ -27,7 +27,7 @@ FORMAT = 2
 SIZE_LIMIT = 4 << 20
 KNOBS = ("gain", "speed")  # the parameters of every fitted plant
 MOST_EXTRAS = 8
-STATES = 6  # of a physical model, beside its extra inputs
+STATES = 7  # of a physical model, beside its extra inputs
 PARTS = (*MOTIONS, "command")  # of one axis, which may be another's inputs
 MOST_STEPS = 10_000  # of the model in one tick of the loop
 
@@ -253,9 +253,10 @@ def _step(
         x[STATES + i] += (given[2 + i] - x[STATES + i]) * h / (h + inputs[i, 2])
         acting = x[STATES + i] + inputs[i, 3] * (given[2 + i] - x[STATES + i])
         force -= acting * (inputs[i, 0] + inputs[i, 1] * near)
-    state = (r, x[1], r + x[2], r + x[3], r + x[4], x[5])
-    r, x[1], mass, reading, swing, x[5] = move(p, shares(p, h), state, sign * force, h)
+    state = (r, x[1], r + x[2], r + x[3], r + x[4], x[5], r + x[6])
+    r, x[1], mass, reading, swing, x[5], far = move(p, shares(p, h), state, sign * force, h)
     x[0], x[2], x[3], x[4] = about + r, mass - r, reading - r, (swing - r) * (p[SHARE] != 0)
+    x[6] = (far - r) * (p[FAR_GAIN] != 0)
     return about + reading
 
 

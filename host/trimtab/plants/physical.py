@@ -8,18 +8,20 @@ from numpy.polynomial import polynomial
 from numpy.typing import NDArray
 from pydantic import Field
 
-from trimtab.loop.model import InputEffect, ModelSettings
+from trimtab.loop.model import InputEffect, ModelSettings, SlowMass
 from trimtab.loop.rows import Row
 from trimtab.loop.section import NonNegative, Number, Positive, Section
 
 Response = NDArray[np.complex128]
-State = tuple[float, float, float, float, float, float]  # see `advance`
+State = tuple[float, float, float, float, float, float, float]  # see `advance`
+Weights = tuple[float, float, float, float, float, float]  # see `shares`
 
 # Places in a row of coefficients. The command's sign is turned so that drag and inertia are
 # positive, and the terms that follow each of those two are relative to it.
 HOLD, STIFFNESS, HOLD_2, HOLD_3, DRAG, DRAG_1, DRAG_2, INERTIA, INERTIA_1 = range(9)
 FRICTION, MOST_ACCEL, SLOW_GAIN, SLOW_TIME, LAG, LEAD, SHARE, PITCH, DAMPING = range(9, 18)
-REACH, SINE, COSINE, WAVE, COEFFICIENTS = range(18, 23)
+REACH, SINE, COSINE, WAVE, FAR_GAIN, FAR_TIME, COEFFICIENTS = range(18, 25)
+MASSES = (SLOW_GAIN, SLOW_TIME), (FAR_GAIN, FAR_TIME)
 UNLIMITED = 1e30
 
 
@@ -44,6 +46,7 @@ class Physical(ModelSettings):
 
     dead_time: NonNegative = 0.0
     lead: Number = 0.0  # seconds of y′ in the reading; below zero, it starts the wrong way
+    far: SlowMass | None = None  # a second slow mass, such as a boiler's frame beside its water
     resonance: Resonance | None = None
     ripple: Ripple | None = None
     reach: Positive = UNLIMITED  # the nonlinear terms hold x within this
@@ -54,6 +57,10 @@ class Physical(ModelSettings):
         return math.copysign(1.0, self.drag[0] or self.inertia[0])
 
     @property
+    def masses(self) -> list[SlowMass]:
+        return [one for one in (self.slow, self.far) if one]
+
+    @property
     def coefficients(self) -> Row:
         p, sign = np.zeros(COEFFICIENTS), self.sign
         p[HOLD : HOLD + len(self.hold)] = sign * np.array(self.hold)
@@ -61,9 +68,9 @@ class Physical(ModelSettings):
             p[first : first + len(terms)] = np.divide(terms, terms[0] or 1.0)
             p[first] = abs(terms[0])
         p[[FRICTION, MOST_ACCEL]] = sign * self.friction, self.most_accel or UNLIMITED
-        p[[LAG, LEAD, REACH, SLOW_TIME]] = self.lag, self.lead, self.reach, 1.0
-        if self.slow:
-            p[[SLOW_GAIN, SLOW_TIME]] = sign * self.slow.gain, self.slow.time
+        p[[LAG, LEAD, REACH, SLOW_TIME, FAR_TIME]] = self.lag, self.lead, self.reach, 1.0, 1.0
+        for (gain, time), mass in zip(MASSES, self.masses, strict=False):
+            p[[gain, time]] = sign * mass.gain, mass.time
         if swing := self.resonance:
             p[[SHARE, PITCH, DAMPING]] = swing.share, swing.frequency, swing.damping
         if ripple := self.ripple:
@@ -93,17 +100,18 @@ class Physical(ModelSettings):
         x = min(max(level - self.about, -self.reach), self.reach)
         step = 1e-6 * (abs(level) + min(self.reach, 1e3))
         stiff = self.sign * np.diff(self.holding(level + np.array([-step, step]), inputs))[0]
-        k, g = stiff / 2 / step, p[SLOW_GAIN]
+        k = stiff / 2 / step
         turn = p[WAVE] * (level - self.about)
         k += p[WAVE] * (p[SINE] * math.cos(turn) - p[COSINE] * math.sin(turn))
         c = p[DRAG] * max(1 + x * (p[DRAG_1] + x * p[DRAG_2]), 0.1)
         b = p[INERTIA] * max(1 + x * p[INERTIA_1], 0.1)
-        late, firm, slow, follow, ramp = shares(p, h)
+        late, firm, follow, ramp, *trailing = shares(p, h)
         # Each line is `advance`, for a speed of zᵏ.
         r = h * (1 + late * (z - 1)) / (z - 1)
-        mass = slow * r * (z + 1) / 2 / (z - 1 + slow)
-        needed = (b + late * h * (c + firm)) * (z - 1) / h + c + (k + g) * (r + h / 2)
-        needed -= g * (mass + slow / 2 * (r + h / 2 - mass))
+        needed = (b + late * h * (c + firm)) * (z - 1) / h + c + k * (r + h / 2)
+        for (gain, _), slow in zip(MASSES, trailing, strict=True):
+            mass = slow * r * (z + 1) / 2 / (z - 1 + slow)
+            needed += p[gain] * (1 - slow / 2) * (r + h / 2 - mass)
         seen = r + p[LEAD]
         if self.resonance:
             s = 2 / h * (z - 1) / (z + 1) / p[PITCH]
@@ -111,11 +119,18 @@ class Physical(ModelSettings):
         seen *= (follow + ramp * (z - 1)) / (z - 1 + follow)
         whole, part = divmod(self.dead_time / h, 1.0)
         delayed = z**-whole * (1 - part + part / z)
-        poles = np.roots(
-            np.polyadd(np.polymul([b, c, k], [p[SLOW_TIME], 1]), [g * p[SLOW_TIME], 0])
-        )
+        poles = np.roots(self.with_masses(self.sign * np.array([b, c, k])))
         unstable = int(np.sum(poles.real * h > math.log(abs(z[0]))))
         return self.sign * slope * seen * delayed / needed, unstable
+
+    def with_masses(self, terms: Row) -> Row:
+        """The polynomial whose roots are the poles, from the inertia, drag and stiffness."""
+        lags = [1.0]
+        for mass in self.masses:
+            drawn = np.polymul([mass.gain * mass.time, 0], lags)
+            terms = np.polyadd(np.polymul(terms, [mass.time, 1]), drawn)
+            lags = np.polymul(lags, [mass.time, 1]).tolist()
+        return terms
 
 
 def _through(values: Row | float, points: Row) -> Row:
@@ -125,25 +140,36 @@ def _through(values: Row | float, points: Row) -> Row:
     return np.asarray(y0 + (values - x0) * (y1 - y0) / (x1 - x0))
 
 
-def shares(p: Row, h: float) -> tuple[float, float, float, float, float]:
+def reordered(b: float, drag: float, k: float, lag: float) -> tuple[float, float, float] | None:
+    """The inertia, drag and lag that give the same poles with the quickest as the sensor's lag.
+
+    A plan brakes by the other two. None if they are in that order already.
+    """
+    if drag * drag <= 4 * b * k:
+        return None
+    rest = (drag + math.sqrt(drag * drag - 4 * b * k)) / 2  # the slow pole is k / rest
+    return (lag * rest, rest + lag * k, b / rest) if lag > 1.05 * b / rest else None
+
+
+def shares(p: Row, h: float) -> Weights:
     """The weights that make a step of `h` seconds true for lags of any length."""
     b, c = p[INERTIA], p[DRAG] * h
     # How much of a step's change of speed shows in its distance: from ½ to 1 as drag takes over.
     late = (c * c + 3 * b * c + 6 * b * b) / (c * c + 4 * b * c + 12 * b * b)
-    firm = h / 2 * (max(p[STIFFNESS], 0.0) + p[SLOW_GAIN])
+    firm = h / 2 * (max(p[STIFFNESS], 0.0) + p[SLOW_GAIN] + p[FAR_GAIN])
     follow = 1.0 - math.exp(-h / (p[LAG] + 1e-9 * h))
-    return late, firm, 1.0 - math.exp(-h / p[SLOW_TIME]), follow, 1.0 - follow * p[LAG] / h
+    slow, slower = 1.0 - math.exp(-h / p[SLOW_TIME]), 1.0 - math.exp(-h / p[FAR_TIME])
+    return late, firm, follow, 1.0 - follow * p[LAG] / h, slow, slower
 
 
-def advance(
-    p: Row, weights: tuple[float, float, float, float, float], state: State, force: float, h: float
-) -> State:
+def advance(p: Row, weights: Weights, state: State, force: float, h: float) -> State:
     """One step under a steady force.
 
-    The state is x, its speed, the slow mass, the reading, and a resonance's place and speed.
+    The state is x, its speed, the slow mass, the reading, a resonance's place and speed, and the
+    second slow mass.
     """
-    late, firm, slow, follow, ramp = weights
-    r, v, mass, reading, swing, pace = state
+    late, firm, follow, ramp, slow, slower = weights
+    r, v, mass, reading, swing, pace, far = state
     middle = r + 0.5 * h * v
     x = min(max(middle, -p[REACH]), p[REACH])
     drag = p[DRAG] * max(1.0 + x * (p[DRAG_1] + x * p[DRAG_2]), 0.1)
@@ -152,6 +178,8 @@ def advance(
     ripple = 0.0
     if p[WAVE] != 0.0:
         ripple = p[SINE] * math.sin(p[WAVE] * middle) + p[COSINE] * math.cos(p[WAVE] * middle)
+    if p[FAR_GAIN] != 0.0:
+        force -= p[FAR_GAIN] * (1.0 - 0.5 * slower) * (middle - far)
     force -= ripple + drag * v + p[SLOW_GAIN] * (1.0 - 0.5 * slow) * (middle - mass)
     ease = h / (inertia + late * h * (drag + firm))
     free, grip = v + ease * force, ease * p[FRICTION]
@@ -168,4 +196,5 @@ def advance(
         shift += p[SHARE] * (h * pace + 0.5 * pull - moved)
         swing, pace = swing + h * pace + 0.5 * pull, pace + pull / h
     reading += follow * (before - reading) + ramp * shift
-    return r + moved, v + change, mass + slow * (r + 0.5 * moved - mass), reading, swing, pace
+    mass, far = mass + slow * (r + 0.5 * moved - mass), far + slower * (r + 0.5 * moved - far)
+    return r + moved, v + change, mass, reading, swing, pace, far
