@@ -132,11 +132,19 @@ def test_every_form_gives_the_same_samples(read, form):
 
 @pytest.mark.parametrize(
     ("header", "form"),
-    [("t,u,y\n", "{},{},{}"), ("", "t: {}, u: {}, a: 1, y: {}"), ("", "t={} u={} y={}")],
+    [
+        ("t,u,y\n", "{},{},{} {}"),
+        ("t u y\n", "{} {} {} {}"),
+        ("t,u,y,unit\n", "{},{},{},{}"),
+        ("", "t: {}, u: {}, a: 1, y: {} {}"),
+        ("", "t={} u={} y={}{}"),
+        ("", '{{"t": {}, "u": {}, "y": "{} {}"}}'),
+        ("", '{{"t": {0}, "y": "{2} {3}", "u": {1}}}'),
+    ],
 )
 def test_a_unit_whose_prefix_changes_with_the_size(read, header, form):
-    shown = (f"{1000 * y:.0f} mV" if y < 30 else f"{y} V" for y in Y)
-    log = read(header + "".join(map((form + "\n").format, T, U, shown)))
+    shown = ((t, u, round(1000 * y), "mV") if y < 30 else (t, u, y, "V") for t, u, y in ROWS)
+    log = read(header + "".join(form.format(*row) + "\n" for row in shown))
     np.testing.assert_allclose(log["y"], Y * {"V": 1, "mV": 1000}[log.units["y"]])
 
 

@@ -157,7 +157,7 @@ def _names(line: str, grid: Grid, needed: int, stamped: bool) -> list[str] | Non
 
 
 def _are_numbered(rows: list[list[str]]) -> bool:
-    return [row[0] for row in rows[:3]] == ["1", "2", "3"]
+    return all(row[0].isdigit() for row in rows)
 
 
 def _are_units(cells: list[str]) -> bool:

@@ -1,6 +1,7 @@
 """Reading the rows of a delimited table."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from operator import methodcaller
 
 import numpy as np
@@ -19,6 +20,7 @@ def read(lines: Lines, grid: Grid, decimal: str | None) -> Rows:
     for index in range(1, grid.width):
         if _are_side_notes(sample[index - 1], sample[index]):
             styles[index] = cells.Style(text=True)
+    apart = {i: sample[i][0] for i in range(1, grid.width) if _are_units(sample[i], styles[i - 1])}
     blocks: list[Floats] = []
     places: list[int] = []
     clocks: dict[int, list[str]] = {i: [] for i, style in enumerate(styles) if style.clock}
@@ -31,6 +33,9 @@ def read(lines: Lines, grid: Grid, decimal: str | None) -> Rows:
                 clocks[index] += column  # dates are read in the light of the whole column
             else:
                 block[index] = styles[index].convert(column)
+            if index in apart:
+                scales = {unit: units.ratio(unit.strip(), apart[index]) for unit in set(column)}
+                block[index - 1] *= [scales[unit] for unit in column]
         blocks.append(block)
         places += kept
     values = np.hstack([np.empty((grid.width, 0)), *blocks])
@@ -43,6 +48,8 @@ def read(lines: Lines, grid: Grid, decimal: str | None) -> Rows:
         good[-1] &= not cells.is_torn([row[-1] for row in tail if len(row) >= grid.width])
     _check_misfits(misfits, int(good.sum()), grid)
     _check_headers(lines, where[~good].tolist(), grid)
+    for index, unit in apart.items():
+        styles[index - 1] = replace(styles[index - 1], unit=unit)
     headings = grid.headings or [("", "")] * grid.width
     found = [
         LogColumn(name, stamps.unit_of(unit, style.unit), row, style.clock)
@@ -56,6 +63,12 @@ def _are_side_notes(keys: Sequence[str], values: Sequence[str]) -> bool:
     """Settings that an instrument lists beside its samples, each under a name of its own."""
     named = [key for key, value in zip(keys, values, strict=True) if value]
     return 0 < len(set(named)) == len(named) < len(keys) / 2 and all(map(cells.is_text, named))
+
+
+def _are_units(column: Sequence[str], before: cells.Style) -> bool:
+    """Whether a column holds the units of the one before it, which may be W here and kW there."""
+    alike = sum(units.ratio(cell, column[0]) > 0 for cell in column) > 0.9 * len(column)
+    return alike and units.takes_prefix(column[0]) and not (before.text or before.clock)
 
 
 def _columns(

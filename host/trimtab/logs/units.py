@@ -29,6 +29,10 @@ def seconds_in(unit: str) -> float | None:
     return _SECONDS.get(unit.lower().rstrip("."))
 
 
+def takes_prefix(unit: str) -> bool:
+    return bool(_PREFIXED.fullmatch(unit))
+
+
 def ratio(unit: str, other: str) -> float:
     """How many of `other` make one `unit`. NaN unless they differ by an SI prefix alone."""
     one, two = _PREFIXED.fullmatch(unit), _PREFIXED.fullmatch(other)
