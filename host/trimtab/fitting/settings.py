@@ -157,8 +157,10 @@ def sensor(operating: Operating, targets: Row, commands: Span, safe: float) -> d
     far += way * further
     rise = abs(far - near)
     room = max(0.25 * rise, COLD_ROOM * (up and 5 < abs(near) < 330))
-    if up and rest is None and operating.settles:  # logged only when hot, but it starts from cold
-        room = max(room, near + COLD_ROOM / 3)
+    if up and (model.idle is None or abs(model.idle - safe) > margin):
+        room = max(
+            room, near + min(COLD_ROOM / 3, rise)
+        )  # logged when hot, but it starts from cold
     allowed = tidy(*sorted((near, far)), outwards=True)
     limits = sorted((near - way * room * (1 if up else 2), far + way * rise / 6))
     return {"range": allowed, "limits": tidy(*limits, outwards=True)}
