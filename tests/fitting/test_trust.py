@@ -82,6 +82,41 @@ def test_two_slow_masses_are_simulated_and_tuned_on_as_the_rig_has_them(tmp_path
     assert run.scores["net"] < 1
 
 
+def oven_log(command, air, load, samples=3000):
+    """An element heats the air, and that a heavy load. `command` takes a tick and a reading."""
+    rng, element, seen, u, y = np.random.default_rng(0), air, air, [], []
+    element += 0.4 * (air - 21) * (air == load)  # it has settled, or else it was off
+    for tick in range(samples):
+        y.append(round(4 * (seen + rng.normal(0, 0.15))) / 4)
+        u.append(command(tick, y[-1]))
+        given, lost = 8 * (element - air), 6 * (air - load)
+        element += (18 * u[max(tick - 2, 0)] - given) / 75
+        air += (given - lost - 3.2 * (air - 21)) / 450
+        load, seen = load + lost / 2000, seen + (air - seen) / 6
+    return Recordings(2.0, ["y", "u"], ["", ""], 0.25, [np.array([y, u])])
+
+
+@pytest.mark.parametrize("lead", [45, 60])
+def test_one_step_after_a_brief_warm_hold_has_the_right_sign(lead):
+    log = oven_log(lambda tick, _: 20.0 if tick < lead else 33.0, air=133.5, load=133.5)
+    assert design(log, safe=0.0).model.gain == pytest.approx(18 / 3.2, rel=0.05)
+
+
+def test_a_log_that_starts_warm_shows_its_slow_mass_and_allows_a_cold_start():
+    setpoints, total = np.repeat([150.0, 180, 135, 165], 750), [0.0]
+
+    def pi(tick, reading):
+        wanted = 5 * (setpoints[tick] - reading) + total[0]
+        total[0] += 0.06 * (setpoints[tick] - reading) * (0 < wanted < 100)
+        return min(max(wanted, 0), 100)
+
+    log = oven_log(pi, air=104.0, load=150.0)
+    log.setpoints = [setpoints]
+    project = design(log)
+    assert project.model.gain == pytest.approx(18 / 3.2, rel=0.1)
+    assert project.loop.sensor.limits[0] < 0
+
+
 def fitted_to(rig, u, effect=None):
     y = np.array([20, *map(rig.start(0), (u if effect is None else effect)[:-1])])
     log = Recordings(1.0, ["y", "u"], ["", ""], rig.count, [np.array([y, u])])

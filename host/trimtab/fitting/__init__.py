@@ -115,7 +115,8 @@ def fit(
         model.candidates[model.name] = error
         progress(0.7)
         room = error > max(enough * spread, 1.5 * noise) and not (model.horizon or model.integrates)
-        room &= not (best.problem.feedback and data.is_one_move(sample))
+        # A controller's commands answer the drift, so a net could learn that drift by heart.
+        room &= not (closure.certain or (best.problem.feedback and data.is_one_move(sample)))
         if kind == "net" or (kind is None and room and _shows_nonlinearity(sample)):
             coarser = replace(units, stride=signals.oversampling(outputs, PLENTY))
             records = [coarser.record(*log) for log in logs]

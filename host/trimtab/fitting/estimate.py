@@ -113,7 +113,7 @@ class Estimate:
     def having(self, values: dict[int, float], free: Sequence[int] | None = None) -> "Estimate":
         terms = self.terms.copy()
         terms[:, list(values)] = list(values.values())
-        chosen = self.free if free is None else tuple(dict.fromkeys(free))
+        chosen = self.free if free is None else tuple(dict.fromkeys(i for i in free if i < t.LEVEL))
         return replace(self, terms=np.clip(terms, *self.problem.bounds), free=chosen)
 
     @cached_property
@@ -146,6 +146,11 @@ class Estimate:
     @cached_property
     def memory(self) -> float:
         return memory_of(self.errors)
+
+    @property
+    def sudden(self) -> bool:
+        """Whether the command had just changed when a record began."""
+        return bool(np.abs(self.terms[:, t.EARLIER]).max() > 0.1)
 
     @property
     def fast_time(self) -> float:

@@ -2,7 +2,8 @@
 
 A group joins while it removes WORTH of the error that is not noise, and more than chance could. A
 motor's friction has to remove only a tenth, and friction on any other rig 60%. An extra input gets
-every term that the log shows at all. Terms that a chip does not model must beat the others by far.
+every term that the log shows at all. Terms that a chip does not model must beat the others by far,
+and a second slow mass must remove nearly all the error of a long run.
 Lags that the log does not show become dead time, which is the safe way to be wrong.
 """
 
@@ -127,7 +128,7 @@ def _worth(richer: Estimate, now: Estimate, zero: float) -> float:
     added = set(richer.free) - set(now.free)
     if c.FRICTION in added and _is_motor(now, zero):
         return WORTH / 2.4
-    return 2.4 * WORTH if added & {c.FRICTION, c.LEAD, c.SHARE, c.FAR_GAIN} else WORTH
+    return 2.4 * WORTH if added & {c.FRICTION, c.LEAD, c.SHARE} else WORTH
 
 
 def _input_groups(now: Estimate) -> Iterator[Group]:
@@ -160,7 +161,13 @@ def _groups(now: Estimate, zero: float, curves: bool) -> Iterator[Group]:
     n, travel, levels = problem.longest, data.travel(problem.records), data.levels(problem.records)
     times = np.geomspace(min(3 * fast, n / 10), n / 5, 3)
     yield [{c.SLOW_GAIN: 0.3 * drag / time, c.SLOW_TIME: time} for time in times]
-    if now[c.SLOW_GAIN] and travel >= 2.2:  # in one step, drift would pass for a second mass
+    if (now.sudden or not problem.records[0].rested) and abs(now[t.MASS]) < 0.1:
+        # In a rig that was in use before the log, a heavy mass may start far from the level.
+        for gap in (-0.6, 0.6):
+            yield [
+                {c.SLOW_GAIN: 2 * drag / one, c.SLOW_TIME: one, t.MASS: gap} for one in times[1:]
+            ]
+    if now[c.SLOW_GAIN] and travel >= 1.5:  # in one step, drift would pass for a second mass
         gain, time = now[c.SLOW_GAIN], now[c.SLOW_TIME]
         near = {c.SLOW_GAIN: 0.8 * gain, c.SLOW_TIME: 0.7 * time, c.FAR_GAIN: 0.2 * gain}
         yield [near | {c.FAR_TIME: times * time} for times in (3, 10)]
@@ -220,6 +227,8 @@ def _gain(richer: Estimate, now: Estimate) -> float:
     """The part of the error, noise aside, that the new terms remove; zero if it may be chance."""
     added = max(len(richer.free) - len(now.free), 1)
     prompt = richer.evidence(now) - now.surprise + richer.surprise  # from next readings alone
+    if richer[c.FAR_GAIN] and not now[c.FAR_GAIN]:  # it shows in a long run, as drift does
+        return float(prompt > 0 and richer.adrift.variance < now.adrift.variance / 50)
     if not (richer.evidence(now) > PLAIN + 4 * added and prompt > 4 + 2 * added):
         return 0.0
     # Under feedback a term can also mimic the load, so it has to remove some of the noise's size.
@@ -227,6 +236,7 @@ def _gain(richer: Estimate, now: Estimate) -> float:
     noise *= 0.85 if now.problem.feedback else 0.95
     # There the observer also hides a slow mass, which a load is unlikely to mimic so closely.
     massive = c.SLOW_GAIN in set(richer.free) - set(now.free)
+    massive |= abs(richer[t.MASS] - now[t.MASS]) > 0.1
     decisive = massive and richer.adrift.variance < now.adrift.variance / 10
     anchored = now.problem.anchor and (decisive or not now.problem.feedback)
     pairs = [(now, richer), (now.adrift, richer.adrift)][: 2 if anchored else 1]

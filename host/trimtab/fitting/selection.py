@@ -8,7 +8,7 @@ from trimtab.errors import Error
 from trimtab.fitting import search, signals, starts
 from trimtab.fitting import terms as t
 from trimtab.fitting.accuracy import centred, free_error, measure
-from trimtab.fitting.data import Records, spread, undriven
+from trimtab.fitting.data import Records, spread, travel, undriven
 from trimtab.fitting.estimate import Estimate, paced, refine
 from trimtab.fitting.feedback import ONE_SETPOINT, Closure
 from trimtab.plants import physical as c
@@ -73,6 +73,17 @@ def _linear(records: Records, closure: Closure) -> Estimate:
     return other if sound and other.variance < closed.variance / 4 else closed
 
 
+def _finished(
+    linear: Estimate, zero: float, kind: str | None, progress: Callable[[float], None]
+) -> Estimate:
+    if kind in PLAINEST:
+        return search.insisted(linear, kind)
+    best = search.enriched(linear, zero, kind not in LINEAR, progress)
+    if best.problem.unstable and best[c.STIFFNESS] >= 0:
+        best = search.anchored(replace(best, problem=replace(best.problem, unstable=False)))
+    return search.delayed(search.pruned(best))
+
+
 def choose(
     records: Records,
     zero: float,
@@ -81,17 +92,15 @@ def choose(
     progress: Callable[[float], None],
 ) -> Choice:
     """`zero` is the command 0."""
-    best = simplest = _linear(records, closure)
+    simplest = _linear(records, closure)
     progress(0.2)
-    if kind in PLAINEST:
-        best = search.insisted(best, kind)
-    else:
-        best = search.enriched(
-            best, zero, kind not in LINEAR, lambda part: progress(0.2 + 0.7 * part)
-        )
-        if best.problem.unstable and best[c.STIFFNESS] >= 0:
-            best = search.anchored(replace(best, problem=replace(best.problem, unstable=False)))
-        best = search.delayed(search.pruned(best))
+    best = _finished(simplest, zero, kind, lambda part: progress(0.2 + 0.7 * part))
+    # A step just before the log, the other way and much later, can mimic a slow mass.
+    if best.sudden and not best.problem.feedback and travel(records) < 4.5:
+        plain = search.linear(records, (-best.problem.sign,), False)
+        other = _finished(plain, zero, kind, lambda part: None)
+        if other.evidence(best) > 0:
+            simplest, best = plain, other
     final = centred(best)
     horizon = _horizon(final)
     _check_follows(best, _error(final, horizon), closure.stirred)

@@ -107,8 +107,11 @@ def begins_at_rest(u: Row, y: Row, noise: float) -> bool:
     moved = np.any(np.abs(u - u[:, :1]) > 0.01 * np.ptp(u, axis=1, keepdims=True), axis=0)
     lead = y[: np.argmax(moved) + 1]
     lead = lead[np.isfinite(lead)]
+    lone = np.count_nonzero(np.diff(u[0])) <= 2
     if len(lead) < 5:  # too brief to tell, but a lone step shows no gain unless it began at rest
-        return bool(len(lead) and np.count_nonzero(np.diff(u[0])) <= 2)
+        return bool(len(lead) and lone)
+    if not lone and u[0, 0] == u[0].max() and len(lead) < len(y) / 100:
+        return False  # a controller starts flat out, and the reading waits only for the dead time
     drift = np.polyfit(np.linspace(0, 1, len(lead)), lead, 1)[0]
     return bool(abs(drift) <= noise * max(1.0, 8 / len(lead) ** 0.5))
 
