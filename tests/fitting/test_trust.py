@@ -117,6 +117,16 @@ def test_a_log_that_starts_warm_shows_its_slow_mass_and_allows_a_cold_start():
     assert project.loop.sensor.limits[0] < 0
 
 
+def test_a_fridge_that_was_logged_cold_may_start_in_a_warm_room():
+    u, rig = (
+        np.repeat([60.0, 70, 55, 65], 300),
+        RandomRig("lags", [-0.27], [60, 1], 2, 0, 0, 60, 60),
+    )
+    y = np.array([20, *map(replace(rig, noise=0.02).start(0), u[:-1])]) - 16
+    log = Recordings(1.0, ["y", "u"], ["", ""], 0.0, [np.array([y, u])])
+    assert design(log, actuator=(0.0, 100.0), safe=0.0).loop.sensor.limits[1] > 35
+
+
 def fitted_to(rig, u, effect=None):
     y = np.array([20, *map(rig.start(0), (u if effect is None else effect)[:-1])])
     log = Recordings(1.0, ["y", "u"], ["", ""], rig.count, [np.array([y, u])])

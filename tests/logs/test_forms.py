@@ -148,6 +148,11 @@ def test_a_unit_whose_prefix_changes_with_the_size(read, header, form):
     np.testing.assert_allclose(log["y"], Y * {"V": 1, "mV": 1000}[log.units["y"]])
 
 
+def test_a_flag_that_looks_like_a_unit_changes_nothing(read):
+    text = "".join(f"{t},A,{u},{y},{'Y' if t == 50 else 'N'}\n" for t, u, y in ROWS)
+    assert_samples(read("time,channel,u,y,door\n" + text))
+
+
 def test_labels_take_their_group_only_where_they_need_it(read):
     assert list(read(FORMS["marlin"])) == ["time", "T", "T.target", "B", "B.target", "@", "B@"]
     assert {"bed.temp", "print_time", "sd_pos"} < set(read(FORMS["klipper"]))

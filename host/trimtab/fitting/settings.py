@@ -21,6 +21,7 @@ from trimtab.plants.physical import DRAG, INERTIA, STIFFNESS, Physical, reordere
 BEYOND = 0.08  # of the log's range, by which setpoints may pass it
 UNTRIED = 0.3  # the same, for a heater that was logged at part power
 COLD_ROOM = 30.0  # degrees by which a heater's room may be colder than in its log
+HOT_ROOM = 45.0  # degrees from which a cooler may have to start
 
 
 def _given(**values: object) -> dict[str, object]:
@@ -156,11 +157,10 @@ def sensor(operating: Operating, targets: Row, commands: Span, safe: float) -> d
     further = BEYOND * length if tried else min(max(most, BEYOND * length), UNTRIED * length)
     far += way * further
     rise = abs(far - near)
-    room = max(0.25 * rise, COLD_ROOM * (up and 5 < abs(near) < 330))
-    if up and (model.idle is None or abs(model.idle - safe) > margin):
-        room = max(
-            room, near + min(COLD_ROOM / 3, rise)
-        )  # logged when hot, but it starts from cold
+    room = max(0.25 * rise, COLD_ROOM * (5 < abs(near) < 330)) if up else 0.5 * rise
+    if model.idle is None or abs(model.idle - safe) > margin:  # logged at work, but it starts idle
+        start = -min(COLD_ROOM / 3, rise) if up else min(HOT_ROOM, near + 10 * rise)
+        room = max(room, way * (near - start))
     allowed = tidy(*sorted((near, far)), outwards=True)
-    limits = sorted((near - way * room * (1 if up else 2), far + way * rise / 6))
+    limits = sorted((near - way * room, far + way * rise / 6))
     return {"range": allowed, "limits": tidy(*limits, outwards=True)}

@@ -20,7 +20,9 @@ def read(lines: Lines, grid: Grid, decimal: str | None) -> Rows:
     for index in range(1, grid.width):
         if _are_side_notes(sample[index - 1], sample[index]):
             styles[index] = cells.Style(text=True)
-    apart = {i: sample[i][0] for i in range(1, grid.width) if _are_units(sample[i], styles[i - 1])}
+    # A unit in a cell of its own may be W in one row and kW in the next.
+    apart = {i: one[0] for i, one in enumerate(sample) if i and units.takes_prefix(one[0])}
+    rescaled = set()
     blocks: list[Floats] = []
     places: list[int] = []
     clocks: dict[int, list[str]] = {i: [] for i, style in enumerate(styles) if style.clock}
@@ -33,9 +35,8 @@ def read(lines: Lines, grid: Grid, decimal: str | None) -> Rows:
                 clocks[index] += column  # dates are read in the light of the whole column
             else:
                 block[index] = styles[index].convert(column)
-            if index in apart:
-                scales = {unit: units.ratio(unit.strip(), apart[index]) for unit in set(column)}
-                block[index - 1] *= [scales[unit] for unit in column]
+            if index in apart and _rescale(block[index - 1], column, apart[index]):
+                rescaled.add(index)
         blocks.append(block)
         places += kept
     values = np.hstack([np.empty((grid.width, 0)), *blocks])
@@ -48,8 +49,8 @@ def read(lines: Lines, grid: Grid, decimal: str | None) -> Rows:
         good[-1] &= not cells.is_torn([row[-1] for row in tail if len(row) >= grid.width])
     _check_misfits(misfits, int(good.sum()), grid)
     _check_headers(lines, where[~good].tolist(), grid)
-    for index, unit in apart.items():
-        styles[index - 1] = replace(styles[index - 1], unit=unit)
+    for index in rescaled:
+        styles[index - 1] = replace(styles[index - 1], unit=apart[index])
     headings = grid.headings or [("", "")] * grid.width
     found = [
         LogColumn(name, stamps.unit_of(unit, style.unit), row, style.clock)
@@ -65,10 +66,12 @@ def _are_side_notes(keys: Sequence[str], values: Sequence[str]) -> bool:
     return 0 < len(set(named)) == len(named) < len(keys) / 2 and all(map(cells.is_text, named))
 
 
-def _are_units(column: Sequence[str], before: cells.Style) -> bool:
-    """Whether a column holds the units of the one before it, which may be W here and kW there."""
-    alike = sum(units.ratio(cell, column[0]) > 0 for cell in column) > 0.9 * len(column)
-    return alike and units.takes_prefix(column[0]) and not (before.text or before.clock)
+def _rescale(values: Floats, beside: Sequence[str], unit: str) -> bool:
+    """To `unit`, where the cell beside a value has another prefix. Whether any has."""
+    scales = {cell: units.ratio(cell.strip(), unit) for cell in set(beside)}
+    scales = {cell: scale for cell, scale in scales.items() if scale > 0 and scale != 1}
+    values *= [scales.get(cell, 1.0) for cell in beside]
+    return bool(scales)
 
 
 def _columns(
