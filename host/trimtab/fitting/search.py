@@ -170,7 +170,7 @@ def _groups(now: Estimate, zero: float, curves: bool) -> Iterator[Group]:
     if now[c.SLOW_GAIN] and travel >= 1.5:  # in one step, drift would pass for a second mass
         gain, time = now[c.SLOW_GAIN], now[c.SLOW_TIME]
         near = {c.SLOW_GAIN: 0.8 * gain, c.SLOW_TIME: 0.7 * time, c.FAR_GAIN: 0.2 * gain}
-        yield [near | {c.FAR_TIME: times * time} for times in (3, 10)]
+        yield [near | {c.FAR_TIME: factor * time} for factor in (3, 10)]
     yield from _input_groups(now)
     yield from foreign_groups(now)
     graded = levels >= (8 if problem.feedback else 3)  # a staircase shows the gain of each stair
