@@ -7,7 +7,8 @@ from trimtab.bench import Cell, Progress, Table
 from trimtab.errors import Error
 from trimtab.hw import boards, emulators
 from trimtab.hw.build import image, wiring
-from trimtab.hw.device import open_device
+from trimtab.hw.device import Device
+from trimtab.hw.link.requests import Link
 from trimtab.loop import Loop
 from trimtab.loop.drivers.base import UNIT
 from trimtab.plants.examples import example
@@ -36,15 +37,16 @@ def standalone(loop: Loop, board: str, learn: int, score: int, seed: int = 0) ->
     errors, every = [], max(round(SAMPLE_GAP / loop.period), 1)
     with (
         emulators.launch(f"emu:{board}", loop, plant=Rig, speed=0) as emulator,
-        open_device(emulator.url) as device,
+        Link(emulator.port(board)) as link,  # on a socket, the host's speed would shift each move
     ):
+        device = Device(link)
         device.arm(None)
         for move, setpoint in enumerate(setpoints):
             device.set_setpoint(round(setpoint * UNIT))
             if move == learn + 1:
                 device.watch(every)
             for _ in range(round(loop.move_time / SILENCE)):
-                emulator.advance(SILENCE)
+                link.listen(SILENCE)
                 status = device.status()
             errors += [abs(one.setpoint - one.measurement) for one in device.samples()]
     # Not a mean, which the time that requests take at rest would dilute.
