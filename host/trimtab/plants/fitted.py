@@ -5,7 +5,6 @@ beside one.
 """
 
 import json
-import math
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
@@ -19,8 +18,7 @@ from trimtab.loop.cross import MOTIONS
 from trimtab.loop.messages import validated
 from trimtab.loop.rows import Row
 from trimtab.loop.section import Count, Number, Positive, Range, Section
-from trimtab.plants.physical import FAR_GAIN, REACH, SHARE, Physical, shares
-from trimtab.plants.physical import advance as move
+from trimtab.plants.physical import FAR_GAIN, REACH, SHARE, Physical, advance, shares
 from trimtab.plants.plant import Plant
 
 FORMAT = 2
@@ -29,7 +27,6 @@ KNOBS = ("gain", "speed")  # the parameters of every fitted plant
 MOST_EXTRAS = 8
 STATES = 7  # of a physical model, beside its extra inputs
 PARTS = (*MOTIONS, "command")  # of one axis, which may be another's inputs
-MOST_STEPS = 10_000  # of the model in one tick of the loop
 
 Matrix = Annotated[tuple[tuple[Number, ...], ...], Field(max_length=256)]
 
@@ -157,22 +154,6 @@ class FittedModel(ModelFile):
         return self
 
 
-def advance(z: Row, x: Row, hidden: Row, linear: Row, inner: Row, outer: Row, bounds: Row) -> None:
-    """One sample of the equations: from `z`, fill `hidden` and the next state `x`."""
-    for unit in range(len(inner)):
-        total = 0.0
-        for j in range(len(z)):
-            total += inner[unit, j] * z[j]
-        hidden[unit] = 1.0 - 2.0 / (1.0 + math.exp(min(2.0 * total, 60.0)))  # tanh, but quicker
-    for i in range(len(linear)):
-        total = 0.0
-        for j in range(len(z)):
-            total += linear[i, j] * z[j]
-        for unit in range(len(inner)):
-            total += outer[i, unit] * hidden[unit]
-        x[i] = min(max(total, bounds[i, 0]), bounds[i, 1])
-
-
 def read(path: files.PathLike) -> FittedModel | PhysicalFile | CoupledFile:
     try:
         values = json.loads(files.read_text(path, SIZE_LIMIT))
@@ -254,7 +235,7 @@ def _step(
         acting = x[STATES + i] + inputs[i, 3] * (given[2 + i] - x[STATES + i])
         force -= acting * (inputs[i, 0] + inputs[i, 1] * near)
     state = (r, x[1], r + x[2], r + x[3], r + x[4], x[5], r + x[6])
-    r, x[1], mass, reading, swing, x[5], far = move(p, shares(p, h), state, sign * force, h)
+    r, x[1], mass, reading, swing, x[5], far = advance(p, shares(p, h), state, sign * force, h)
     x[0], x[2], x[3], x[4] = about + r, mass - r, reading - r, (swing - r) * (p[SHARE] != 0)
     x[6] = (far - r) * (p[FAR_GAIN] != 0)
     return about + reading
@@ -327,15 +308,19 @@ def as_plant(model: FittedModel, name: str) -> Plant:
     """The model without its dead time, which the simulator adds.
 
     `gain` multiplies the command's effect, `speed` the pace of time, and each extra input is a
-    parameter. The plant's state is each member's in turn, and then the command's older taps.
+    parameter.
     """
+    from trimtab.plants.nets import step  # which loads Numba
+
     members = model.members
     linear = np.array([one.linear for one in members], float)
-    count, states, width = linear.shape
+    count, _, width = linear.shape
     inner = np.array([one.inner for one in members], float).reshape(count, -1, width)
     outer = np.array([one.outer for one in members], float)
     bounds = np.array([one.bounds for one in members], float)
-    taps, units, period = model.inputs[0].taps, inner.shape[1], model.period
+    taps, period = model.inputs[0].taps, model.period
+    for one in (linear, inner, outer, bounds):
+        one.flags.writeable = False  # as compiled code sees them, so that one `step` serves both
     owners = np.repeat(np.arange(len(model.inputs)), [one.taps for one in model.inputs])
     centres = np.array([one.centre for one in model.inputs])
     scales = np.array([one.scale for one in model.inputs])
@@ -343,29 +328,12 @@ def as_plant(model: FittedModel, name: str) -> Plant:
     resting = float((model.resting - centres[0]) / scales[0])
 
     def fitted(x: Row, u: float, dt: float, *parameters: float) -> Any:
-        work = np.empty(width + states + units)
-        z, after, hidden = work[:width], work[width : width + states], work[width + states :]
-        z[states] = resting + parameters[0] * ((u - centres[0]) / scales[0] - resting)
-        z[width - 1] = 1.0
+        inputs = np.empty(len(owners) + 1)
+        inputs[0] = resting + parameters[0] * ((u - centres[0]) / scales[0] - resting)
         for j in range(taps, len(owners)):
-            z[states + j] = (parameters[1 + owners[j]] - centres[owners[j]]) / scales[owners[j]]
-        # A tick of another length than the model's sample takes several steps, or part of one.
-        samples = min(max(parameters[1] * dt / period, 0.0), MOST_STEPS)
-        steps = max(1, math.ceil(samples - 1e-6))
-        part, total = samples / steps, 0.0
-        for _ in range(steps):
-            for tap in range(taps - 1):
-                z[states + 1 + tap] = x[count * states + tap]
-                x[count * states + tap] += part * (z[states + tap] - z[states + 1 + tap])
-            total = 0.0
-            for m in range(count):
-                for i in range(states):
-                    z[i] = x[m * states + i]
-                advance(z, after, hidden, linear[m], inner[m], outer[m], bounds[m])
-                for i in range(states):
-                    x[m * states + i] += part * (after[i] - z[i])
-                total += x[m * states]
-        return centre + scale * total / count
+            inputs[j] = (parameters[1 + owners[j]] - centres[owners[j]]) / scales[owners[j]]
+        inputs[-1], samples = 1.0, parameters[1] * dt / period
+        return centre + scale * step(linear, inner, outer, bounds, x, inputs, samples, taps)
 
     state = (*(value for one in members for value in one.rest), *[resting] * (taps - 1))
     nominal = dict.fromkeys(KNOBS, 1.0) | {one.name: one.centre for one in model.inputs[1:]}
@@ -376,6 +344,7 @@ def as_plant(model: FittedModel, name: str) -> Plant:
         state,
         nominal=nominal,
         sticks=model.integrates,
+        settles=not model.integrates,
         file=model.physical,
         net=model,
     )

@@ -2,10 +2,8 @@
 
 import sys
 import warnings
-import zlib
 from collections.abc import Callable
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import lru_cache
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -15,6 +13,7 @@ from numba import literal_unroll, types
 from numba.extending import overload, register_jitable
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
+from trimtab.plants import caching
 from trimtab.plants.plant import Step
 
 _BUFFER = types.voidptr
@@ -105,20 +104,13 @@ _NUMPY = ModuleType("numpy")
 vars(_NUMPY).update(vars(np), clip=_clip)
 
 
-@cache
-def _edition() -> int:
-    """Changes whenever a built-in plant does. It is part of the key of Numba's disk cache."""
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    return zlib.crc32(b"".join(source.read_bytes() for source in sources))
-
-
 @lru_cache(maxsize=64)
 def compiled(
     function: Callable[..., Any], states: int, commands: int, parameters: int, outputs: int
 ) -> tuple[Step | None, str]:
     """The step, or None and why Numba refused."""
     function = _admit(function)
-    edition = _edition()
+    edition = caching.edition()  # Numba's disk cache tells functions apart by what they enclose
     pick: Any = 0 if commands == 1 else ()  # a number, or the whole array
 
     def step(x: Any, u: Any, p: Any, y: Any, dt: float) -> int:

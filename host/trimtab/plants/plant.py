@@ -38,6 +38,7 @@ class Plant:
     counts: tuple[str, ...] = ()  # keywords that a loop file can set, but that cannot vary
     compiles: bool = True  # false if its work is done by a library that Numba cannot call
     sticks: bool = True  # it may have static friction, so it is linearised while it moves
+    settles: bool = False  # it is known to come to rest under any steady command
 
     @property
     def parameters(self) -> dict[str, float]:

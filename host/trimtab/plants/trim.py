@@ -48,10 +48,10 @@ class Trimmer:
                 (after[:n] - point[:n]) * self.move / sizes.min(),
                 (after[n:][held] - levels) / sizes,
             )
-            return np.asarray(np.nan_to_num(errors, nan=1e6, posinf=1e6, neginf=-1e6))
+            return np.where(np.isfinite(errors), errors, np.where(errors < 0, -1e6, 1e6))
 
         # A search that starts in a dead band stays there, so later ones let the plant move first.
-        waits = 0, min(500, math.ceil(self.move))
+        waits = sorted((0, min(500, math.ceil(self.move))), reverse=self.process.plant.settles)
         for ticks, guess in product(waits, (0.1, 0.5, -0.5, 0.9, -0.9)):
             start = np.append(self.process.x, self.centres + guess * self.halves)
             for _ in range(ticks):

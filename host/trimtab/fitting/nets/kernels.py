@@ -1,21 +1,18 @@
 """The two loops that a fit spends its time in, compiled by Numba."""
 
-import numba
-
 from trimtab.loop.rows import Row
-from trimtab.plants import fitted
+from trimtab.plants.caching import kept
+from trimtab.plants.nets import advance
 
-_advance = numba.njit(fitted.advance, inline="always")
 
-
-@numba.njit(cache=True, error_model="numpy", fastmath={"contract", "reassoc"})  # type: ignore[untyped-decorator]
+@kept("contract", "reassoc")
 def run(z: Row, hidden: Row, linear: Row, inner: Row, outer: Row, bounds: Row) -> None:
     """A free run. Each row of `z` has its taps, and takes its state from the row before."""
     for k in range(len(hidden)):
-        _advance(z[k], z[k + 1], hidden[k], linear, inner, outer, bounds)
+        advance(z[k], z[k + 1], hidden[k], linear, inner, outer, bounds)
 
 
-@numba.njit(cache=True, error_model="numpy", fastmath={"contract", "reassoc"})  # type: ignore[untyped-decorator]
+@kept("contract", "reassoc")
 def tangents(
     z: Row, hidden: Row, slopes: Row, gates: Row, outer: Row, moved: Row, result: Row
 ) -> None:
@@ -31,12 +28,13 @@ def tangents(
         old, new = moved[k % 2], moved[1 - k % 2]
         for i in range(states):
             row, gate = new[i], gates[k, i]
-            for p in range(count):
-                row[p] = 1e-100  # not zero, or what dies away would turn subnormal, and slow
-            for j in range(states):
-                slope, source = gate * slopes[k, i, j], old[j]
-                for p in range(count):
-                    row[p] += slope * source[p]
+            # A net has two states or three.
+            a, b = gate * slopes[k, i, 0], gate * slopes[k, i, 1]
+            c = gate * slopes[k, i, 2] if states == 3 else 0.0
+            for p in range(
+                count
+            ):  # without the trace, what dies away would turn subnormal, and slow
+                row[p] = 1e-100 + a * old[0, p] + b * old[1, p] + c * old[states - 1, p]
             for j in range(width):
                 row[i * width + j] += gate * z[k, j]
             for unit in range(units):
