@@ -45,6 +45,18 @@ class Tuning:
         return self.stable and worst <= peak * slack and self.noise <= noise * slack
 
 
+def _half_turns(curves: Response) -> Row:
+    """About zero, along the last axis: from the ends, and each crossing of the negative reals."""
+    crossed = np.diff(np.signbit(curves.imag))
+    *which, at = np.unravel_index(np.flatnonzero(crossed), crossed.shape)
+    before, after = curves[*which, at], curves[*which, at + 1]
+    total = np.angle(curves[..., -1]) - np.angle(curves[..., 0])
+    np.add.at(
+        total, tuple(which), np.angle(after * before.conj()) - np.angle(after) + np.angle(before)
+    )
+    return np.asarray(np.rint(total / math.pi))
+
+
 class _Judge:
     """Scores many controllers at once against the linearised plant."""
 
@@ -69,8 +81,7 @@ class _Judge:
         single = controllers.astype(np.complex64)[:, None]
         gain = single * self.responses
         distance = 1 + gain
-        turns = np.angle(distance[..., 1:] * distance[..., :-1].conj()).sum(axis=2) / math.pi
-        stable = np.all(np.rint(turns) == self.plant.unstable, axis=1)  # Nyquist's criterion
+        stable = np.all(_half_turns(distance) == self.plant.unstable, axis=1)  # Nyquist's criterion
         s2 = 1 / (np.square(distance.real) + np.square(distance.imag))
         t2 = (np.square(gain.real) + np.square(gain.imag)) * s2
         own = len(self.error_power)
