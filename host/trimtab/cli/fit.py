@@ -110,12 +110,13 @@ def command(
     tables = [read_log(log, decimal=decimal, quiet=True) for log in logs]
 
     from trimtab.fitting.experiment import Columns, prepare
-    from trimtab.fitting.group import CommandColumn
     from trimtab.fitting.project import design
     from trimtab.report.fit import fit_page
 
     columns = Columns(drives[0], readings[0], extras or (), time, period, time_unit, None, wraps)
     if several:
+        from trimtab.fitting.group import CommandColumn
+
         said = [*map(CommandColumn, drives, spans, safes, befores)]
         rest = readings, setpoints or (), model, (path, report), force, as_json
         return fit_group.run(logs, tables, columns, said, *rest)

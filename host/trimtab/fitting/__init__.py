@@ -25,6 +25,7 @@ __all__ = ["KINDS", "Model", "fit"]
 KINDS = (*selection.LINEAR, "physical", "net")
 PLENTY, MOST = 4000, 10_000  # samples: a log is averaged down to the first, and cut to the second
 MOST_RUNS = 12
+NET_EXTRAS = 3  # with more, a net has hundreds of weights, and is tried only on request
 NET_MARGIN = 1.3  # the factor by which a net has to beat the physical model on held-out data
 
 Samples = ArrayLike | Sequence[ArrayLike]  # one log's, or a list with one entry for each log
@@ -117,6 +118,7 @@ def fit(
         room = error > max(enough * spread, 1.5 * noise) and not (model.horizon or model.integrates)
         # A controller's commands answer the drift, so a net could learn that drift by heart.
         room &= not (closure.certain or (best.problem.feedback and data.is_one_move(sample)))
+        room &= len(inputs or {}) <= NET_EXTRAS
         if kind == "net" or (kind is None and room and _shows_nonlinearity(sample)):
             coarser = replace(units, stride=signals.oversampling(outputs, PLENTY))
             records = [coarser.record(*log) for log in logs]

@@ -8,7 +8,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.signal import lfilter
 
 from trimtab.fitting import signals
 from trimtab.fitting.axis import AxisFit
@@ -60,6 +59,8 @@ def _lagged(run: Row, lag: float) -> tuple[Row, float]:
 
     The lag starts from whatever suits the reading best.
     """
+    from scipy.signal import lfilter  # which takes most of a second to load
+
     reading, *inputs, own = map(signals.held, run)
     kept = math.exp(-1 / lag)
     lagged = own[0] + lfilter([1 - kept], [1, -kept], own - own[0])

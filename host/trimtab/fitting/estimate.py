@@ -11,9 +11,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from trimtab.fitting import terms as t
 from trimtab.fitting.data import Records, Stretch
+from trimtab.fitting.priors import doubts
 from trimtab.fitting.signals import roughness
 from trimtab.loop.model import MOST_PROMPT
 from trimtab.loop.rows import Row
@@ -22,11 +24,8 @@ from trimtab.plants import physical as c
 STARTS = (t.LEVEL, t.SPEED, t.MASS, t.EARLIER, t.LOAD)
 FLOOR = 2e-4  # of half the log's range: errors below this mean nothing
 FINEST = 1e-5  # the same, for a sensor that is finer than that
-OUTSIDE = 2.2  # halves of the log's range, out to which the model has to make sense
 FASTEST = 0.5  # pace of the observer
 ANCHOR = 25.0  # independent readings that the error of a long run counts as
-WAVES = (4.0, 14.0)  # radians of a ripple over half the log; a cubic serves for a longer one
-SHAPES = [c.DRAG_1, c.DRAG_2, c.INERTIA_1, t.BEND_2, t.BEND_3, t.KINK]
 SHRINKING = [c.DRAG, c.INERTIA, c.MOST_ACCEL, c.SLOW_TIME, c.FAR_TIME, c.PITCH]  # by a part
 STEADY = np.empty(0)  # no drift
 
@@ -118,8 +117,7 @@ class Estimate:
 
     @cached_property
     def errors(self) -> Row:
-        pairs = zip(self.terms, self.problem.records, strict=True)
-        return np.concatenate([_errors(row[None], one, self)[0] for row, one in pairs])
+        return _all_errors([self]).ravel()
 
     @cached_property
     def oddness(self) -> float:
@@ -176,56 +174,36 @@ def memory_of(errors: Row) -> float:
 
 
 def predicted(
-    terms: Row, record: Stretch, pace: float, leash: float = 0.0, drift: Row = STEADY
+    terms: Row, record: Stretch, pace: ArrayLike, leash: ArrayLike = 0.0, drift: Row = STEADY
 ) -> Row:
-    out = np.empty((len(terms), len(record)))
+    """A run for each row of `terms`, all under one observer or each under its own."""
+    out, observers = np.empty((len(terms), len(record))), np.empty((2, len(terms)))
+    observers[0], observers[1] = pace, leash
     seen = record.weight if record.seen is None else record.seen
-    t.run(terms, record.u, record.y, seen, record.start, pace, leash, drift, out)
+    t.run(terms, record.u, record.y, seen, record.start, observers, drift, out)
     return out
 
 
-def _errors(terms: Row, record: Stretch, watching: Estimate) -> Row:
-    out = predicted(terms, record, watching.pace, watching.leash)
+def _errors(terms: Row, record: Stretch, pace: ArrayLike, leash: ArrayLike) -> Row:
+    out = predicted(terms, record, pace, leash)
     out -= record.y
     out *= record.weight
-    return np.asarray(out)
+    return out
 
 
-def holding(terms: Row, record: Stretch) -> Row:
-    """For each row of `terms`, the effect that would keep the rig where the record begins."""
-    p = terms.T
-    x, gains = p[t.LEVEL], p[t.EXTRAS : t.EXTRAS + t.EACH * (len(record.u) - 1)]
-    held = p[c.HOLD] + x * (p[c.STIFFNESS] + x * (p[c.HOLD_2] + x * p[c.HOLD_3]))
-    held = held + p[c.SINE] * np.sin(p[c.WAVE] * x) + p[c.COSINE] * np.cos(p[c.WAVE] * x)
-    if len(gains):
-        held = held + record.u[1:, 0] @ (gains[t.GAIN :: t.EACH] + x * gains[t.GAIN_1 :: t.EACH])
-    return np.asarray(held)
+def _all_errors(estimates: list[Estimate]) -> Row:
+    """A row over all the records, for each of several estimates of one problem."""
+    terms = np.stack([one.terms for one in estimates], axis=1)
+    paces, leashes = [one.pace for one in estimates], [one.leash for one in estimates]
+    pairs = zip(terms, estimates[0].problem.records, strict=True)
+    return np.hstack([_errors(rows, record, paces, leashes) for rows, record in pairs])
 
 
-def doubts(terms: Row, record: Stretch, leading: bool) -> Row:
-    """What is expected of a rig, as misses in standard deviations, for each row of `terms`."""
-    p = terms.T
-    push = t.effect(terms, record.u[0, 0] + p[t.EARLIER]) + p[t.LOAD] - holding(terms, record)
-    push = push - np.clip(push, -p[c.FRICTION], p[c.FRICTION])
-    speed = p[t.SPEED] * (p[c.DRAG] + np.sqrt(p[c.INERTIA]) + len(record) / 10 * (not record.start))
-    misses = np.array([push, speed, p[t.MASS], p[t.EARLIER], p[t.LOAD]]) / 0.01
-    # Most logs begin at rest, but one that does not may begin anywhere.
-    misses[:4] /= 10 if record.start else 1
-    misses = np.arcsinh(misses)
-    misses[:4] *= 2.5 if record.rested else np.c_[[1, 1, 1, 0.7]]
-    if not leading:
-        return np.asarray(misses.T)
-    misses[4] = p[t.LOAD] / 1e-5  # the first run's load is a part of the hold
-    # The command that holds a level may flatten outside the log, but should not turn back.
-    levels = np.array([-OUTSIDE, -1, 1, OUTSIDE])[:, None]
-    slopes = 1 + levels * (2 * p[c.HOLD_2] + 3 * levels * p[c.HOLD_3]) / (
-        abs(p[c.STIFFNESS]) + 1e-3
-    )
-    drags = 1 + levels * (p[c.DRAG_1] + levels * p[c.DRAG_2])
-    ends = 1 + 2 * p[t.BEND_3] - 2 * abs(p[t.BEND_2])
-    waves = (p[c.WAVE] - WAVES[0]) * (p[c.WAVE] != 0)
-    turned = np.vstack([slopes * (p[c.STIFFNESS] > 0), drags - 0.15, ends - 0.05, waves])
-    return np.vstack([misses, p[SHAPES] / 0.3, np.minimum(turned, 0) / 0.02]).T
+def _run_together(estimates: list[Estimate]) -> list[Estimate]:
+    """The same estimates of one problem, with their `errors` worked out side by side."""
+    for one, errors in zip(estimates, _all_errors(estimates), strict=True):
+        vars(one)["errors"] = errors
+    return estimates
 
 
 def nudged(terms: Row, free: Sequence[int]) -> tuple[Row, Row]:
@@ -247,10 +225,11 @@ def normal_equations(now: Estimate, noise: float) -> tuple[Row, Row]:
     for index, (row, record) in enumerate(zip(now.terms, records, strict=True)):
         trials, steps = nudged(row, now.free)
         places = np.r_[:shared, shared + len(STARTS) * index + np.arange(len(STARTS))]
-        parts = [(_errors(trials, record, now), noise), (doubts(trials, record, not index), 1)]
+        errors = _errors(trials, record, now.pace, now.leash)
+        parts = [(errors, noise), (doubts(trials, record, not index), 1)]
         if anchor := now.problem.anchor:
             wandering = now.adrift.variance * now.problem.count / anchor
-            parts.append((_errors(trials, record, now.adrift), wandering))
+            parts.append((_errors(trials, record, 0.0, now.adrift.leash), wandering))
         for rows, variance in parts:
             rows[1:] -= rows[0]
             products = rows[1:] @ rows.T / steps[:, None] / variance
@@ -296,6 +275,8 @@ def refine(now: Estimate, steps: int = 20, like: Estimate | None = None) -> Esti
                 moved[len(free) :].reshape(count, -1),
             )
             trial = replace(now, terms=terms)
+            if now.problem.anchor:
+                _run_together([trial, trial.adrift])
             gain = cost(now) - cost(trial)
             if gain > 0:
                 break
@@ -329,6 +310,6 @@ def paced(now: Estimate, fastest: float) -> Estimate:
     """With the slowest observer that predicts about as well as any up to `fastest`."""
     slowest, fastest = 0.1 / now.problem.longest, min(fastest, FASTEST)
     paces = np.geomspace(slowest, fastest, 2 + int(math.log2(fastest / slowest)))
-    trials = [replace(now, pace=float(pace)) for pace in paces]
+    trials = _run_together([replace(now, pace=float(pace)) for pace in paces])
     least = min(one.variance for one in trials)
     return next(one for one in trials if one.variance <= least * (1 + 2 / now.problem.count))

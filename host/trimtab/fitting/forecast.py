@@ -16,7 +16,8 @@ from scipy import linalg
 from trimtab.fitting import data
 from trimtab.fitting import terms as t
 from trimtab.fitting.data import Stretch
-from trimtab.fitting.estimate import FLOOR, STARTS, Estimate, doubts, memory_of, nudged, predicted
+from trimtab.fitting.estimate import FLOOR, STARTS, Estimate, memory_of, nudged, predicted
+from trimtab.fitting.priors import doubts
 from trimtab.loop.rows import Row
 from trimtab.plants import physical as c
 

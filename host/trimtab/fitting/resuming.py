@@ -7,7 +7,8 @@ import numpy as np
 
 from trimtab.fitting import terms as t
 from trimtab.fitting.data import Stretch
-from trimtab.fitting.estimate import Estimate, holding, predicted, refine
+from trimtab.fitting.estimate import Estimate, predicted, refine
+from trimtab.fitting.priors import holding
 from trimtab.fitting.search import PLAIN
 from trimtab.loop.rows import Row
 from trimtab.plants import physical as c
@@ -22,7 +23,7 @@ def resumed(now: Estimate, record: Stretch, known: int, wanders: bool) -> Row:
     start[0, t.LEVEL] = record.y[np.argmax(record.weight)]
     # Perhaps the rig had settled under another command, which is still on its way.
     settled, changes = start.copy(), np.linspace(-4, 4, 801)
-    pushes = t.effect(start[0], record.u[0, 0] + changes) - holding(start, record)
+    pushes = t.effect(start[0], record.u[0, 0] + changes) - holding(start[0], record.u)
     settled[0, t.EARLIER] = changes[np.argmin(np.abs(pushes) + 1e-3 * np.abs(changes))]
     problem = replace(now.problem, records=[record.piece(0, known)], anchor=0.0)
     tried = [refine(Estimate(problem, one, (), 0.0), 30) for one in (start, settled)]

@@ -16,7 +16,8 @@ import numpy as np
 from trimtab.fitting import data, signals, starts
 from trimtab.fitting import terms as t
 from trimtab.fitting.data import Records
-from trimtab.fitting.estimate import ANCHOR, WAVES, Estimate, Problem, paced, refine
+from trimtab.fitting.estimate import ANCHOR, Estimate, Problem, paced, refine
+from trimtab.fitting.priors import WAVES
 from trimtab.plants import physical as c
 
 WORTH = 0.25  # of the error that is not noise: what a group of terms has to remove
@@ -54,8 +55,7 @@ def settled(now: Estimate) -> Estimate:
     return now
 
 
-def _searched(problems: list[Problem], fastest: float) -> Estimate:
-    guesses = (one for problem in problems for one in starts.guesses(problem))
+def _searched(guesses: list[Estimate], fastest: float) -> Estimate:
     found = [refine(paced(one, fastest), 3) for one in guesses]
     for keep, steps in ((5, 8), (2, 20)):
         found = sorted((paced(one, fastest) for one in found), key=_rank)
@@ -68,9 +68,10 @@ def linear(records: Records, signs: tuple[float, ...], feedback: bool) -> Estima
     # An observer hides a wrong start, so a long run has to judge a log that began on the move.
     anchor = ANCHOR * (not feedback and not all(record.rested for record in records))
     problems = [Problem(_turned(records, one), one, feedback, feedback, anchor) for one in signs]
-    best = _searched(problems, (20 if feedback else 100) / max(map(len, records)))
+    guesses = [one for problem in problems for one in starts.guesses(problem)]
+    best = _searched(guesses, (20 if feedback else 100) / max(map(len, records)))
     if feedback:  # a fast observer is free of bias, but can make up for a wrong model
-        best = min(settled(best), _searched(problems, problems[0].alertness), key=_rank)
+        best = min(settled(best), _searched(guesses, problems[0].alertness), key=_rank)
     best = settled(min(best, refine(_later(best), 20), key=_rank))
     stable = replace(best, problem=replace(best.problem, unstable=False)).having({})
     if best[c.STIFFNESS] < 0:

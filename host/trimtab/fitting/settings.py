@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import polynomial
 
-from trimtab.fitting.estimate import OUTSIDE
 from trimtab.fitting.experiment import Recordings
 from trimtab.fitting.model import Model, features
 from trimtab.fitting.operating import FULL_SCALES, Operating, Span, tidy
 from trimtab.fitting.planning import feeding
+from trimtab.fitting.priors import OUTSIDE
 from trimtab.loop import FORMAT, AssistLoop, scaling
 from trimtab.loop.control import ENTITY
 from trimtab.loop.model import ModelSettings

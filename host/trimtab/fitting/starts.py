@@ -9,7 +9,8 @@ from scipy.linalg.lapack import dtbtrs
 
 from trimtab.fitting import terms as t
 from trimtab.fitting.data import Stretch
-from trimtab.fitting.estimate import OUTSIDE, Estimate, Problem
+from trimtab.fitting.estimate import Estimate, Problem
+from trimtab.fitting.priors import OUTSIDE
 from trimtab.fitting.signals import roughness
 from trimtab.loop.rows import Row
 from trimtab.plants import physical as c
@@ -52,7 +53,7 @@ def _regression(problem: Problem, time: float, delays: Row) -> tuple[Row, Row]:
         wanted.append(both[4 + len(extras) :, 1:-1])
     given, target = np.hstack(givens).T, np.hstack(wanted).T
     norms = np.linalg.norm(given, axis=0) + 1e-30
-    found = np.linalg.lstsq(given / norms, target)[0] / norms[:, None]
+    found = np.linalg.pinv(given / norms) @ target / norms[:, None]
     return found.T, np.var(target - given @ found, axis=0) / (np.var(target, axis=0) + 1e-12)
 
 

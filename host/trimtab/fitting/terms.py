@@ -7,9 +7,12 @@ import math
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
+from trimtab.fitting.lanes import WIDTH, load, rows, store, take
 from trimtab.loop.rows import Row
 from trimtab.plants import physical
+from trimtab.plants.caching import kept
 from trimtab.plants.fitted import MOST_EXTRAS
 from trimtab.plants.physical import (
     COEFFICIENTS,
@@ -37,6 +40,7 @@ LEAK = 0.02  # the slope inside a dead band, since a curve has to rise
 _shares, _advance = numba.njit(physical.shares), numba.njit(physical.advance, inline="always")
 
 
+@register_jitable  # type: ignore[untyped-decorator]
 def curved(u: Row, bend_2: Row, bend_3: Row, low: Row, width: Row, kink: Row) -> Row:
     """The effect of a command. It takes numbers or arrays."""
     past_low, past_high = u - low, u - low - width
@@ -46,6 +50,7 @@ def curved(u: Row, bend_2: Row, bend_3: Row, low: Row, width: Row, kink: Row) ->
     return bent + (bent * bent - 1.0) * (bend_2 + bend_3 * bent)
 
 
+@register_jitable  # type: ignore[untyped-decorator]
 def squashed(u: Row, squash: Row) -> Row:
     """Flatter at both ends, as power is against a triac's firing angle. From 1, they are level."""
     turn = np.sqrt(squash + 1e-12)
@@ -54,77 +59,88 @@ def squashed(u: Row, squash: Row) -> Row:
     return wave + LEAK * (u - wave)
 
 
-_curved, _squashed = numba.njit(curved), numba.njit(squashed)
+@register_jitable  # type: ignore[untyped-decorator]
+def effect(p: Row, u: Row) -> Row:
+    bent = curved(u, p[BEND_2], p[BEND_3], p[BAND_LOW], p[BAND_WIDTH], p[KINK])
+    result: Row = squashed(bent, p[SQUASH])
+    return result
 
 
-def effect(terms: Row, u: Row) -> Row:
-    p = terms.T
-    return squashed(curved(u, *p[[BEND_2, BEND_3, BAND_LOW, BAND_WIDTH, KINK]]), p[SQUASH])
-
-
-@numba.njit(cache=True, error_model="numpy", fastmath={"contract"})  # type: ignore[untyped-decorator]
+@kept("contract")
 def run(
     terms: Row,
     u: Row,
     y: Row,
     weight: Row,
     first: int,
-    fastest: float,
-    leash: float,
+    observers: Row,
     drift: Row,
     out: Row,
 ) -> None:
     """For each row of `terms`, predict each reading from the inputs and the readings before it.
 
-    An observer with its poles near `fastest` radians a sample pulls the level, the speed and an
-    unmeasured load towards the readings. `leash` pulls the level alone. With neither, the
-    model runs freely. `drift` is a further load at each sample, or is empty.
+    `observers` has a row of `fastest` and one of `leash`. An observer with its poles near `fastest`
+    radians a sample pulls the level, the speed and an unmeasured load towards the readings. `leash`
+    pulls the level alone. With neither, the model runs freely. `drift` is a further load at each
+    sample, or is empty.
     """
-    last, lagged = u.shape[1] - 1, np.empty(len(u))
-    for row in range(len(terms)):
-        p = terms[row]
+    table, lagged = np.empty((TERMS + 2, WIDTH)), np.empty((len(u), WIDTH))
+    readings, commands = np.empty((1, WIDTH)), u[0]
+    for top in range(0, len(terms), WIDTH):
+        used = min(len(terms) - top, WIDTH)
+        for lane in range(WIDTH):
+            row = top + lane % used
+            for j in range(TERMS + 2):
+                table[j, lane] = terms[row, j] if j < TERMS else observers[j - TERMS, row]
+        p, fastest, leash = rows(table, TERMS), load(table, TERMS), load(table, TERMS + 1)
         weights, b, c, k = _shares(p, 1.0), p[INERTIA], p[DRAG], p[STIFFNESS]
         # An observer that outran an inverse response or a resonance would pull the wrong way.
         sluggish = 4.0 * abs(p[LEAD]) + 2.0 * abs(p[SHARE]) / (p[PITCH] + 1e-9)
-        pace, falls = min(fastest, 1.0 / (sluggish + 1e-9)), 0.0
-        if k < 0.0 and pace > 0.0:  # the least that follows an unstable rig mirrors its pole
-            falls = -2.0 * k / (c + math.sqrt(c * c - 4.0 * b * k))
+        pace = min(fastest, 1.0 / (sluggish + 1e-9))
+        # The least that follows an unstable rig mirrors its pole.
+        away = max(-k, 0.0) * min(1e300 * fastest, 1.0)
+        falls = 2.0 * away / (c + np.sqrt(c * c + 4.0 * b * away))
         w = (pace + falls) / (1.0 + pace + falls)
         to_load = pace / (1.0 + pace + falls) * (0.5 * max(k, 0.0) + w * (c + w * b))
         to_reading = 2.0 * w + leash
         to_level = to_reading * (1.0 + falls * p[LAG])
         share = b / (b + c + p[SLOW_GAIN] - w * b * p[LEAD])
         to_speed = to_level * (falls + share * pace / (1.0 + pace + falls))
-        r, v, load = p[LEVEL] + p[AHEAD], p[SPEED], p[LOAD]
+        r, v, bias = p[LEVEL] + p[AHEAD], p[SPEED], p[LOAD]
         state = (r, v, r - p[MASS], p[LEVEL], r, v, r - p[MASS])
         whole = math.floor(p[DELAY])
         part, newer = p[DELAY] - whole, 0.0
         for i in range(len(u)):
-            lagged[i] = u[i, first]
+            store(lagged, i, u[i, first])
         for n in range(-1, len(y)):
             at = first + n - whole
-            command = u[0, min(at, last)] if at >= 0 else u[0, 0] + p[EARLIER]
+            command = take(commands, at) + p[EARLIER] * min(max(-at, 0.0), 1.0)
             older = newer
-            newer = _curved(command, p[BEND_2], p[BEND_3], p[BAND_LOW], p[BAND_WIDTH], p[KINK])
-            if p[SQUASH] > 0.0:
-                newer = _squashed(newer, p[SQUASH])
+            newer = curved(command, p[BEND_2], p[BEND_3], p[BAND_LOW], p[BAND_WIDTH], p[KINK])
+            if p[SQUASH] != 0.0:
+                newer = squashed(newer, p[SQUASH])
             if n < 0:
                 continue
             r, v, mass, reading, swing, swinging, far = state
-            out[row, n] = reading
-            force = load + newer + part * (older - newer) + (drift[n] if len(drift) else 0.0)
+            store(readings, 0, reading)
+            for lane in range(used):
+                out[top + lane, n] = readings[0, lane]
+            force = bias + newer + part * (older - newer) + (drift[n] if len(drift) else 0.0)
             for i in range(1, len(u)):
                 j = EXTRAS + EACH * (i - 1)
-                when = min(max(first + n - max(p[DELAY] + p[j + EXTRA_SHIFT], 0.0), 0.0), last)
-                at = int(when)
-                value = u[i, at] + (when - at) * (u[i, min(at + 1, last)] - u[i, at])
-                lagged[i] += (value - lagged[i]) / (1.0 + p[j + EXTRA_LAG])
+                when = first + n - max(p[DELAY] + load(table, j + EXTRA_SHIFT), 0.0)
+                at = math.floor(when)
+                value = take(u[i], at)
+                value += (when - at) * (take(u[i], at + 1.0) - value)
+                late = load(lagged, i)
+                late += (value - late) / (1.0 + load(table, j + EXTRA_LAG))
+                store(lagged, i, late)
                 x = min(max(r, -p[REACH]), p[REACH])
-                acting = lagged[i] + p[j + EXTRA_PROMPT] * (value - lagged[i])
-                force -= acting * (p[j + GAIN] + p[j + GAIN_1] * x)
-            if to_level > 0.0:
+                acting = late + load(table, j + EXTRA_PROMPT) * (value - late)
+                force -= acting * (load(table, j + GAIN) + load(table, j + GAIN_1) * x)
+            if to_level != 0.0:
                 miss = weight[n] * (y[n] - reading)
-                load, v, pull = load + to_load * miss, v + to_speed * miss, to_level * miss
+                bias, v, pull = bias + to_load * miss, v + to_speed * miss, to_level * miss
                 state = (
                     r + pull,
                     v,

@@ -1,9 +1,10 @@
 """Several small nets whose outputs are averaged. One alone is at the mercy of its random start.
 
 They are tried when the physical model leaves over 6% of the output's spread (0.5% in `tt.fit`), on
-200 samples or more with four levels of command or five full swings. Each has six hidden units and
-two or three states: x⁺ = Ax + Bu + c + W₂·tanh(W₁·[x, u, 1]). They must beat the physical model by
-a factor of 1.3 on the held-out thirds, and again when started from the log's first readings.
+200 samples or more with four levels of command or five full swings, and with at most three extra
+inputs. Each has six hidden units and two or three states: x⁺ = Ax + Bu + c + W₂·tanh(W₁·[x, u, 1]).
+They must beat the physical model by a factor of 1.3 on the held-out thirds, and again when started
+from the log's first readings.
 """
 
 import math
@@ -22,7 +23,7 @@ from trimtab.loop.rows import Row
 STEPS = 60
 MEMBERS = 12
 LEVELS = np.linspace(0.05, 0.95, 10)  # quantiles of the command
-AUDITION_SAMPLES, FINAL_SAMPLES = 6000, 40_000
+AUDITION_SAMPLES, FINAL_SAMPLES = 6000, 20_000
 FEW_SAMPLES = 3000  # below this, nets are quick to train and differ more, so more are tried
 
 
@@ -32,6 +33,11 @@ class Committee:
     error: float  # RMS, of free runs over parts of the log that the nets were kept from
     whole: float  # the same, over all of the log
     time_constant: float  # the slowest, in samples
+
+
+def _share(records: Records) -> float:
+    """Of the usual counts of samples, since each extra input makes a sample dearer."""
+    return 3 / (2 + len(records[0].u))
 
 
 def _error(one: NetFit, records: Records) -> float:
@@ -95,7 +101,7 @@ def _audition(
 
     One fold may hold all that the log shows of some state. It stops once the nets have lost.
     """
-    tries = 4 if size(records) < FEW_SAMPLES else 2
+    tries = 4 if size(records) < _share(records) * FEW_SAMPLES else 2
     nets, errors = [], []
     for fold in range(FOLDS):
         fitted, held = split(records, fold)
@@ -125,7 +131,8 @@ def contender(
 
     A free run hardly sees dead time, so their delay is held within `latest` samples.
     """
-    sample = excerpt(records, AUDITION_SAMPLES)
+    share = _share(records)
+    sample = excerpt(records, int(share * AUDITION_SAMPLES))
     base = _base(sample)
     blank = net.untrained(from_linear(base), sample, noise)
     nets, error = _audition(
@@ -133,9 +140,9 @@ def contender(
     )
     if not error < to_beat:
         return None
-    records = excerpt(records, FINAL_SAMPLES)
+    records = excerpt(records, int(share * FINAL_SAMPLES))
     nets = _sound([net.restarted(one, records, noise) for one in nets], records)
-    count = len(nets) if size(records) <= AUDITION_SAMPLES else 3
+    count = len(nets) if size(records) <= share * AUDITION_SAMPLES else 3
     nets = _sound([net.train(one, records, STEPS // 2) for one in nets[:count]], records)
     # A net can use a slow state as a clock, and then fails from any start but the one it learned.
     runs = {

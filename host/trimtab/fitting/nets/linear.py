@@ -6,6 +6,7 @@ offset and each record's starting state, so one least-squares solve finds them.
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -103,6 +104,7 @@ def _filtered(denominator: Row, signals: Row) -> Row:
     return np.asarray(dtbtrs(band.T, signals.T, uplo="L", diag="U", overwrite_b=True)[0].T)
 
 
+@cache
 def _differences(count: int) -> Row:
     """Taps of a signal and of its first differences, which are far from parallel."""
     return np.array(

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
-from trimtab.fitting.data import START, Records
+from trimtab.fitting.data import START, Records, size
 from trimtab.fitting.nets import kernels
 from trimtab.fitting.nets.equations import Equations
 from trimtab.loop.rows import Row
 
 CHUNK = 512  # samples whose derivatives are held at once; even, as `kernels.tangents` needs
+PLENTY, THINNED = 4000, 3  # in more samples than the first, one in the second shows the curvature
 UNITS = 6
 DECAY = 0.01  # of the error that noise does not explain, for each squared weight
 MARGIN = 0.25  # of the logged span, by which the output may leave it
@@ -116,7 +117,7 @@ def _normal_equations(
             :, :states
         ]
         after = z[1:, :states]
-        gates = 1.0 * ((after > equations.bounds[:, 0]) & (after < equations.bounds[:, 1]))
+        gates = ((after > equations.bounds[:, 0]) & (after < equations.bounds[:, 1])).astype(float)
         errors = after[:, 0] - record.y
         moved = np.zeros((2, states, count + states))
         moved[0, :, count:] = np.eye(states)
@@ -128,7 +129,8 @@ def _normal_equations(
             )
             used = np.flatnonzero(record.weight[part])
             rows = jacobian if len(used) == CHUNK else jacobian[used]
-            square += rows.T @ rows
+            every = THINNED if first and size(records) > PLENTY else 1  # a start shows only early
+            square += every * (rows[::every].T @ rows[::every])
             slope += errors[part][used] @ rows
         places = np.r_[:count, count + states * index + np.arange(states)]
         gram[np.ix_(places, places)] += square
