@@ -31,9 +31,7 @@ def tangents(
             # A net has two states or three.
             a, b = gate * slopes[k, i, 0], gate * slopes[k, i, 1]
             c = gate * slopes[k, i, 2] if states == 3 else 0.0
-            for p in range(
-                count
-            ):  # without the trace, what dies away would turn subnormal, and slow
+            for p in range(count):  # 1e-100 keeps what dies away from turning subnormal, and slow
                 row[p] = 1e-100 + a * old[0, p] + b * old[1, p] + c * old[states - 1, p]
             for j in range(width):
                 row[i * width + j] += gate * z[k, j]
