@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from trimtab.bench.random_rigs import RandomRig, random_log
+from trimtab.bench.random_rigs import RandomRig, owners_pi, random_log
 from trimtab.bench.trust import LIMIT, SEEDS, judge, retuned, true_peak
+from trimtab.fitting import fit
 from trimtab.fitting.experiment import Recordings
 from trimtab.fitting.project import design
 from trimtab.loop import read
@@ -185,3 +186,23 @@ def test_a_quick_rig_that_was_only_nudged_is_not_driven_flat_out(levels, planned
     y = np.convolve(u - u[0], np.r_[0, 0, 0.02 * 0.95 ** np.arange(600)])[:600] + 5 + noise
     log = Recordings(0.1, ["y", "u"], ["", ""], 0.0, [np.array([y, u])])
     assert design(log, actuator=(0.0, 100.0), safe=0.0).loop.model.plan == planned
+
+
+@pytest.mark.parametrize("thermostat", [False, True])
+def test_a_heater_that_radiates_shows_its_curve_in_closed_loop(thermostat):
+    def logged(levels, seed):
+        rng, heat, sensed, u, rows = np.random.default_rng(seed), 20.0, 20.0, 0.0, []
+        control, setpoints = owners_pi((4, 0.08), 0.0), np.repeat(levels, 400)
+        for setpoint in setpoints:
+            heat += (5 * u - 0.25 * (heat - 20) - 1e-9 * ((heat + 273) ** 4 - 293**4)) / 220
+            sensed += (heat - sensed) / 4
+            y = sensed + rng.normal(0, 0.15)
+            switched = 100.0 * (y < setpoint + (3 if u else -3))
+            u = switched if thermostat else control(setpoint, y)
+            rows.append((u, y, setpoint))
+        return np.transpose(rows)
+
+    (u, y, setpoints), (v, fresh, _) = logged([290, 360, 250, 320], 0), logged([340, 220, 300], 1)
+    model = fit(u, y, 2.0, setpoint=setpoints)
+    error = np.sqrt(np.mean((model.simulate(v, fresh[:20]) - fresh) ** 2))
+    assert model.horizon is None and error < min(2.0, model.error_range[1])

@@ -224,6 +224,17 @@ def _ripple(now: Estimate) -> dict[int, float]:
     return dict(zip((c.WAVE, c.SINE, c.COSINE), map(float, max(found)[1:]), strict=True))
 
 
+def _is_hidden(richer: Estimate, now: Estimate, prompt: float) -> bool:
+    """Whether the new terms are a slow mass or a curved hold, which a quick observer hides.
+
+    A load is unlikely to mimic them closely in a long run, or fairly in the next readings as well.
+    """
+    new, left = set(richer.free) - set(now.free), richer.adrift.variance / now.adrift.variance
+    massive = c.SLOW_GAIN in new or abs(richer[t.MASS] - now[t.MASS]) > 0.1
+    twice = left < 0.25 and prompt > 2 * PLAIN
+    return (massive and left < 0.1) or (twice and (massive or c.HOLD_2 in new))
+
+
 def _gain(richer: Estimate, now: Estimate) -> float:
     """The part of the error, noise aside, that the new terms remove; zero if it may be chance."""
     added = max(len(richer.free) - len(now.free), 1)
@@ -235,11 +246,7 @@ def _gain(richer: Estimate, now: Estimate) -> float:
     # Under feedback a term can also mimic the load, so it has to remove some of the noise's size.
     noise = min(signals.roughness(richer.errors) ** 2, richer.variance)
     noise *= 0.85 if now.problem.feedback else 0.95
-    # There the observer also hides a slow mass, which a load is unlikely to mimic so closely.
-    massive = c.SLOW_GAIN in set(richer.free) - set(now.free)
-    massive |= abs(richer[t.MASS] - now[t.MASS]) > 0.1
-    decisive = massive and richer.adrift.variance < now.adrift.variance / 10
-    anchored = now.problem.anchor and (decisive or not now.problem.feedback)
+    anchored = now.problem.anchor and (_is_hidden(richer, now, prompt) or not now.problem.feedback)
     pairs = [(now, richer), (now.adrift, richer.adrift)][: 2 if anchored else 1]
     left = [(new.variance - noise) / (old.variance - noise) for old, new in pairs]
     both = float(np.prod(np.abs(left))) ** (1 / len(left))
