@@ -194,9 +194,10 @@ def test_a_heater_that_radiates_shows_its_curve_in_closed_loop(thermostat):
         rng, heat, sensed, u, rows = np.random.default_rng(seed), 20.0, 20.0, 0.0, []
         control, setpoints = owners_pi((4, 0.08), 0.0), np.repeat(levels, 400)
         for setpoint in setpoints:
-            heat += (5 * u - 0.25 * (heat - 20) - 1e-9 * ((heat + 273) ** 4 - 293**4)) / 220
+            power = 5 * rows[-2][0] if len(rows) > 1 else 0.0
+            heat += (power - 0.25 * (heat - 20) - 1e-9 * ((heat + 273) ** 4 - 293**4)) / 220
             sensed += (heat - sensed) / 4
-            y = sensed + rng.normal(0, 0.15)
+            y = sensed + rng.normal(0, 0.4)
             switched = 100.0 * (y < setpoint + (3 if u else -3))
             u = switched if thermostat else control(setpoint, y)
             rows.append((u, y, setpoint))
