@@ -8,6 +8,8 @@ parameter `data`, that is the folder of public data sets, or None.
 import inspect
 import pkgutil
 import re
+import sys
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -56,6 +58,16 @@ class Table:
     def as_json(self) -> dict[str, object]:
         rows = [dict(zip(self.header, row, strict=True)) for row in self.rows]
         return {"title": self.title, "rows": rows, "notes": list(self.notes)}
+
+
+def children_time() -> float:
+    """The CPU time of the child processes so far. Windows tells only the time of day."""
+    if sys.platform == "win32":
+        return time.perf_counter()
+    import resource
+
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
 
 
 def suites() -> dict[str, str]:

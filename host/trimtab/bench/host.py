@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from trimtab.bench import Cell, Progress, Table
+from trimtab.bench import Cell, Progress, Table, children_time
 from trimtab.bench.exported import SHAPES, named, samples
 from trimtab.core.controller import Controller
 from trimtab.net.fixed import Net
@@ -86,16 +86,6 @@ def _seconds(work: Callable[[], object], clock: Callable[[], float] = time.threa
     start = clock()
     work()
     return clock() - start
-
-
-def _children_time() -> float:
-    """The CPU time of the child processes so far. Windows tells only the time of day."""
-    if sys.platform == "win32":
-        return time.perf_counter()
-    import resource
-
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return used.ru_utime + used.ru_stime
 
 
 def _race(
@@ -165,6 +155,6 @@ def _calls(repeats: int, quick: bool) -> list[list[Cell]]:
         run([sys.executable, "-m", "trimtab", "new", "arm"])
         for name, arguments in list(commands.items())[: 2 if quick else None]:
             work = partial(run, [sys.executable, *arguments])
-            best = min(_seconds(work, _children_time) for _ in range(min(repeats - 1, 5)))
+            best = min(_seconds(work, children_time) for _ in range(min(repeats - 1, 5)))
             rows.append([name, best, "s"])
     return rows
