@@ -18,14 +18,16 @@ from trimtab.loop.cross import MOTIONS
 from trimtab.loop.messages import validated
 from trimtab.loop.rows import Row
 from trimtab.loop.section import Count, Number, Positive, Range, Section
-from trimtab.plants.physical import FAR_GAIN, REACH, SHARE, Physical, advance, shares
-from trimtab.plants.plant import Plant
+from trimtab.plants.physical import COEFFICIENTS, FAR_GAIN, REACH, SHARE, Physical, advance, shares
+from trimtab.plants.plant import TABLES, Plant, Tabled
 
 FORMAT = 2
 SIZE_LIMIT = 4 << 20
 KNOBS = ("gain", "speed")  # the parameters of every fitted plant
 MOST_EXTRAS = 8
 STATES = 7  # of a physical model, beside its extra inputs
+POINTS = 34  # of a physical model's curve, once it is padded
+_FRAME, _CURVE, _INPUTS = np.cumsum([TABLES + COEFFICIENTS, 3, 2 * POINTS]).tolist()  # in its row
 PARTS = (*MOTIONS, "command")  # of one axis, which may be another's inputs
 
 Matrix = Annotated[tuple[tuple[Number, ...], ...], Field(max_length=256)]
@@ -179,7 +181,7 @@ def load(path: files.PathLike) -> Plant:
 
 @lru_cache(maxsize=16)
 def _plant_of(text: str, name: str) -> Plant:
-    """One model gives one function, so that Numba compiles it once."""
+    """One model gives one function, so that Numba compiles a group's once."""
     if "members" in json.loads(text):
         return as_plant(FittedModel.model_validate_json(text), name)
     if "axes" in json.loads(text):
@@ -206,7 +208,7 @@ def _tables(file: PhysicalFile) -> tuple[Row, Row, Row, Row]:
     """For `_step`. The sizes are the same for every model."""
     model = file.model
     commands = [command for command, _ in model.curve] or [0.0, 1.0]
-    further = commands[-1] + (commands[-1] - commands[0]) * np.arange(1, 35 - len(commands))
+    further = commands[-1] + (commands[-1] - commands[0]) * np.arange(1, POINTS + 1 - len(commands))
     points, inputs = np.r_[commands, further], np.zeros((MOST_EXTRAS, 4))
     for row, one in zip(inputs, model.inputs.values(), strict=False):
         row[:] = one.gain[0], sum(one.gain[1:]), one.lag, one.prompt
@@ -245,14 +247,16 @@ def _at_rest(file: PhysicalFile) -> tuple[float, ...]:
     return file.level, *[0.0] * (STATES - 1), *file.inputs.values()
 
 
+def physical_step(x: Row, u: float, dt: float, row: Row) -> Any:
+    p, frame = row[TABLES:_FRAME], row[_FRAME:_CURVE]
+    curve, inputs = row[_CURVE:_INPUTS].reshape(2, POINTS), row[_INPUTS:].reshape(MOST_EXTRAS, 4)
+    return _step(p, frame, curve, inputs, x, u, dt, row)
+
+
 def _physical_plant(file: PhysicalFile, name: str) -> Plant:
-    (p, frame, curve, inputs), step = _tables(file), _step
-
-    def fitted(x: Row, u: float, dt: float, *parameters: float) -> Any:
-        return step(p, frame, curve, inputs, x, u, dt, parameters)
-
-    nominal = dict.fromkeys(KNOBS, 1.0) | file.inputs
-    return FittedPlant(name, fitted, _at_rest(file), nominal=nominal, file=file)
+    state, nominal = _at_rest(file), dict.fromkeys(KNOBS, 1.0) | file.inputs
+    function = Tabled.of(physical_step, len(state), *_tables(file))
+    return FittedPlant(name, function, state, nominal=nominal, file=file)
 
 
 def _coupled_plant(file: CoupledFile, name: str) -> Plant:
@@ -310,37 +314,26 @@ def as_plant(model: FittedModel, name: str) -> Plant:
     `gain` multiplies the command's effect, `speed` the pace of time, and each extra input is a
     parameter.
     """
-    from trimtab.plants.nets import step  # which loads Numba
+    from trimtab.plants.nets import net_step  # which loads Numba
 
-    members = model.members
-    linear = np.array([one.linear for one in members], float)
-    count, _, width = linear.shape
-    inner = np.array([one.inner for one in members], float).reshape(count, -1, width)
-    outer = np.array([one.outer for one in members], float)
-    bounds = np.array([one.bounds for one in members], float)
-    taps, period = model.inputs[0].taps, model.period
-    for one in (linear, inner, outer, bounds):
-        one.flags.writeable = False  # as compiled code sees them, so that one `step` serves both
-    owners = np.repeat(np.arange(len(model.inputs)), [one.taps for one in model.inputs])
-    centres = np.array([one.centre for one in model.inputs])
-    scales = np.array([one.scale for one in model.inputs])
-    centre, scale = model.output.centre, model.output.scale
-    resting = float((model.resting - centres[0]) / scales[0])
-
-    def fitted(x: Row, u: float, dt: float, *parameters: float) -> Any:
-        inputs = np.empty(len(owners) + 1)
-        inputs[0] = resting + parameters[0] * ((u - centres[0]) / scales[0] - resting)
-        for j in range(taps, len(owners)):
-            inputs[j] = (parameters[1 + owners[j]] - centres[owners[j]]) / scales[owners[j]]
-        inputs[-1], samples = 1.0, parameters[1] * dt / period
-        return centre + scale * step(linear, inner, outer, bounds, x, inputs, samples, taps)
-
+    members, command, taps = model.members, model.inputs[0], model.inputs[0].taps
+    resting = (model.resting - command.centre) / command.scale
     state = (*(value for one in members for value in one.rest), *[resting] * (taps - 1))
+    shape = len(members), len(members[0].linear), len(members[0].linear[0]), len(members[0].inner)
+    function = Tabled.of(
+        *(net_step, len(state), shape),
+        (taps, model.period, resting, model.output.centre, model.output.scale),
+        [(i, one.centre, one.scale) for i, one in enumerate(model.inputs) for _ in range(one.taps)],
+        *(
+            [getattr(one, name) for one in members]
+            for name in ("linear", "inner", "outer", "bounds")
+        ),
+    )
     nominal = dict.fromkeys(KNOBS, 1.0) | {one.name: one.centre for one in model.inputs[1:]}
     # A net means little away from its equilibria, but an integrator's may hold a dead band.
     return FittedPlant(
         name,
-        fitted,
+        function,
         state,
         nominal=nominal,
         sticks=model.integrates,

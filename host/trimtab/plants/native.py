@@ -3,9 +3,9 @@
 import sys
 import warnings
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -14,7 +14,7 @@ from numba.extending import overload, register_jitable
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from trimtab.plants import caching
-from trimtab.plants.plant import Step
+from trimtab.plants.plant import SLOTS, TABLES, Step
 
 _BUFFER = types.voidptr
 _SIGNATURE = types.intc(_BUFFER, _BUFFER, _BUFFER, _BUFFER, types.float64)
@@ -124,18 +124,39 @@ def compiled(
         _store(measured, numba.carray(y, outputs, types.float64))
         return 1 + 0 * edition
 
-    # A user's function may depend on files that we cannot see, so only ours are kept on disk.
-    keep = _is_built_in(function)
-    step.__qualname__ = f"step_{getattr(function, '__qualname__', '<plant>')}"
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            native = numba.cfunc(_SIGNATURE, cache=keep, error_model="numpy")(step)
+        return _pointer(step, function), ""
     except Exception as error:  # Numba refuses code with many kinds of exception
         return None, _reason(error)
+
+
+@cache
+def tabled(function: Callable[..., float]) -> Step:
+    """The step of a `Tabled` plant, which finds its tables behind its parameters."""
+    function, edition = _admit(function), caching.edition()
+
+    def step(x: Any, u: Any, p: Any, y: Any, dt: float) -> int:
+        length, states = numba.carray(p, TABLES, types.float64)[SLOTS:]
+        state = numba.carray(x, int(states), types.float64)
+        row, command = (
+            numba.carray(p, int(length), types.float64),
+            numba.carray(u, 1, types.float64),
+        )
+        numba.carray(y, 1, types.float64)[0] = function(state, command[0], dt, row)
+        return 1 + 0 * edition
+
+    return _pointer(step, function)
+
+
+def _pointer(step: Step, function: Callable[..., Any]) -> Step:
+    """A user's function may depend on files that we cannot see, so only ours are kept on disk."""
+    step.__qualname__ = f"step_{getattr(function, '__qualname__', '<plant>')}"
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        native = numba.cfunc(_SIGNATURE, cache=_is_built_in(function), error_model="numpy")(step)
     pointer = native.ctypes
     pointer.owner = native
-    return pointer, ""
+    return cast(Step, pointer)
 
 
 def _reason(error: Exception) -> str:

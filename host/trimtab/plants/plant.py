@@ -2,12 +2,13 @@
 
 import inspect
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from trimtab.errors import Error
 from trimtab.loop import LoopFile
@@ -15,6 +16,7 @@ from trimtab.loop.rows import Row
 
 # step(x, u, parameters, y, dt) takes the addresses of four float64 buffers, and gives 0 to stop.
 Step = Callable[[int, int, int, int, float], int]
+SLOTS, TABLES = 10, 12  # see `Tabled`
 STARTS = 100  # a stream of the seed, apart from the rig's
 
 
@@ -25,6 +27,28 @@ class PlantError(Error):
 def suggestion(name: str, known: list[str]) -> str:
     close = get_close_matches(name.lower(), known, n=1)
     return f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(known)}."
+
+
+@dataclass(frozen=True, eq=False)
+class Tabled:
+    """A plant's function as `step(x, u, dt, row)`, which is compiled once for all tables.
+
+    The row has SLOTS for the parameters, then its own length and that of `x`, then the tables.
+    """
+
+    step: Callable[[Row, float, float, Row], float]
+    blank: Row
+
+    @classmethod
+    def of(cls, step: Callable[..., Any], states: int, *tables: ArrayLike) -> "Tabled":
+        values = np.concatenate(tables, axis=None, dtype=float)
+        return cls(step, np.r_[np.zeros(SLOTS), TABLES + len(values), states, values])
+
+    def row(self, parameters: Sequence[float]) -> Row:
+        return np.concatenate([parameters, self.blank[len(parameters) :]])
+
+    def __call__(self, x: Row, u: float, dt: float, *parameters: float) -> float:
+        return self.step(x, u, dt, self.row(parameters))
 
 
 @dataclass(frozen=True)
@@ -70,7 +94,9 @@ class Process:
         self.period = loop.period
         self.x = np.array(plant.state if state is None else state, dtype=float)
         self.u = np.array([command.safe for command in loop.commands])
-        self.parameters = np.array(list(plant.parameters.values()))
+        values, function = list(plant.parameters.values()), plant.function
+        row = function.row(values) if isinstance(function, Tabled) else np.array(values)
+        self.parameters = row[: len(values)]
         self.y = self.call(self.x, self.u)
         self.note = ""  # why the plant runs uncompiled
         needed = len(loop.signals) - len(loop.inputs) - (loop.followed is not None)
@@ -104,10 +130,12 @@ class Process:
 
     def compile(self) -> Step | None:
         """The `Step` as machine code, or None, with any reason that a user can mend in `note`."""
-        from trimtab.plants.native import compiled
+        from trimtab.plants.native import compiled, tabled
 
         if not self.plant.compiles:
             return None
+        if isinstance(self.plant.function, Tabled):
+            return tabled(self.plant.function.step)
         sizes = len(self.x), len(self.u), len(self.parameters), len(self.y)
         step, self.note = compiled(self.plant.function, *sizes)
         return step
