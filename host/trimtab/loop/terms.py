@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
-from numpy.polynomial import Polynomial
 
 from trimtab.errors import Error
 from trimtab.loop import AssistLoop, cross, scaling
@@ -145,12 +144,15 @@ def _fitted(loop: AssistLoop, model: ModelSettings, unit: int, inputs: tuple[str
         loop.period * 2**unit,
     )
     per_command = sign(loop) / command.half
-    x = Polynomial([loop.sensor.centre - model.about, half])
+    x = loop.sensor.centre - model.about, half
 
     def scaled(coefficients: tuple[float, ...], size: int) -> np.ndarray:
         """A polynomial in x as one in the scaled level, which gives effort."""
-        found = np.array(Polynomial(coefficients)(x).coef, float) * per_command
-        return np.pad(found, (0, size - len(found)))
+        found = np.zeros(size)
+        for coefficient in reversed(coefficients):
+            found = np.convolve(found, x)[:size]
+            found[0] += coefficient
+        return found * per_command
 
     hold = scaled(model.hold, 4) - [command.centre * per_command, 0, 0, 0]
     drag, inertia = (
