@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from trimtab.fitting import terms as t
 from trimtab.fitting.data import Records, Stretch
@@ -217,24 +217,38 @@ def nudged(terms: Row, free: Sequence[int]) -> tuple[Row, Row]:
     return trials, steps
 
 
+def _idle(terms: Row, record: Stretch) -> list[int]:
+    """Those of STARTS that have no effect on this run."""
+    massless = not (terms[c.SLOW_GAIN] or terms[c.FAR_GAIN])
+    return [t.MASS] * massless + [t.EARLIER] * bool(record.start > terms[t.DELAY] + 2)
+
+
 def normal_equations(now: Estimate, noise: float) -> tuple[Row, Row]:
     """JᵀJ and Jᵀe over the free terms, and then each record's start."""
-    shared, records = len(now.free), now.problem.records
-    gram = np.zeros((shared + len(STARTS) * len(records),) * 2)
-    slope = np.zeros(len(gram))
-    for index, (row, record) in enumerate(zip(now.terms, records, strict=True)):
-        trials, steps = nudged(row, now.free)
+    problem, shared = now.problem, len(now.free)
+    gram = np.zeros((shared + len(STARTS) * len(problem.records),) * 2)
+    slope, watchers = np.zeros(len(gram)), [(now.pace, now.leash, noise)]
+    if problem.anchor:
+        wandering = now.adrift.variance * problem.count / problem.anchor
+        watchers.append((0.0, now.adrift.leash, wandering))
+    paces, leashes, variances = np.transpose(watchers)
+
+    def add(rows: Row, variance: float, steps: Row, places: NDArray[np.int64]) -> None:
+        rows[1:] -= rows[0]
+        products = (rows @ rows.T)[1:] / steps[:, None] / variance
+        gram[places[:, None], places] += products[:, 1:] / steps
+        slope[places] += products[:, 0]
+
+    for index, (row, record) in enumerate(zip(now.terms, problem.records, strict=True)):
+        (trials, steps), idle = nudged(row, now.free), _idle(row, record)
         places = np.r_[:shared, shared + len(STARTS) * index + np.arange(len(STARTS))]
-        errors = _errors(trials, record, now.pace, now.leash)
-        parts = [(errors, noise), (doubts(trials, record, not index), 1)]
-        if anchor := now.problem.anchor:
-            wandering = now.adrift.variance * now.problem.count / anchor
-            parts.append((_errors(trials, record, 0.0, now.adrift.leash), wandering))
-        for rows, variance in parts:
-            rows[1:] -= rows[0]
-            products = rows[1:] @ rows.T / steps[:, None] / variance
-            gram[np.ix_(places, places)] += products[:, 1:] / steps
-            slope[places] += products[:, 0]
+        add(doubts(trials, record, not index), 1.0, steps, places)
+        felt = np.array([term not in idle for term in (*now.free, *STARTS)])
+        trials = trials[np.r_[True, felt]]
+        every = np.tile(trials, (len(watchers), 1))
+        errors = _errors(every, record, paces.repeat(len(trials)), leashes.repeat(len(trials)))
+        for rows, variance in zip(np.split(errors, len(watchers)), variances, strict=True):
+            add(rows, variance, steps[felt], places[felt])
     return gram, slope
 
 

@@ -23,6 +23,7 @@ from trimtab.plants import physical as c
 WORTH = 0.25  # of the error that is not noise: what a group of terms has to remove
 PLAIN = 10.0  # the chi-square that shows one more term to be real
 MOST_GROUPS = 8
+STRONGEST = 2  # extra inputs whose terms compete with the rig's own; the others' are tried last
 HEAVY = 8000  # samples of all inputs, beyond which the weaker groups drop out after two steps
 MASS = (c.SLOW_GAIN, c.SLOW_TIME)
 FOREIGN = {c.LEAD, c.SHARE, c.WAVE, c.FAR_GAIN}  # terms that a chip's model does not have
@@ -132,10 +133,11 @@ def _worth(richer: Estimate, now: Estimate, zero: float) -> float:
     return 2.4 * WORTH if added & {c.FRICTION, c.LEAD, c.SHARE} else WORTH
 
 
-def _input_groups(now: Estimate) -> Iterator[Group]:
-    """When each extra input acts, and how that grows with the level."""
-    for i in range(len(now.problem.records[0].u) - 1):
-        first, fast = t.EXTRAS + t.EACH * i, now.fast_time
+def _input_groups(now: Estimate, most: int | None = None) -> Iterator[Group]:
+    """When each extra input acts, and how that grows with the level; or just the `most` strong."""
+    extras, fast = len(now.problem.records[0].u) - 1, now.fast_time
+    firsts = range(t.EXTRAS, t.EXTRAS + t.EACH * extras, t.EACH)
+    for first in sorted(sorted(firsts, key=lambda first: -abs(now[first + t.GAIN]))[:most]):
         lag, prompt, shift = first + t.EXTRA_LAG, first + t.EXTRA_PROMPT, first + t.EXTRA_SHIFT
         yield [{lag: fast / 4}]
         yield [{shift: -max(now[t.DELAY], 0) / 2 - 0.1}]
@@ -172,7 +174,7 @@ def _groups(now: Estimate, zero: float, curves: bool) -> Iterator[Group]:
         gain, time = now[c.SLOW_GAIN], now[c.SLOW_TIME]
         near = {c.SLOW_GAIN: 0.8 * gain, c.SLOW_TIME: 0.7 * time, c.FAR_GAIN: 0.2 * gain}
         yield [near | {c.FAR_TIME: factor * time} for factor in (3, 10)]
-    yield from _input_groups(now)
+    yield from _input_groups(now, STRONGEST)
     yield from foreign_groups(now)
     graded = levels >= (8 if problem.feedback else 3)  # a staircase shows the gain of each stair
     if not curves or (travel < 1.5 and not graded):
