@@ -63,7 +63,8 @@ def fit(
     # Means mix a reading with commands that answered it, so a closed loop is averaged less.
     stride = signals.oversampling(outputs, MOST if closure.sign else PLENTY)
     pairs = zip(drives, outputs, strict=True)
-    cold = (way := closure.sign) and all(feedback.starts_from_cold(a[0], b, way) for a, b in pairs)
+    way, afresh = closure.sign, closure.afresh
+    cold = way and all(feedback.starts_from_cold(a[0], b, way, afresh) for a, b in pairs)
     if before is None and cold:
         before, closure = 0.0, Closure(way, stirred=True, certain=True)
         notes.append("the log starts from cold, so the command before it is taken to be 0")
@@ -146,7 +147,9 @@ def _closure(drives: list[Row], outputs: list[Row], setpoint: Samples | None) ->
         else None
     )
     moved = bool(np.ptp(signals.held(targets[longest])))
-    return Closure(told, stirred=moved, certain=moved) if told else guessed
+    each = zip(drives, outputs, targets, strict=True)
+    afresh = not moved and all(feedback.began_afresh(a[0], b, c) for a, b, c in each)
+    return Closure(told, moved, moved, afresh) if told else guessed
 
 
 def _led_in(

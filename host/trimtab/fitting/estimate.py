@@ -82,7 +82,7 @@ class Problem:
             c.PITCH: (min(40 / n, 1.0), 2.5),
             c.DAMPING: (0.003, 0.25),
             # Some loggers write a command beside the first reading that shows it.
-            t.DELAY: (0.0 if self.feedback else -1.0, 0.6 * n),
+            t.DELAY: (0.0 if self.feedback else -1.0, 0.9 * n),
             t.BEND_2: (-0.45, 0.45),
             t.BEND_3: (-0.3, 0.5),
             t.SQUASH: (0.0, 6.0),

@@ -27,6 +27,7 @@ class Closure:
     sign: float | None = None  # that it took the rig to have; None if there was no controller
     stirred: bool = False  # its setpoint moved
     certain: bool = False  # of the sign
+    afresh: bool = False  # it began with nothing in its integral
 
 
 def _robustly(terms: Row, target: Row) -> tuple[Row, float]:
@@ -109,11 +110,29 @@ def holds(u: Row, y: Row, sign: float) -> bool:
     return bool(exact and sign * weights[: 2 * LAGS].sum() < 0)
 
 
+def _pid_in(u: Row, error: Row) -> tuple[float, float] | None:
+    """The gains on the error and on its sum, if a PID with them gives nearly every command."""
+    terms, moves = np.c_[np.diff(error)[1:], error[2:], np.diff(error, 2)], np.diff(u)[1:]
+    kp, ki, _ = weights = np.linalg.lstsq(terms, moves)[0]
+    exact = np.linalg.norm(moves - terms @ weights) < 0.2 * np.linalg.norm(moves)
+    return (kp, ki) if exact and kp * ki > 0 else None
+
+
+def began_afresh(u: Row, y: Row, setpoint: Row) -> bool:
+    """Whether the first command is what a PID gives as it is switched on, far from its setpoint."""
+    error = held(setpoint) - held(y)
+    if not ((gains := _pid_in(u, error)) and abs(error[0]) > np.ptp(held(y)) / 2):
+        return False
+    return bool(abs(u[0] - gains[0] * error[0]) < 0.05 * np.abs(u).max() + abs(gains[1] * error[0]))
+
+
 def sign_by_setpoint(u: Row, y: Row, setpoint: Row) -> float | None:
     """The same, from a setpoint: the command rises and falls with the error."""
     error = held(setpoint) - held(y)
     if not (np.ptp(error) and np.ptp(u)):
         return None
+    if gains := _pid_in(u, error):
+        return float(np.sign(gains[0]))
     ranks = np.argsort(np.argsort([u, error], kind="stable"))
     promptly = np.corrcoef(np.diff(u), np.diff(error))[0, 1]
     if abs(promptly) > 0.15:
@@ -122,7 +141,7 @@ def sign_by_setpoint(u: Row, y: Row, setpoint: Row) -> float | None:
     return float(np.sign(slowly)) if abs(slowly) > 0.4 else None
 
 
-def starts_from_cold(u: Row, y: Row, sign: float) -> bool:
+def starts_from_cold(u: Row, y: Row, sign: float, afresh: bool) -> bool:
     """Whether a controller's log begins as it was switched on, with the rig at rest and off.
 
     Such a log is one smooth curve, which a rig that was already on the move could give by itself.
@@ -131,4 +150,4 @@ def starts_from_cold(u: Row, y: Row, sign: float) -> bool:
     first = float(np.median(y[:3]))
     outermost = np.min(sign * (y - first)) > -0.03 * np.ptp(y)
     falls = 0 <= u.min() <= np.median(u) < u[0] - np.ptp(u) / 3
-    return bool(outermost and falls and -1 <= first <= ROOMS[1])
+    return bool(outermost and (falls or afresh) and -1 <= first <= ROOMS[1])

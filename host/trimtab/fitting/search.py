@@ -77,9 +77,29 @@ def linear(records: Records, signs: tuple[float, ...], feedback: bool) -> Estima
     stable = replace(best, problem=replace(best.problem, unstable=False)).having({})
     if best[c.STIFFNESS] < 0:
         stable = settled(stable)
-        if best.evidence(stable) > 3 * PLAIN and best.variance < 0.9 * stable.variance:
+        if _falls(best, stable):
             return _ordered(best)
     return _ordered(anchored(stable))
+
+
+def _falls(unstable: Estimate, stable: Estimate) -> bool:
+    """Whether the log shows a rig that falls away by itself, and not a load that drifts.
+
+    A quick observer hides most of a fall, but no drift mimics one that is far quicker than the log.
+    """
+    b, drag, k = unstable[c.INERTIA], unstable[c.DRAG], unstable[c.STIFFNESS]
+    if not (k < 0 and unstable.evidence(stable) > 3 * PLAIN):
+        return False
+    time = (drag + math.sqrt(drag * drag - 4 * b * k)) / (-2 * k)
+    return unstable.variance < 0.9 * stable.variance or time < unstable.problem.longest / 30
+
+
+def freed(now: Estimate) -> Estimate:
+    """As an unstable rig, if it is one. An actuator's curve can hide that from a linear model."""
+    if now.problem.unstable or not now.problem.feedback or now.problem.anchor:
+        return now
+    loose = settled(replace(now, problem=replace(now.problem, unstable=True)))
+    return loose if _falls(loose, now) else now
 
 
 def anchored(now: Estimate) -> Estimate:

@@ -172,6 +172,14 @@ def _detail(y: Row, length: int) -> float:
     return float(np.std(y - np.interp(np.arange(len(y)) / length, np.arange(len(coarse)), coarse)))
 
 
+def _rings(y: Row, length: int) -> bool:
+    """Whether the spectrum has a peak that means of `length` would blur, as noise has not."""
+    size = 20 * length
+    pieces = sliding_window_view(np.diff(y), size)[:: size // 2] * np.hanning(size)
+    power = np.mean(np.abs(np.fft.rfft(pieces)[:, 2:14]) ** 2, axis=0) / np.arange(2, 14) ** 2
+    return bool(np.any(power > 2.5 * np.minimum.accumulate(power)))
+
+
 def _noise_length(y: Row) -> int:
     """The samples over which noise stays alike, as behind a filter or a slow sensor's hold.
 
@@ -183,7 +191,8 @@ def _noise_length(y: Row) -> int:
             break
         here, further = (roughness(averaged(y, n, centred=False)) for n in (length, 2 * length))
         if further < 0.85 * here:
-            return length if _detail(y, 4 * length) < min(2 * here, 0.1 * y.std()) else 1
+            slight = length > 1 and _detail(y, 4 * length) < min(2 * here, 0.1 * y.std())
+            return length if slight and not _rings(y, length) else 1
     return 1
 
 

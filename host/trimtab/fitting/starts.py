@@ -102,8 +102,12 @@ def _from_onset(empty: Estimate) -> Iterator[Estimate]:
     y = _bridged(record)
     onset = int(np.argmax(np.abs(y - np.median(y[:5])) > max(0.04, 5 * roughness(y))))
     moved = np.flatnonzero(np.diff(record.u[0]))
-    if record.start or not len(moved) or not max(5, moved[0]) < onset < len(y) / 2:
+    if record.start or not len(moved) or not max(5, moved[0]) < onset < min(0.9 * len(y), len(y) - 8):
         return
+    if np.all(moved < onset):  # a regression learns nothing from a command that no longer moves
+        late, rest = onset - moved[0] - 1, len(y) - onset
+        plain = {t.DELAY: late - rest / 20, c.DRAG: rest / 2, c.INERTIA: rest**2 / 100}
+        yield empty.having(plain)
     later = replace(empty.problem, records=[record.piece(onset, len(y))])
     for latest in (onset, onset - moved[0] - 1):
         delays = np.unique(np.rint(latest * np.linspace(0.7, 1, 16)))
