@@ -15,7 +15,7 @@ from trimtab.fitting import accuracy, data, feedback, selection, signals
 from trimtab.fitting.data import Records
 from trimtab.fitting.feedback import Closure
 from trimtab.fitting.model import Model, series
-from trimtab.fitting.rivals import rivals, steeper
+from trimtab.fitting.rivals import rivals, steeper, warmed_up
 from trimtab.fitting.units import Units
 from trimtab.loop.rows import Row
 from trimtab.plants.fitted import MOST_EXTRAS, Channel
@@ -111,6 +111,8 @@ def fit(
         )
         if step := model.lone_step:
             model.rivals.append(steeper(model.physical, *step))
+        if cold and len(outputs) == 1 and (afresh or data.is_one_move(sample)):
+            model.rivals.extend(warmed_up(model.physical, drives[0][0], outputs[0], period))
         if len(best.free) > len(choice.simplest.free):
             worse = accuracy.measure(choice.simplest, choice.horizon)
             model.candidates["three poles"] = math.hypot(half * worse, removed)

@@ -10,16 +10,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from trimtab.errors import Error
 from trimtab.fitting import terms as t
 from trimtab.fitting.data import undriven
 from trimtab.fitting.estimate import FASTEST, STARTS, Estimate, covariance, paced, refine
-from trimtab.fitting.feedback import jumps
+from trimtab.fitting.feedback import ONE_SETPOINT, jumps
 from trimtab.fitting.search import foreign_groups, without
+from trimtab.fitting.signals import held
+from trimtab.loop.rows import Row
 from trimtab.plants import physical as c
 from trimtab.plants.physical import Physical
 
 RULED_OUT = 12.0  # the chi-square at which a model stops being plausible
 STEEPER = 1.6  # times the mean slope: what an actuator may have within a step from off
+LATER = 0.3  # of the time that a start takes to rise: the dead time that it could hide
 LAGS = (c.STIFFNESS, c.INERTIA, c.LAG)
 
 
@@ -102,6 +106,21 @@ def steeper(model: Physical, off: float, on: float) -> Physical:
     corner = on + (off - on) / STEEPER
     points = (off, off), (corner, off + t.LEAK * (corner - off)), (on, on)
     return model.replace(curve=sorted(points))
+
+
+def warmed_up(model: Physical, u: Row, y: Row, period: float) -> list[Physical]:
+    """What a rig could be at its setpoint, if a log shows only one gentle start from off.
+
+    Its quick response showed only at rest, where a tank is quicker and a pump is weaker. A model
+    that swings is refused, since the swing may as well be the controller's.
+    """
+    risen, flat_out = np.abs(held(y) - held(y)[0]) / np.ptp(held(y)), u == u.max()
+    if flat_out.sum() > 5 and risen[flat_out].max() > 0.6:
+        return []  # the command left its limit near the setpoint, which tried the rig there
+    if model.drag[0] ** 2 < model.inertia[0] * sum(model.hold[1:2]):  # a damping under ½
+        raise Error(ONE_SETPOINT)
+    late = max(model.dead_time, LATER * period * int(np.argmax(risen > 0.63)))
+    return [model.replace(dead_time=late), steeper(model, 0.0, float(u.max()))]
 
 
 def rivals(best: Estimate) -> list[Estimate]:

@@ -102,7 +102,11 @@ def _from_onset(empty: Estimate) -> Iterator[Estimate]:
     y = _bridged(record)
     onset = int(np.argmax(np.abs(y - np.median(y[:5])) > max(0.04, 5 * roughness(y))))
     moved = np.flatnonzero(np.diff(record.u[0]))
-    if record.start or not len(moved) or not max(5, moved[0]) < onset < min(0.9 * len(y), len(y) - 8):
+    if (
+        record.start
+        or not len(moved)
+        or not max(5, moved[0]) < onset < min(0.9 * len(y), len(y) - 8)
+    ):
         return
     if np.all(moved < onset):  # a regression learns nothing from a command that no longer moves
         late, rest = onset - moved[0] - 1, len(y) - onset
