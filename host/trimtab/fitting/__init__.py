@@ -25,7 +25,7 @@ __all__ = ["KINDS", "Model", "fit"]
 KINDS = (*selection.LINEAR, "physical", "net")
 PLENTY, MOST = 4000, 10_000  # samples: a log is averaged down to the first, and cut to the second
 MOST_RUNS = 12
-NET_EXTRAS = 3  # with more, a net has hundreds of weights, and is tried only on request
+NET_INPUTS = 4  # with more, or with fewer in many runs, a net is slow and is tried only on request
 NET_MARGIN = 1.3  # the factor by which a net has to beat the physical model on held-out data
 
 Samples = ArrayLike | Sequence[ArrayLike]  # one log's, or a list with one entry for each log
@@ -85,7 +85,7 @@ def fit(
         for drive, out in zip(drives, outputs, strict=True)
     ]
     spanned = units.spanned()
-    records = sorted((spanned.record(*log) for log in logs), key=len, reverse=True)[:MOST_RUNS]
+    records = _longest(spanned, logs)
     half, command = spanned.channels[0].scale, spanned.channels[1]
 
     # The matrices are small, and BLAS threads would spend most of the time waiting on each other.
@@ -121,10 +121,10 @@ def fit(
         room = error > max(enough * spread, 1.5 * noise) and not (model.horizon or model.integrates)
         # A controller's commands answer the drift, so a net could learn that drift by heart.
         room &= not (closure.certain or (best.problem.feedback and data.is_one_move(sample)))
-        room &= len(inputs or {}) <= NET_EXTRAS
+        room &= len(drives[0]) <= min(NET_INPUTS, MOST_RUNS / len(records))
         if kind == "net" or (kind is None and room and _shows_nonlinearity(sample)):
             coarser = replace(units, stride=signals.oversampling(outputs, PLENTY))
-            records = [coarser.record(*log) for log in logs]
+            records = _longest(coarser, logs)
             model = replace(model, net_stride=coarser.stride)
             model = _with_net(
                 model, records, kind == "net", lambda part: progress(0.7 + 0.3 * part)
@@ -152,6 +152,10 @@ def _closure(drives: list[Row], outputs: list[Row], setpoint: Samples | None) ->
     each = zip(drives, outputs, targets, strict=True)
     afresh = not moved and all(feedback.began_afresh(a[0], b, c) for a, b, c in each)
     return Closure(told, moved, moved, afresh) if told else guessed
+
+
+def _longest(units: Units, logs: list[tuple[Row, Row, bool]]) -> Records:
+    return sorted((units.record(*log) for log in logs), key=len, reverse=True)[:MOST_RUNS]
 
 
 def _led_in(

@@ -25,6 +25,7 @@ PLAIN = 10.0  # the chi-square that shows one more term to be real
 MOST_GROUPS = 8
 STRONGEST = 2  # extra inputs whose terms compete with the rig's own; the others' are tried last
 HEAVY = 8000  # samples of all inputs, beyond which the weaker groups drop out after two steps
+A_RUN = 500  # samples that cost as much as one more run does
 MASS = (c.SLOW_GAIN, c.SLOW_TIME)
 FOREIGN = {c.LEAD, c.SHARE, c.WAVE, c.FAR_GAIN}  # terms that a chip's model does not have
 
@@ -77,29 +78,31 @@ def linear(records: Records, signs: tuple[float, ...], feedback: bool) -> Estima
     stable = replace(best, problem=replace(best.problem, unstable=False)).having({})
     if best[c.STIFFNESS] < 0:
         stable = settled(stable)
-        if _falls(best, stable):
+        if _falls(best, stable, PLAIN / 2):
             return _ordered(best)
     return _ordered(anchored(stable))
 
 
-def _falls(unstable: Estimate, stable: Estimate) -> bool:
+def _falls(unstable: Estimate, stable: Estimate, least: float) -> bool:
     """Whether the log shows a rig that falls away by itself, and not a load that drifts.
 
-    A quick observer hides most of a fall, but no drift mimics one that is far quicker than the log.
+    An observer hides most of a fall. But no drift mimics one that is far quicker than the log, so
+    that needs only the `least` evidence.
     """
     b, drag, k = unstable[c.INERTIA], unstable[c.DRAG], unstable[c.STIFFNESS]
-    if not (k < 0 and unstable.evidence(stable) > 3 * PLAIN):
+    if not k < 0:
         return False
-    time = (drag + math.sqrt(drag * drag - 4 * b * k)) / (-2 * k)
-    return unstable.variance < 0.9 * stable.variance or time < unstable.problem.longest / 30
+    time, shown = (drag + math.sqrt(drag * drag - 4 * b * k)) / (-2 * k), unstable.evidence(stable)
+    plainly = shown > 3 * PLAIN and unstable.variance < 0.9 * stable.variance
+    return plainly or (shown > least and time < unstable.problem.longest / 30)
 
 
-def freed(now: Estimate) -> Estimate:
-    """As an unstable rig, if it is one. An actuator's curve can hide that from a linear model."""
-    if now.problem.unstable or not now.problem.feedback or now.problem.anchor:
+def confirmed(now: Estimate) -> Estimate:
+    """Unstable only if the whole model shows it, since a curve can hide that from a linear one."""
+    if not now.problem.unstable:
         return now
-    loose = settled(replace(now, problem=replace(now.problem, unstable=True)))
-    return loose if _falls(loose, now) else now
+    stable = replace(now, problem=replace(now.problem, unstable=False)).having({})
+    return now if _falls(now, settled(stable), 3 * PLAIN) else anchored(stable)
 
 
 def anchored(now: Estimate) -> Estimate:
@@ -157,6 +160,8 @@ def _input_groups(now: Estimate, most: int | None = None) -> Iterator[Group]:
     """When each extra input acts, and how that grows with the level; or just the `most` strong."""
     extras, fast = len(now.problem.records[0].u) - 1, now.fast_time
     firsts = range(t.EXTRAS, t.EXTRAS + t.EACH * extras, t.EACH)
+    if extras and now[t.DELAY] > now.fast_time / 2:  # a long pipe need not delay the loads too
+        yield [{first + t.EXTRA_SHIFT: -0.95 * now[t.DELAY] for first in firsts}]
     for first in sorted(sorted(firsts, key=lambda first: -abs(now[first + t.GAIN]))[:most]):
         lag, prompt, shift = first + t.EXTRA_LAG, first + t.EXTRA_PROMPT, first + t.EXTRA_SHIFT
         yield [{lag: fast / 4}]
@@ -290,7 +295,8 @@ def enriched(
     now: Estimate, zero: float, curves: bool, progress: Callable[[float], None]
 ) -> Estimate:
     """The model with each group of terms that earns its place. `zero` is the command 0."""
-    heavy = now.problem.count * len(now.problem.records[0].u) > HEAVY
+    records = now.problem.records
+    heavy = now.problem.count * len(records[0].u) + A_RUN * (len(records) - 1) > HEAVY
     steps = 2 if heavy else 5
     for turn in range(MOST_GROUPS):
         if now.memory < 1.1 and now.pace * now.problem.longest < 1:

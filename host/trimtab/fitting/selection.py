@@ -78,9 +78,7 @@ def _finished(
 ) -> Estimate:
     if kind in PLAINEST:
         return search.insisted(linear, kind)
-    best = search.freed(search.enriched(linear, zero, kind not in LINEAR, progress))
-    if best.problem.unstable and best[c.STIFFNESS] >= 0:
-        best = search.anchored(replace(best, problem=replace(best.problem, unstable=False)))
+    best = search.confirmed(search.enriched(linear, zero, kind not in LINEAR, progress))
     return search.delayed(search.pruned(best))
 
 

@@ -1,8 +1,8 @@
 """Several small nets whose outputs are averaged. One alone is at the mercy of its random start.
 
 They are tried when the physical model leaves over 6% of the output's spread (0.5% in `tt.fit`), on
-200 samples or more with four levels of command or five full swings, and with at most three extra
-inputs. Each has six hidden units and two or three states: x⁺ = Ax + Bu + c + W₂·tanh(W₁·[x, u, 1]).
+200 samples or more with four levels of command or five full swings, and with few extra inputs.
+Each has six hidden units and two or three states: x⁺ = Ax + Bu + c + W₂·tanh(W₁·[x, u, 1]).
 They must beat the physical model by a factor of 1.3 on the held-out thirds, and again when started
 from the log's first readings.
 """
@@ -36,8 +36,8 @@ class Committee:
 
 
 def _share(records: Records) -> float:
-    """Of the usual counts of samples, since each extra input makes a sample dearer."""
-    return 3 / (2 + len(records[0].u))
+    """Of the usual counts of samples, since each extra input or run makes a sample dearer."""
+    return 3 / (2 + len(records[0].u) + (len(records) - 1) / 3)
 
 
 def _error(one: NetFit, records: Records) -> float:
