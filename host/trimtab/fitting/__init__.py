@@ -124,7 +124,7 @@ def fit(
         room &= len(drives[0]) <= min(NET_INPUTS, MOST_RUNS / len(records))
         if kind == "net" or (kind is None and room and _shows_nonlinearity(sample)):
             coarser = replace(units, stride=signals.oversampling(outputs, PLENTY))
-            records = _longest(coarser, logs)
+            records = _longest(coarser, logs)[: MOST_RUNS // 2]
             model = replace(model, net_stride=coarser.stride)
             model = _with_net(
                 model, records, kind == "net", lambda part: progress(0.7 + 0.3 * part)
