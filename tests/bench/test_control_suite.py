@@ -1,6 +1,7 @@
 """The figures of docs/control.md, on one seed. A bound is the target, unless a comment says not."""
 
 from functools import cache
+from itertools import product
 from statistics import geometric_mean
 
 import pytest
@@ -10,6 +11,7 @@ from trimtab.bench.first_runs import LIMIT, MPC, OURS, RELAY
 from trimtab.plants.examples import example
 
 measured = cache(lambda log: control.rig_figures(log, seeds=1))
+TARGETS = {"summed": 1.0, "ramps": 0.75, "knob": 0.75, "verdict": 1.5}
 # Where a target is not met, the figure that is.
 MISSED = {
     ("boiler", "ramps"): 0.95,
@@ -26,12 +28,19 @@ def test_the_first_run_from_one_log(claim):
     assert found.get(LIMIT, 0) < found[OURS] <= MISSED.get((claim.log, claim.figure), claim.target)
 
 
-@pytest.mark.parametrize("log", first_runs.WORK)
 @pytest.mark.parametrize(
-    ("figure", "target"), [("summed", 1.0), ("ramps", 0.75), ("knob", 0.75), ("verdict", 1.5)]
+    ("log", "figure"),
+    [one for one in product(first_runs.WORK, TARGETS) if one != ("gearmotor", "knob")],
 )
-def test_each_rig_beside_its_pid_and_its_verdict(log, figure, target):
-    assert measured(log)[figure][OURS] <= MISSED.get((log, figure), target)
+def test_each_rig_beside_its_pid_and_its_verdict(log, figure):
+    assert measured(log)[figure][OURS] <= MISSED.get((log, figure), TARGETS[figure])
+
+
+def test_a_knob_on_the_gearmotor(tmp_path):
+    """One seed's figure is from 0.7 to 1.25, and moves by 0.03 with the rounding of a fit."""
+    loop = rigs.fitted("gearmotor", tmp_path)
+    found = [first_runs.streams("gearmotor", loop, seed)["knob"][OURS] for seed in range(15)]
+    assert sum(found) / len(found) <= MISSED["gearmotor", "knob"]
 
 
 def test_the_rivals_are_as_good_as_their_users_find_them():
