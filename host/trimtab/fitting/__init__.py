@@ -148,10 +148,12 @@ def _closure(drives: list[Row], outputs: list[Row], setpoint: Samples | None) ->
         if np.count_nonzero(np.diff(u)) > 8
         else None
     )
+    if not told:
+        return guessed
     moved = bool(np.ptp(signals.held(targets[longest])))
     each = zip(drives, outputs, targets, strict=True)
     afresh = not moved and all(feedback.began_afresh(a[0], b, c) for a, b, c in each)
-    return Closure(told, moved, moved, afresh) if told else guessed
+    return Closure(told, moved, moved, afresh)
 
 
 def _longest(units: Units, logs: list[tuple[Row, Row, bool]]) -> Records:

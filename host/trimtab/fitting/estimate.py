@@ -157,6 +157,12 @@ class Estimate:
         inertial = min(self[c.INERTIA] / rate, self.problem.longest / 10)
         return 1 + max(self[t.DELAY], 0.0) + self[c.LAG] + inertial
 
+    @property
+    def fall_time(self) -> float:
+        """The samples in which an unstable rig's fall grows by a factor of e."""
+        b, drag, k = self[c.INERTIA], self[c.DRAG], self[c.STIFFNESS]
+        return (drag + math.sqrt(drag * drag - 4 * b * k)) / (-2 * k)
+
     def evidence(self, other: "Estimate") -> float:
         """The chi-square by which the log prefers this estimate to `other`."""
         independent = self.problem.count / min(self, other, key=lambda one: one.variance).memory

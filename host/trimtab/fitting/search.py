@@ -75,12 +75,16 @@ def linear(records: Records, signs: tuple[float, ...], feedback: bool) -> Estima
     if feedback:  # a fast observer is free of bias, but can make up for a wrong model
         best = min(settled(best), _searched(guesses, problems[0].alertness), key=_rank)
     best = settled(min(best, refine(_later(best), 20), key=_rank))
-    stable = replace(best, problem=replace(best.problem, unstable=False)).having({})
+    stable = _stable(best)
     if best[c.STIFFNESS] < 0:
         stable = settled(stable)
         if _falls(best, stable, PLAIN / 2):
             return _ordered(best)
     return _ordered(anchored(stable))
+
+
+def _stable(now: Estimate) -> Estimate:
+    return replace(now, problem=replace(now.problem, unstable=False)).having({})
 
 
 def _falls(unstable: Estimate, stable: Estimate, least: float) -> bool:
@@ -89,19 +93,18 @@ def _falls(unstable: Estimate, stable: Estimate, least: float) -> bool:
     An observer hides most of a fall. But no drift mimics one that is far quicker than the log, so
     that needs only the `least` evidence.
     """
-    b, drag, k = unstable[c.INERTIA], unstable[c.DRAG], unstable[c.STIFFNESS]
-    if not k < 0:
+    if not unstable[c.STIFFNESS] < 0:
         return False
-    time, shown = (drag + math.sqrt(drag * drag - 4 * b * k)) / (-2 * k), unstable.evidence(stable)
+    shown = unstable.evidence(stable)
     plainly = shown > 3 * PLAIN and unstable.variance < 0.9 * stable.variance
-    return plainly or (shown > least and time < unstable.problem.longest / 30)
+    return plainly or (shown > least and unstable.fall_time < unstable.problem.longest / 30)
 
 
 def confirmed(now: Estimate) -> Estimate:
     """Unstable only if the whole model shows it, since a curve can hide that from a linear one."""
     if not now.problem.unstable:
         return now
-    stable = replace(now, problem=replace(now.problem, unstable=False)).having({})
+    stable = _stable(now)
     return now if _falls(now, settled(stable), 3 * PLAIN) else anchored(stable)
 
 

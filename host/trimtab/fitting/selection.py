@@ -1,6 +1,5 @@
 """Choosing the physical model of a log, and refusing a log that shows none."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -26,9 +25,9 @@ class Choice:
 
 
 def _horizon(now: Estimate) -> int | None:
-    b, drag, k, n = now[c.INERTIA], now[c.DRAG], now[c.STIFFNESS], now.problem.longest
+    drag, k, n = now[c.DRAG], now[c.STIFFNESS], now.problem.longest
     if k < 0:
-        return int(min(max((drag + math.sqrt(drag * drag - 4 * b * k)) / -k, 5), max(n / 30, 5)))
+        return int(min(max(2 * now.fall_time, 5), max(n / 30, 5)))
     wanders = free_error(now) > 0.15 * spread(now.problem.records)
     return max(n // 30, 5) if wanders and k * n < 10 * drag and n >= 100 else None
 
