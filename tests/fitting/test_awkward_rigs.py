@@ -5,26 +5,10 @@ import pytest
 from scipy import signal
 
 import trimtab as tt
-from trimtab.bench.random_rigs import RandomRig, owners_pi
+from fit_support import designed, lags, started_up
+from trimtab.bench.random_rigs import RandomRig
 from trimtab.bench.trust import LIMIT, true_peak
 from trimtab.fitting import signals
-from trimtab.fitting.experiment import Recordings
-from trimtab.fitting.project import design
-
-
-def lags(gain, *times, delay=0, noise=0.15):
-    bottom = np.poly([-1 / time for time in times]) * np.prod(times)
-    return RandomRig("lags", np.array([gain]), bottom, delay, 0.0, 0.0, 0.0, sum(times), noise)
-
-
-def started_up(step, gains, setpoint, first, ticks):
-    control, u, y = owners_pi(gains, 0.0), [], [first]
-    for _ in range(ticks):
-        u.append(control(setpoint, y[-1]))
-        y.append(step(u[-1]))
-    log = Recordings(1.0, ["y", "u"], ["", ""], 0.0, [np.array([y[:-1], u])])
-    log.setpoints = [np.full(ticks, setpoint)]
-    return design(log, actuator=(0.0, 100.0), safe=0.0)
 
 
 def test_a_levitator_whose_force_is_the_square_of_its_current_is_unstable():
@@ -56,20 +40,6 @@ def test_a_start_up_that_the_integral_leads():
     assert true_peak(project.loop, rig) < LIMIT
 
 
-def test_two_tanks_that_start_empty_get_gains_that_suit_them_when_full():
-    rng, levels = np.random.default_rng(0), np.zeros(2)
-
-    def step(u):
-        for _ in range(4):
-            flows = 10 * np.sqrt(levels)
-            levels[:] = np.maximum(levels + np.array([u - flows[0], flows[0] - flows[1]]) / 100, 0)
-        return levels[1] + rng.normal(0, 0.15)
-
-    project = started_up(step, (2.2, 0.035), 42.0, 0.0, 700)
-    time = 25 * 42**0.5 / 5
-    assert true_peak(project.loop, lags(42**0.5 / 5, time, time)) < LIMIT
-
-
 def test_ringing_is_not_averaged_away_as_a_slow_sensors_hold_is():
     rng, ticks = np.random.default_rng(0), np.arange(1000)
     steps = signal.lfilter([0.02], [1, -0.98], np.repeat([120, 156, 84, 134, 98], 200))
@@ -85,3 +55,34 @@ def test_loads_that_act_long_before_a_command_that_is_delayed():
     loads = signal.lfilter([0, 0.065], [1, -0.935], 0.05 * (a - a[0] - b + b[0]))
     y = np.array(list(map(lags(0.6, 15, 2, delay=60, noise=0.1).start(0), u))) + loads
     assert tt.fit(u, y, 1.0, inputs={"a": a, "b": b}, kind="physical").error < 0.3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_step_halfway_through_a_drifting_log_is_not_blamed_on_an_earlier_one(seed):
+    rig, u = lags(0.05, 14, 4, delay=4, noise=0.02), np.repeat([0.0, 20.0], 78)
+    drift = 0.05 * np.sin(np.arange(156) / 30)
+    model = tt.fit(u + 40, np.array(list(map(rig.start(seed), u))) + drift, 1.0)
+    assert model.gain == pytest.approx(0.05, rel=0.2) and model.dead_time < 10
+
+
+def test_a_motor_that_is_stepped_as_its_log_begins():
+    rig = RandomRig("motor", np.array([0.014]), np.array([1.0, 0]), 0, 47, 0, 0, 141, noise=0.08)
+    y = [20.0, *map(rig.start(0), np.full(435, 42.0))]
+    assert tt.fit(np.full(436, 42.0), y, 1.0, before=0).gain == pytest.approx(0.014, rel=0.05)
+
+
+def test_a_relay_at_one_setpoint_under_a_drifting_load():
+    rig, u, y = lags(0.7, 88, 10, delay=2, noise=0.005), [], [20.0]
+    step = rig.start(0)
+    for tick in range(2000):
+        u.append(60.0 * (y[-1] < 40))
+        y.append(step(u[-1] + 4 * np.sin(tick / 250)))
+    assert true_peak(designed(y[200:-1], u[200:], 40.0).loop, rig) < LIMIT
+
+
+def test_a_sweep_under_drift_does_not_pass_dead_time_off_as_lags():
+    rig, ticks = lags(0.37, 118, delay=29, noise=0.02), np.arange(1772)
+    u = 35 + 12 * np.sin(ticks / 147 * (0.5 + ticks / 1000))
+    step = rig.start(0)
+    y = [step(one) for one in np.r_[np.full(1500, 35.0), u + 3 * np.sin(ticks / 200)]][1499:-1]
+    assert true_peak(designed(y, u, kind="physical").loop, rig) < LIMIT

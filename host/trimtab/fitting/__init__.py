@@ -12,10 +12,12 @@ from threadpoolctl import threadpool_limits
 
 from trimtab.errors import Error
 from trimtab.fitting import accuracy, data, feedback, selection, signals
+from trimtab.fitting.cold import steeper, warmed_up
 from trimtab.fitting.data import Records
 from trimtab.fitting.feedback import Closure
 from trimtab.fitting.model import Model, series
-from trimtab.fitting.rivals import rivals, steeper, warmed_up
+from trimtab.fitting.rivals import rivals
+from trimtab.fitting.tanks import tanks
 from trimtab.fitting.units import Units
 from trimtab.loop.rows import Row
 from trimtab.plants.fitted import MOST_EXTRAS, Channel
@@ -26,6 +28,7 @@ KINDS = (*selection.LINEAR, "physical", "net")
 PLENTY, MOST = 4000, 10_000  # samples: a log is averaged down to the first, and cut to the second
 MOST_RUNS = 12
 NET_INPUTS = 4  # with more, or with fewer in many runs, a net is slow and is tried only on request
+NET_MOVES = 8  # of a closed loop's output; in fewer, each level has a drift of its own
 NET_MARGIN = 1.3  # the factor by which a net has to beat the physical model on held-out data
 
 Samples = ArrayLike | Sequence[ArrayLike]  # one log's, or a list with one entry for each log
@@ -102,7 +105,7 @@ def fit(
         closed = ["the log was recorded in closed loop, and the fit allows for that"]
         model = Model(
             *(units, best, spanned.physical(best)),
-            rivals=[spanned.physical(one) for one in rivals(best)],
+            rivals=[spanned.physical(one) for one in rivals(best, choice.simplest)],
             physical_accuracy=found,
             candidates={},
             horizon=choice.horizon and choice.horizon * units.step,
@@ -110,9 +113,11 @@ def fit(
             notes=notes + closed * best.problem.feedback,
         )
         if step := model.lone_step:
-            model.rivals.append(steeper(model.physical, *step))
+            model.rivals.append(steeper(model, *step))
         if cold and len(outputs) == 1 and (afresh or data.is_one_move(sample)):
-            model.rivals.extend(warmed_up(model.physical, drives[0][0], outputs[0], period))
+            model.rivals.extend(warmed_up(model, drives[0][0], outputs[0]))
+        if filling := tanks(model):
+            model = replace(model, tanks=filling, rivals=[*model.rivals, filling])
         if len(best.free) > len(choice.simplest.free):
             worse = accuracy.measure(choice.simplest, choice.horizon)
             model.candidates["three poles"] = math.hypot(half * worse, removed)
@@ -120,7 +125,7 @@ def fit(
         progress(0.7)
         room = error > max(enough * spread, 1.5 * noise) and not (model.horizon or model.integrates)
         # A controller's commands answer the drift, so a net could learn that drift by heart.
-        room &= not (closure.certain or (best.problem.feedback and data.is_one_move(sample)))
+        room &= not (closure.certain or (best.problem.feedback and data.moves(sample) < NET_MOVES))
         room &= len(drives[0]) <= min(NET_INPUTS, MOST_RUNS / len(records))
         if kind == "net" or (kind is None and room and _shows_nonlinearity(sample)):
             coarser = replace(units, stride=signals.oversampling(outputs, PLENTY))
@@ -153,7 +158,7 @@ def _closure(drives: list[Row], outputs: list[Row], setpoint: Samples | None) ->
     moved = bool(np.ptp(signals.held(targets[longest])))
     each = zip(drives, outputs, targets, strict=True)
     afresh = not moved and all(feedback.began_afresh(a[0], b, c) for a, b, c in each)
-    return Closure(told, moved, moved, afresh)
+    return Closure(told, moved or feedback.jumps(u, y), moved, afresh)
 
 
 def _longest(units: Units, logs: list[tuple[Row, Row, bool]]) -> Records:

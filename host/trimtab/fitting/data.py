@@ -64,11 +64,16 @@ def levels(records: Records, least: float = 0.005) -> int:
     return int(np.sum(np.histogram(commands, 20)[0] >= max(3, least * len(commands))))
 
 
-def is_one_move(records: Records) -> bool:
-    """Whether the output goes one way and stays, however a controller worked to get it there."""
+def moves(records: Records) -> float:
+    """How far the output goes, noise aside, in lengths of its range."""
     y = np.concatenate([record.y[record.weight > 0] for record in records])
     means = [part.mean() for part in np.array_split(y, min(100, len(y)))]
-    return bool(np.abs(np.diff(means)).sum() < 1.6 * np.ptp(means))
+    return float(np.abs(np.diff(means)).sum() / np.ptp(means))
+
+
+def is_one_move(records: Records) -> bool:
+    """Whether the output goes one way and stays, however a controller worked to get it there."""
+    return moves(records) < 1.6
 
 
 def squared_error(records: Records, outputs: list[Row]) -> float:

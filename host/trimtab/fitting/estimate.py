@@ -45,6 +45,16 @@ class Problem:
         return max(map(len, self.records))
 
     @cached_property
+    def answering(self) -> int:
+        """The samples from the command's first large move to the end of its log.
+
+        With a longer dead time, a model could ignore that move and blame one before the log.
+        """
+        moved = (np.abs(one.u[0] - one.u[0, 0]) > np.ptp(one.u[0]) / 4 for one in self.records)
+        pairs = zip(self.records, moved, strict=True)
+        return max(len(one) - max(int(np.argmax(at)) - one.start, 0) for one, at in pairs)
+
+    @cached_property
     def count(self) -> float:
         return float(sum(record.weight.sum() for record in self.records))
 
@@ -63,6 +73,7 @@ class Problem:
     @cached_property
     def bounds(self) -> tuple[Row, Row]:
         low, high, n = np.full(t.TERMS, -np.inf), np.full(t.TERMS, np.inf), self.longest
+        earlier = 4.0 * any(np.ptp(record.u[0]) for record in self.records)
         limits = {
             c.STIFFNESS: (-np.inf if self.unstable else 0.0, np.inf),
             c.DRAG: (1e-4, np.inf),
@@ -82,14 +93,14 @@ class Problem:
             c.PITCH: (min(40 / n, 1.0), 2.5),
             c.DAMPING: (0.003, 0.25),
             # Some loggers write a command beside the first reading that shows it.
-            t.DELAY: (0.0 if self.feedback else -1.0, 0.9 * n),
+            t.DELAY: (0.0 if self.feedback else -1.0, 0.9 * self.answering),
             t.BEND_2: (-0.45, 0.45),
             t.BEND_3: (-0.3, 0.5),
             t.SQUASH: (0.0, 6.0),
             t.BAND_LOW: (-1.0, 1.0),
             t.BAND_WIDTH: (0.0, 1.2),
             t.KINK: (-0.9, 9.0),
-            t.EARLIER: (-4.0, 4.0),
+            t.EARLIER: (-earlier, earlier),
         }
         for first in range(t.EXTRAS, t.LEVEL, t.EACH):
             limits |= {first + t.EXTRA_LAG: (0.0, n / 10), first + t.EXTRA_SHIFT: (-n, n / 4)}

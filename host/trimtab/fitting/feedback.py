@@ -79,7 +79,11 @@ def sign_in(u: Row, y: Row) -> float | None:
         return -float(np.sign(np.median(ratios)))
     alone = np.column_stack([commands[known, :-1], np.ones(known.sum())])
     weights, miss = _robustly(np.column_stack([readings[known, ::-1], alone]), commands[known, -1])
-    if not miss < 0.7 * _robustly(alone, commands[known, -1])[1] - 1e-9 * np.ptp(u):
+    unaided = _robustly(alone, commands[known, -1])[1]
+    noise = _robustly(np.c_[readings[known, :-1], alone[:, -1]], readings[known, -1])[1]
+    # A controller passes some noise on, and a sweep of frequencies has none.
+    swept = unaided / np.ptp(u) < 0.01 * noise / np.ptp(readings[known])
+    if swept or not miss < 0.7 * unaided - 1e-9 * np.ptp(u):
         return None
     answers = weights[: LAGS + 1]
     return -float(np.sign(answers[np.argmax(np.abs(answers) >= min(8, np.abs(answers).max() / 2))]))
@@ -90,7 +94,9 @@ def jumps(u: Row, y: Row) -> bool:
     changes = sliding_window_view(np.diff(held(y), prepend=held(y)[0]), 3)
     terms, moves = np.c_[changes, np.diff(u)[:-1]], np.diff(u)[1:]
     misses = np.abs(moves - terms @ np.linalg.lstsq(terms, moves)[0])
-    return bool(misses.max() > max(0.1 * np.ptp(u), 5 * np.quantile(misses, 0.97)))
+    return bool(
+        misses.max() > np.clip(5 * np.quantile(misses, 0.97), 0.1 * np.ptp(u), 0.8 * np.ptp(u))
+    )
 
 
 def holds(u: Row, y: Row, sign: float) -> bool:

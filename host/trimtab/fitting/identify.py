@@ -96,7 +96,7 @@ def identify(loop: AssistLoop) -> tuple[dict[str, Any], str]:
     noise = math.hypot(*sensor.noise[:1], *(count / 12**0.5 for count in sensor.resolution[:1]))
     file = plant.file if isinstance(plant, FittedPlant) and not plant.settings else None
     if file and set(file.inputs) <= {one.name for one in loop.inputs}:
-        models, inputs, rough = [file.model, *file.rivals], file.inputs, False
+        models, inputs, rough = [file.tanks or file.model, *file.rivals], file.inputs, False
         description = file.description
     else:
         unstable = bool(linearise(loop).unstable.any())

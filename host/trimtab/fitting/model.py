@@ -72,6 +72,7 @@ class Model:
     candidates: dict[str, float]  # the measured error of each model, simplest first
     horizon: float | None  # how long the free runs were, if shorter than the log
     noise: float  # of the sensor, quantisation included
+    tanks: Physical | None = None  # the rival that a chip is given instead; see `fitting.tanks`
     net: "Committee | None" = None
     net_accuracy: Accuracy | None = None
     net_stride: int = 1  # samples of the log in one step of the net
@@ -135,6 +136,12 @@ class Model:
         records, (off, on) = self.estimate.problem.records, sorted(self.inputs[0].range, key=abs)
         lone = data.travel(records) < 2.2 and data.levels(records, 0.02) <= 2
         return (off, on) if lone and abs(off) < 0.05 * abs(on) and not self.physical.curve else None
+
+    @property
+    def reads_nothing(self) -> bool:
+        """Whether the log has zero at one end, as a temperature seldom does."""
+        near, far = sorted(np.abs(self.output.range))
+        return bool(near < 0.05 * far + 4 * self.noise)
 
     @property
     def stiffness(self) -> float:

@@ -1,5 +1,6 @@
 """From logs to a tuned loop and the model that it names."""
 
+import re
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,11 +12,11 @@ from trimtab import files
 from trimtab.core.controller import Controller
 from trimtab.errors import Error
 from trimtab.fitting import fit, settings, signals, stored
+from trimtab.fitting.cold import steepness
 from trimtab.fitting.experiment import Recordings
 from trimtab.fitting.model import LARGEST, Model
 from trimtab.fitting.operating import Operating, Span, tidy
 from trimtab.fitting.planning import is_glimpse, planning
-from trimtab.fitting.rivals import STEEPER
 from trimtab.loop import AssistLoop, completing, from_dict
 from trimtab.loop.control import Sensor
 from trimtab.loop.simulation import ScenarioSettings
@@ -28,6 +29,7 @@ from trimtab.tune.priming import primed
 
 NET_BELOW = 0.06  # of the output's spread: a physical model with less error is the plant too
 PLANT_NETS = 6  # with more, a tuning takes seconds longer to find where the plant rests
+DEGREES = r"(?i)[°º℃]|deg|[cfk]$"
 FINEST = 0.004  # radians of the crossover in a tick; a finer log gets a slower loop
 
 
@@ -97,13 +99,18 @@ class Project:
         if model.lone_step:
             cautions.append(
                 "One step cannot show a dead band or a curve, so the gains are gentle: they allow "
-                f"for an actuator {STEEPER:g} times as steep. A fan, a pump or a triac may be "
-                "steeper still, and then hunt. Record steps between several levels to be sure."
+                f"for an actuator {steepness(model):g} times as steep. A wide dead band or a triac "
+                "is steeper still, and then hunts. Record steps between several levels to be sure."
             )
         elif self.tuning.doubt > 1.1 * max(self.tuning.ms, self.tuning.mt):
             cautions.append(
                 "The log leaves the rig's quickest response in doubt, so the gains are gentle. For "
                 "better ones, record several large steps of the command, both up and down."
+            )
+        if model.tanks:
+            cautions.append(
+                "Tanks that drain through a hole would give the same log, so [model] is theirs. "
+                "A log of several levels would tell."
             )
         if self.loop.model and not self.loop.model.plan:
             cautions.append("Moves are not planned by this model: the PID gets the bare setpoint.")
@@ -191,6 +198,8 @@ def fitted(
     )
     if model.net:
         model = replace(model, net=replace(model.net, members=model.net.members[:PLANT_NETS]))
+    if re.match(DEGREES, experiment.units[0]):  # a tank's model would let more heat in
+        model = replace(model, tanks=None)
     channels = zip(model.units.channels, names, experiment.units, strict=True)
     named = tuple(one.replace(name=name, unit=unit) for one, name, unit in channels)
     return replace(model, units=replace(model.units, channels=named))
@@ -248,14 +257,15 @@ def around(
         sensor=sensor,
         actuator={"safe": safe} | ({"range": stated} if stated else settings.commands(model, safe)),
     )
-    loop = loop.replace(model=settings.model_table(loop, model.physical, model.usual, model.noise))
+    given = model.tanks or model.physical
+    loop = loop.replace(model=settings.model_table(loop, given, model.usual, model.noise))
     if experiment.wraps and not own:
         turn = Sensor(range=experiment.wraps, unit=loop.sensor.unit, wraps=True)
         bare = loop.replace(sensor=turn, model=None, scenario=ScenarioSettings(kind="job"))
         loop = completing.completed(bare, loop)
     loop = completing.completed(with_profile(own).assisted(), loop) if own else loop
     Controller(loop)  # refuses gains that a chip cannot hold
-    loop = loop.replace(model=planning(loop, [model.physical, *model.rivals], model.usual))
+    loop = loop.replace(model=planning(loop, [given, model.physical, *model.rivals], model.usual))
     if is_glimpse(loop, *model.inputs[0].range):
         loop = loop.replace(model={"plan": False})
     return Project(experiment, model, physical, net, operating, loop, tuning, span, why, own)

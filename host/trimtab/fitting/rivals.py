@@ -10,21 +10,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from trimtab.errors import Error
 from trimtab.fitting import terms as t
-from trimtab.fitting.data import undriven
+from trimtab.fitting.data import travel, undriven
 from trimtab.fitting.estimate import FASTEST, STARTS, Estimate, covariance, paced, refine
-from trimtab.fitting.feedback import ONE_SETPOINT, jumps
+from trimtab.fitting.feedback import jumps
 from trimtab.fitting.search import foreign_groups, without
-from trimtab.fitting.signals import held
-from trimtab.loop.rows import Row
 from trimtab.plants import physical as c
-from trimtab.plants.physical import Physical
 
 RULED_OUT = 12.0  # the chi-square at which a model stops being plausible
-STEEPER = 1.6  # times the mean slope: what an actuator may have within a step from off
-LATER = 0.3  # of the time that a start takes to rise: the dead time that it could hide
 LAGS = (c.STIFFNESS, c.INERTIA, c.LAG)
+CURVES = (c.HOLD_2, c.HOLD_3, c.DRAG_1, c.DRAG_2, c.INERTIA_1, *range(t.BEND_2, t.KINK + 1))
+CURVES += (c.SINE, c.COSINE, c.WAVE)
 
 
 def _pushed(base: Estimate, term: int, direction: float, unit: float) -> Estimate | None:
@@ -72,16 +68,35 @@ def _shown(now: Estimate) -> float:
     return 2 * math.pi / count * float(edges[1:][effect > 4 * error].max(initial=2))
 
 
+def _leaps(now: Estimate) -> bool:
+    records = now.problem.records
+    return any(jumps(one.delayed(0, 0), np.where(one.weight, one.y, np.nan)) for one in records)
+
+
+def _blunt(now: Estimate) -> list[Estimate]:
+    """With dead time for most of each lag that is too quick for a smooth command to try.
+
+    Such a log shows only the sum of those lags, and drift can pass for their shape.
+    """
+    moves = max(np.abs(np.diff(one.u[0])).max() for one in now.problem.records)
+    if moves > 0.5 or _leaps(now) or now.adrift.variance < 3 * now.variance:
+        return []
+    b, drag, k = now[c.INERTIA], now[c.DRAG], max(now[c.STIFFNESS], 1e-30)
+    quick = min(b / (drag + math.sqrt(b * k)), drag / k / 2)
+    lags = np.array([drag / k - quick, quick, now[c.LAG]])
+    lost = lags * (1 - np.minimum(lags * _shown(now) / 3, 1) ** 2)
+    slow, quick, lag = lags - lost
+    late = max(now[t.DELAY], 0.0) + lost.sum()
+    terms = {c.INERTIA: k * slow * quick, c.DRAG: k * (slow + quick), c.LAG: lag, t.DELAY: late}
+    return [now.having(terms)]
+
+
 def _unseen(best: Estimate) -> list[Estimate]:
     """With dead time for lags that are too quick to show, which no nearby model would reveal.
 
     A leap of the command tries every frequency, so it does show the lags that the model has.
     """
-    leaps = any(
-        jumps(one.delayed(0, 0), np.where(one.weight, one.y, np.nan))
-        for one in best.problem.records
-    )
-    hidden = 0.7 / _shown(best) - leaps * best.fast_time
+    hidden = 0.7 / _shown(best) - _leaps(best) * best.fast_time
     if best[t.DELAY] < -0.9:  # the command was logged late, so the true dead time is unknown
         hidden = max(hidden, 2.0)
     return [best.having({t.DELAY: best[t.DELAY] + hidden})] if hidden > 0.5 else []
@@ -101,41 +116,31 @@ def _foreign(base: Estimate) -> list[Estimate]:
     return found
 
 
-def steeper(model: Physical, off: float, on: float) -> Physical:
-    """The same step from `off` to `on`, if its first part was lost in a dead band."""
-    corner = on + (off - on) / STEEPER
-    points = (off, off), (corner, off + t.LEAK * (corner - off)), (on, on)
-    return model.replace(curve=sorted(points))
+def _curved(base: Estimate, simplest: Estimate) -> list[Estimate]:
+    """With a gain or lags that vary in another way, if next readings show that as well.
 
-
-def warmed_up(model: Physical, u: Row, y: Row, period: float) -> list[Physical]:
-    """What a rig could be at its setpoint, if a log shows only one gentle start from off.
-
-    Its quick response showed only at rest, where a tank is quicker and a pump is weaker. A model
-    that swings is refused, since the swing may as well be the controller's.
+    Under drift or feedback, an actuator's curve and a tank's lags look much alike.
     """
-    risen, flat_out = np.abs(held(y) - held(y)[0]) / np.ptp(held(y)), u == u.max()
-    if flat_out.sum() > 5 and risen[flat_out].max() > 0.6:
-        return []  # the command left its limit near the setpoint, which tried the rig there
-    if model.drag[0] ** 2 < model.inertia[0] * sum(model.hold[1:2]):  # a damping under ½
-        raise Error(ONE_SETPOINT)
-    late = max(model.dead_time, LATER * period * int(np.argmax(risen > 0.63)))
-    return [model.replace(dead_time=late), steeper(model, 0.0, float(u.max()))]
+    if travel(base.problem.records) < 2.2:  # one step cannot tell a curve from drift
+        return []
+    bent = any(base[index] for index in CURVES)
+    straight = refine(replace(simplest, problem=base.problem), 5) if bent else base
+    groups = (t.BEND_2,), (c.HOLD_2, c.DRAG_1, c.INERTIA_1)
+    found = (refine(straight.having({}, [*straight.free, *group]), 10) for group in groups)
+    return [one for one in found if one.evidence(straight) > RULED_OUT > base.evidence(one) / 2]
 
 
-def rivals(best: Estimate) -> list[Estimate]:
+def rivals(best: Estimate, simplest: Estimate) -> list[Estimate]:
     """Later, quicker, slower and stronger models than `best`, as far as the log allows.
 
     Lags that `best` does without are put back, and its curves stay as they are.
     """
-    curves = (c.HOLD_2, c.HOLD_3, c.DRAG_1, c.DRAG_2, c.INERTIA_1, *range(t.BEND_2, t.KINK + 1))
-    curves += (c.SINE, c.COSINE, c.WAVE)
-    free = [index for index in best.free if index not in curves] + list(LAGS)
+    free = [index for index in best.free if index not in CURVES] + list(LAGS)
     loose = replace(best, problem=replace(best.problem, anchor=0.0))
     part = min(max(best[t.DELAY], 0.0) / 4, 0.5) * (c.INERTIA not in best.free)
     seeded = {c.INERTIA: best[c.INERTIA] + part * best[c.DRAG], t.DELAY: best[t.DELAY] - part}
     base = refine(loose.having(seeded, free), 15)
-    found = [base, *_unseen(best), *_foreign(base)]
+    found = [base, *_unseen(best), *_blunt(base), *_foreign(base), *_curved(base, simplest)]
     # Only a fast observer makes a fit heed what happens above the crossover.
     quick = paced(base, FASTEST)
     if quick.variance < 0.8 * base.variance:

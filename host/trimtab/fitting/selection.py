@@ -39,9 +39,11 @@ def _check_follows(now: Estimate, error: float, stirred: bool) -> None:
         raise Error(ONE_SETPOINT)
     blind = replace(problem, records=undriven(problem.records))
     free = [index for index in now.free if index in starts.LINEAR or index >= t.EXTRAS]
+    # With no drag at all, a push too small to seem odd would move a rig that began at rest.
+    free = [index for index in free if index not in (t.DELAY, c.DRAG)]
     tried = []
     for start in (starts.blank(blind), replace(now, problem=blind)):
-        one = start.having({t.DELAY: 0.0}, [index for index in free if index != t.DELAY])
+        one = start.having({t.DELAY: 0.0}, free)
         tried.append(refine(paced(one, search.fastest_pace(now)), 10))
     if not min(now.evidence(paced(one, search.fastest_pace(now))) for one in tried) > CONVINCING:
         raise Error(
@@ -92,11 +94,12 @@ def choose(
     simplest = _linear(records, closure)
     progress(0.2)
     best = _finished(simplest, zero, kind, lambda part: progress(0.2 + 0.7 * part))
-    # A step just before the log, the other way and much later, can mimic a slow mass.
-    if best.sudden and not best.problem.feedback and travel(records) < 4.5:
+    # An earlier move of the command, the other way and much later, can mimic the true response.
+    late = best[t.DELAY] > best.problem.longest / 10
+    if not best.problem.feedback and (late or (best.sudden and travel(records) < 4.5)):
         plain = search.linear(records, (-best.problem.sign,), False)
         other = _finished(plain, zero, kind, lambda part: None)
-        if other.evidence(best) > 0:
+        if other.evidence(best) > CONVINCING * (other.sudden - best.sudden):
             simplest, best = plain, other
     final = centred(best)
     horizon = _horizon(final)

@@ -18,6 +18,7 @@ def physical_file(operating: Operating, period: float, level: float) -> Physical
         inputs={one.name: sum(one.range) / 2 for one in model.inputs[1:]},
         model=on_ticks(model.physical, period),
         rivals=(model.physical, *model.rivals),
+        tanks=model.tanks,
     )
 
 

@@ -84,6 +84,7 @@ class PhysicalFile(ModelFile):
     inputs: dict[str, Number]  # each extra input's value, unless a scenario drives it
     model: Physical
     rivals: Annotated[tuple[Physical, ...], Field(max_length=32)] = ()
+    tanks: Physical | None = None  # the rival that a chip is given in place of `model`
 
     @model_validator(mode="after")
     def _whole(self) -> Self:

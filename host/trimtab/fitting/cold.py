@@ -1,0 +1,41 @@
+"""What a rig could be at its setpoint, if its log shows only one start from off.
+
+Its quick response then showed only at rest, where a tank is quicker and a pump is weaker.
+"""
+
+import numpy as np
+
+from trimtab.errors import Error
+from trimtab.fitting import terms as t
+from trimtab.fitting.feedback import ONE_SETPOINT
+from trimtab.fitting.model import Model
+from trimtab.fitting.signals import held
+from trimtab.loop.rows import Row
+from trimtab.plants.physical import Physical
+
+STEEPER = 1.6  # times the mean slope: what an actuator may have within a step from off
+SQUARE = 2.0  # the same for a flow, a speed or a level, which may go as the command's square
+LATER = 0.3  # of the time that a start takes to rise: the dead time that it could hide
+
+
+def steepness(model: Model) -> float:
+    return SQUARE if model.reads_nothing else STEEPER
+
+
+def steeper(model: Model, off: float, on: float) -> Physical:
+    """The same step from `off` to `on`, if its first part was lost in a dead band."""
+    corner = on + (off - on) / steepness(model)
+    points = (off, off), (corner, off + t.LEAK * (corner - off)), (on, on)
+    return model.physical.replace(curve=sorted(points))
+
+
+def warmed_up(model: Model, u: Row, y: Row) -> list[Physical]:
+    """Rivals from a controller's gentle start. A swing may be its own, so that is refused."""
+    physical = model.physical
+    risen, flat_out = np.abs(held(y) - held(y)[0]) / np.ptp(held(y)), u == u.max()
+    if flat_out.sum() > 5 and risen[flat_out].max() > 0.6:
+        return []  # the command left its limit near the setpoint, which tried the rig there
+    if physical.drag[0] ** 2 < physical.inertia[0] * sum(physical.hold[1:2]):  # a damping under ½
+        raise Error(ONE_SETPOINT)
+    late = max(physical.dead_time, LATER * model.period * int(np.argmax(risen > 0.63)))
+    return [physical.replace(dead_time=late), steeper(model, 0.0, float(u.max()))]
