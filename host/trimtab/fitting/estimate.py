@@ -162,6 +162,11 @@ class Estimate:
         return bool(np.abs(self.terms[:, t.EARLIER]).max() > 0.1)
 
     @property
+    def integrates(self) -> bool:
+        """Whether the rig would take most of the log to settle, if it ever did."""
+        return self[c.STIFFNESS] * self.problem.longest < 2 * self[c.DRAG]
+
+    @property
     def fast_time(self) -> float:
         """The samples that a command takes to get the reading moving."""
         rate = self[c.DRAG] + math.sqrt(self[c.INERTIA] * abs(self[c.STIFFNESS]))

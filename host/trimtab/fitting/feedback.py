@@ -95,7 +95,7 @@ def jumps(u: Row, y: Row) -> bool:
     terms, moves = np.c_[changes, np.diff(u)[:-1]], np.diff(u)[1:]
     misses = np.abs(moves - terms @ np.linalg.lstsq(terms, moves)[0])
     return bool(
-        misses.max() > np.clip(5 * np.quantile(misses, 0.97), 0.1 * np.ptp(u), 0.8 * np.ptp(u))
+        misses.max() > np.clip(5 * np.quantile(misses, 0.97), 0.1 * np.ptp(u), 0.5 * np.ptp(u))
     )
 
 

@@ -130,6 +130,16 @@ def _curved(base: Estimate, simplest: Estimate) -> list[Estimate]:
     return [one for one in found if one.evidence(straight) > RULED_OUT > base.evidence(one) / 2]
 
 
+def _rubbing(base: Estimate) -> list[Estimate]:
+    """With all the friction that the log allows. It hides a motor's gain, and how far it coasts."""
+    for friction in (0.4, 0.2, 0.1):
+        lighter = {index: base[index] * (1 - friction) for index in (c.DRAG, c.INERTIA)}
+        rubbing = refine(base.having(lighter | {c.FRICTION: friction}), 10)
+        if base.evidence(rubbing) < RULED_OUT:
+            return [rubbing]
+    return []
+
+
 def rivals(best: Estimate, simplest: Estimate) -> list[Estimate]:
     """Later, quicker, slower and stronger models than `best`, as far as the log allows.
 
@@ -141,6 +151,8 @@ def rivals(best: Estimate, simplest: Estimate) -> list[Estimate]:
     seeded = {c.INERTIA: best[c.INERTIA] + part * best[c.DRAG], t.DELAY: best[t.DELAY] - part}
     base = refine(loose.having(seeded, free), 15)
     found = [base, *_unseen(best), *_blunt(base), *_foreign(base), *_curved(base, simplest)]
+    if not best[c.FRICTION] and (best.integrates or base.integrates):
+        found += _rubbing(base)
     # Only a fast observer makes a fit heed what happens above the crossover.
     quick = paced(base, FASTEST)
     if quick.variance < 0.8 * base.variance:

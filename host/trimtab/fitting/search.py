@@ -145,7 +145,7 @@ def _ordered(now: Estimate) -> Estimate:
 
 def _is_motor(now: Estimate, zero: float) -> bool:
     """Whether the rig is driven both ways, or integrates."""
-    return abs(zero) < 0.9 or now[c.STIFFNESS] * now.problem.longest < 2 * now[c.DRAG]
+    return abs(zero) < 0.9 or now.integrates
 
 
 def _worth(richer: Estimate, now: Estimate, zero: float) -> float:

@@ -83,6 +83,12 @@ def _finished(
     return search.delayed(search.pruned(best))
 
 
+def _strain(now: Estimate) -> float:
+    """The chi-square that a model must earn for its terms, and for leaning on unlogged commands."""
+    unanswered = now[t.DELAY] > 0.7 * now.problem.answering
+    return search.PLAIN * len(now.free) + CONVINCING * (now.sudden + 3 * unanswered)
+
+
 def choose(
     records: Records,
     zero: float,
@@ -96,10 +102,10 @@ def choose(
     best = _finished(simplest, zero, kind, lambda part: progress(0.2 + 0.7 * part))
     # An earlier move of the command, the other way and much later, can mimic the true response.
     late = best[t.DELAY] > best.problem.longest / 10
-    if not best.problem.feedback and (late or (best.sudden and travel(records) < 4.5)):
+    if (late or best.sudden) and not best.problem.feedback and travel(records) < 4.5:
         plain = search.linear(records, (-best.problem.sign,), False)
         other = _finished(plain, zero, kind, lambda part: None)
-        if other.evidence(best) > CONVINCING * (other.sudden - best.sudden):
+        if other.evidence(best) > _strain(other) - _strain(best):
             simplest, best = plain, other
     final = centred(best)
     horizon = _horizon(final)
