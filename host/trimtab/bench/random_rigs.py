@@ -13,6 +13,7 @@ from trimtab.plants.physical import Response
 
 SHAPES = ("lags", "lags", "late", "boiler", "swinging", "integrator", "motor")
 TESTS = ("step", "pulse", "few steps", "many steps", "closed loop")
+RARER = ("late step", "sweep", "relay")
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,13 @@ def _commands(rng: np.random.Generator, rig: RandomRig, test: str) -> Row:
     levels, holds = [size], [_spread(rng, 1.5, 6)]
     if test == "pulse":
         levels, holds = [size, 0.0], [_spread(rng, 0.4, 2), _spread(rng, 1.5, 4)]
-    elif test != "step":
+    elif test == "late step":
+        lead = round(rig.scale * _spread(rng, 1.5, 6))
+    elif test == "sweep":
+        times = np.linspace(0, 1, round(rig.scale * _spread(rng, 8, 20)))
+        turns = len(times) / rig.scale * times * (0.5 + _spread(rng, 1, 5) * times)
+        return rig.idle + size * (np.sin(turns) if rig.idle else np.sin(turns / 2) ** 2)
+    elif test not in ("step", "relay"):
         count = rng.integers(3, 6) if test == "few steps" else rng.integers(8, 25)
         levels = [size, *(rng.uniform(0, 100, count - 1) - rig.idle)]
         holds = [_spread(rng, 0.3, 1.5) * (1 + (test == "few steps")) for _ in levels]
@@ -137,10 +144,22 @@ def owners_pi(gains: tuple[float, float], total: float) -> Callable[[float, floa
     return step
 
 
-def random_log(seed: int) -> RandomLog:
+def _relay_log(
+    rig: RandomRig, step: Callable[[float], float], first: float, most: float, rise: float
+) -> RandomLog:
+    """Of a thermostat, or a PID's autotune."""
+    way, on, u, y = np.sign(rig.numerator[-1]), True, list[float](), [first]
+    for _ in range(round(10 * rig.scale)):
+        on = way * (y[-1] - 20) < rise * (1.1 if on else 0.9)
+        u.append(most if on else max(2 * rig.idle - most, 0.0))
+        y.append(step(u[-1]))
+    return RandomLog(rig, "relay", np.array(u), np.array(y[:-1]))
+
+
+def random_log(seed: int, tests: tuple[str, ...] = TESTS) -> RandomLog:
     """Every log moves its reading by at least 25 times the noise, so each one is usable."""
     rng = np.random.default_rng([seed, 15])
-    rig, test = _clean_rig(rng), TESTS[rng.integers(len(TESTS))]
+    rig, test = _clean_rig(rng), tests[rng.integers(len(tests))]
     u = _commands(rng, rig, test)
     swing = float(np.ptp(list(map(rig.start(0), u))))
     if test == "closed loop":
@@ -151,6 +170,8 @@ def random_log(seed: int) -> RandomLog:
     rig = replace(rig, noise=noise, count=count, drift=float(drift))
     step, y = rig.start(seed), [20 + noise * rng.normal()]
     y[0] = round(y[0] / count) * count if count else y[0]
+    if test == "relay":
+        return _relay_log(rig, step, y[0], float(u[-1]), swing / 2)
     if test != "closed loop":
         return RandomLog(rig, test, u, np.array(y + list(map(step, u[:-1]))))
     kp, ki = _owners_gains(rng, rig)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from trimtab.bench import Cell, Progress, Table
-from trimtab.bench.random_rigs import TESTS, RandomLog, RandomRig, owners_pi, random_log
+from trimtab.bench.random_rigs import RARER, TESTS, RandomLog, RandomRig, owners_pi, random_log
 from trimtab.core.controller import Controller
 from trimtab.errors import Error
 from trimtab.fitting import Model, signals
@@ -20,6 +20,7 @@ from trimtab.loop import AssistLoop, read
 from trimtab.tune.pid import tune
 
 SEEDS = range(2000, 2200)  # the fitter's constants were chosen on lower seeds
+RARER_SEEDS = range(3000, 3060)
 LIMIT = 2.5  # of Ms on the true rig
 
 
@@ -90,8 +91,8 @@ def fresh_error(model: Model, log: RandomLog, seed: int) -> float:
     return float(np.sqrt(np.mean(np.square(misses))))
 
 
-def judge(seed: int) -> TrueLoop:
-    log, start = random_log(seed), time.process_time()
+def judge(seed: int, tests: tuple[str, ...] = TESTS) -> TrueLoop:
+    log, start = random_log(seed, tests), time.process_time()
     experiment = Recordings(1.0, ["y", "u"], ["", ""], signals.resolution(log.y))
     experiment.runs = [np.array([log.y, log.u])]
     experiment.setpoints = [] if log.setpoint is None else [log.setpoint]
@@ -145,11 +146,12 @@ def _stated_row(name: str, verdicts: Iterable[TrueLoop]) -> list[Cell]:
 
 
 def tables(quick: bool, progress: Progress) -> list[Table]:
-    seeds, verdicts = SEEDS[: 8 if quick else None], []
-    for seed in seeds:
-        verdicts.append(judge(seed))
-        progress(len(verdicts) / len(seeds))
-    groups = {test: [one for one in verdicts if one.log.test == test] for test in TESTS}
+    cases = [(seed, TESTS) for seed in SEEDS] + [(seed, RARER) for seed in RARER_SEEDS]
+    cases, verdicts = cases[: 8 if quick else None], []
+    for case in cases:
+        verdicts.append(judge(*case))
+        progress(len(verdicts) / len(cases))
+    groups = {test: [one for one in verdicts if one.log.test == test] for test in TESTS + RARER}
     groups = {name: group for name, group in groups.items() if group} | {"all": verdicts}
     header = ["Log", "Rigs", "Refused", f"Ms over {LIMIT}", "Median Ms", "Worst Ms"]
     header += ["After tune", "Median error", "Worst error", "Worst over the owner's PI"]
