@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from trimtab.bench.random_rigs import RandomRig, owners_pi, random_log
-from trimtab.bench.trust import LIMIT, SEEDS, judge, retuned, true_peak
+from trimtab.bench.random_rigs import RARER, RandomRig, owners_pi, random_log
+from trimtab.bench.trust import CASES, LIMIT, judge, retuned, true_peak
 from trimtab.fitting import fit
 from trimtab.fitting.experiment import Recordings
 from trimtab.fitting.project import design
@@ -12,9 +12,9 @@ from trimtab.loop import read
 from trimtab.runs.simulate import simulate
 
 
-@pytest.mark.parametrize("seed", SEEDS[:12])
-def test_a_fitted_loop_is_robust_on_the_true_rig(seed):
-    verdict = judge(seed)
+@pytest.mark.parametrize(("seed", "tests"), [*CASES[:12], *CASES[-3:]])
+def test_a_fitted_loop_is_robust_on_the_true_rig(seed, tests):
+    verdict = judge(seed, tests)
     assert verdict.project and verdict.fault is None
     assert verdict.ms < LIMIT and verdict.retuned_ms < LIMIT
     assert verdict.error < 1.1
@@ -24,6 +24,22 @@ def test_a_fitted_loop_is_robust_on_the_true_rig(seed):
 def test_a_slow_pole_is_not_planned_by_as_the_sensors_lag():
     verdict = judge(220)  # under feedback, this log is predicted best with its poles out of order
     assert verdict.project.loop.model.lag < 3 and verdict.over_owners < 1
+
+
+def test_a_boilers_quick_shell_is_not_taken_for_its_sensor():
+    verdict = judge(529, RARER)
+    assert verdict.project.loop.model.lag < 3 and verdict.fault is None
+
+
+def test_a_boiler_whose_late_step_is_unfinished_still_loses_heat():
+    verdict = judge(579, RARER)
+    assert not verdict.project.model.integrates and verdict.fault is None
+
+
+def test_a_net_does_not_vouch_for_drift_that_noise_hides():
+    verdict = judge(644, RARER)
+    low, high = verdict.project.model.error_range
+    assert low < verdict.fresh < high
 
 
 def logged_without_setpoint(seed, setpoints, kp, ki, **changes):

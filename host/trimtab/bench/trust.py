@@ -19,8 +19,8 @@ from trimtab.fitting.project import Project, design
 from trimtab.loop import AssistLoop, read
 from trimtab.tune.pid import tune
 
-SEEDS = range(2000, 2200)  # the fitter's constants were chosen on lower seeds
-RARER_SEEDS = range(3000, 3060)
+# The fitter's constants were chosen on other seeds.
+CASES = [(seed, TESTS if seed < 2200 else RARER) for seed in range(2000, 2260)]
 LIMIT = 2.5  # of Ms on the true rig
 
 
@@ -146,8 +146,7 @@ def _stated_row(name: str, verdicts: Iterable[TrueLoop]) -> list[Cell]:
 
 
 def tables(quick: bool, progress: Progress) -> list[Table]:
-    cases = [(seed, TESTS) for seed in SEEDS] + [(seed, RARER) for seed in RARER_SEEDS]
-    cases, verdicts = cases[: 8 if quick else None], []
+    cases, verdicts = CASES[: 8 if quick else None], []
     for case in cases:
         verdicts.append(judge(*case))
         progress(len(verdicts) / len(cases))

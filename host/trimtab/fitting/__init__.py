@@ -189,7 +189,7 @@ def _with_net(model: Model, records: Records, insist: bool, progress: Progress) 
     if not (insist or accuracy.is_curved(model.estimate)):
         if model.estimate.problem.feedback:
             return model
-        to_beat = min(to_beat, 1.5 * model.noise / spread)  # which leaves no room for drift
+        to_beat = min(to_beat / 2, 1.5 * model.noise / spread)  # which leaves no room for drift
     dead_time = max(one.dead_time for one in (model.physical, *model.rivals))
     latest = 1 + round(dead_time / model.period / model.net_stride)
     net = contender(records, min(model.noise / spread, 0.05) + 1e-4, to_beat, latest, progress)

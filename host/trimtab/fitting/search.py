@@ -137,7 +137,11 @@ def _rank(one: Estimate, memory: float = 1.0) -> float:
 
 def _ordered(now: Estimate) -> Estimate:
     """With the quickest pole as the sensor's lag, unless the log speaks against that."""
-    if not (swapped := c.reordered(now[c.INERTIA], now[c.DRAG], now[c.STIFFNESS], now[c.LAG])):
+    swapped = c.reordered(now[c.INERTIA], now[c.DRAG], now[c.STIFFNESS], now[c.LAG])
+    pull = now[c.STIFFNESS] + now[c.SLOW_GAIN]
+    if now[c.SLOW_GAIN] and now[c.DRAG] + math.sqrt(now[c.INERTIA] * abs(pull)) < pull * now[c.LAG]:
+        swapped = 0.0, pull * now[c.LAG], now[c.DRAG] / pull
+    if not swapped:
         return now
     other = refine(now.having(dict(zip((c.INERTIA, c.DRAG, c.LAG), swapped, strict=True))), 15)
     return other if now.evidence(other) < PLAIN else now
@@ -365,10 +369,15 @@ def insisted(now: Estimate, kind: str) -> Estimate:
     return without(now, c.LAG, *[c.STIFFNESS] * (kind == "integrating"))
 
 
+def _is_lag(now: Estimate) -> bool:
+    """Whether a mass is as slow as the log is long, and so makes a lag seem an integrator."""
+    slow = now[c.SLOW_TIME] > 0.45 * now.problem.answering
+    return slow and now[c.SLOW_GAIN] > 3 * now[c.STIFFNESS]
+
+
 def pruned(now: Estimate) -> Estimate:
     """Without the lags that the log does not show. Dead time stands in for them, which is safe."""
-    # A mass that is as slow as the log is long mimics drift, and makes a lag seem an integrator.
-    if now[c.SLOW_TIME] > 0.45 * now.problem.longest and now[c.SLOW_GAIN] > 3 * now[c.STIFFNESS]:
+    if _is_lag(now):
         folded = now.having({c.STIFFNESS: now[c.STIFFNESS] + now[c.SLOW_GAIN], c.SLOW_GAIN: 0.0})
         folded = folded.having({c.HOLD: now[c.HOLD] - now[c.SLOW_GAIN] * now[t.LEVEL]})
         now = refine(folded.having({}, [i for i in now.free if i not in MASS]), 25)
@@ -378,7 +387,7 @@ def pruned(now: Estimate) -> Estimate:
         simpler = without(now, *indices)
         slight = c.STIFFNESS in indices and simpler.adrift.variance < 2 * now.adrift.variance
         slight &= simpler.variance < 1.02 * now.variance and now.evidence(simpler) < 3 * PLAIN
-        if now.evidence(simpler) < 1.5 * PLAIN or slight:
+        if (now.evidence(simpler) < 1.5 * PLAIN or slight) and _is_lag(simpler) <= _is_lag(now):
             now = simpler
     traces = {c.INERTIA: 0.02 * now[c.DRAG], c.LAG: 0.02}
     return now.having({index: 0.0 for index, least in traces.items() if now[index] < least})
