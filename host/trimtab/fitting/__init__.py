@@ -67,7 +67,7 @@ def fit(
     stride = signals.oversampling(outputs, MOST if closure.sign else PLENTY)
     pairs = zip(drives, outputs, strict=True)
     way, afresh = closure.sign, closure.afresh
-    cold = way and all(feedback.starts_from_cold(a[0], b, way, afresh) for a, b in pairs)
+    cold = all(feedback.starts_from_cold(a[0], b, closure) for a, b in pairs)
     if before is None and cold:
         before, closure = 0.0, Closure(way, stirred=True, certain=True)
         notes.append("the log starts from cold, so the command before it is taken to be 0")
@@ -140,25 +140,20 @@ def fit(
 def _closure(drives: list[Row], outputs: list[Row], setpoint: Samples | None) -> Closure:
     longest = int(np.argmax([len(out) for out in outputs]))
     u, y = drives[longest][0], outputs[longest]
-    sign = feedback.sign_in(u, y)
-    guessed = Closure(sign, stirred=bool(sign) and feedback.jumps(u, y))
-    if setpoint is None:
-        return guessed
-    targets = _logs(setpoint, "setpoint")
-    if [len(one) for one in targets] != [len(out) for out in outputs]:
-        raise Error("The setpoint and y differ in length. Give one of each for every sample.")
+    sign, target = feedback.sign_in(u, y), None
+    if setpoint is not None:
+        targets = _logs(setpoint, "setpoint")
+        if [len(one) for one in targets] != [len(out) for out in outputs]:
+            raise Error("The setpoint and y differ in length. Give one of each for every sample.")
+        target = targets[longest]
     # A log that was taken by hand may still have a setpoint, which then means nothing.
-    told = (
-        feedback.sign_by_setpoint(u, y, targets[longest])
-        if np.count_nonzero(np.diff(u)) > 8
-        else None
-    )
-    if not told:
-        return guessed
-    moved = bool(np.ptp(signals.held(targets[longest])))
-    each = zip(drives, outputs, targets, strict=True)
-    afresh = not moved and all(feedback.began_afresh(a[0], b, c) for a, b, c in each)
-    return Closure(told, moved or feedback.jumps(u, y), moved, afresh)
+    law, told = None, None
+    if np.count_nonzero(np.diff(u)) > 8:
+        law = feedback.first_integral(u, y, target)
+        told = None if target is None else feedback.sign_by_setpoint(u, y, target)
+    moved = bool(told and target is not None and np.ptp(signals.held(target)))
+    sign = law[0] if law else told or sign
+    return Closure(sign, moved or bool(sign and feedback.jumps(u, y)), moved, law and law[1])
 
 
 def _longest(units: Units, logs: list[tuple[Row, Row, bool]]) -> Records:

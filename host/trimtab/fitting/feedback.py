@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from trimtab.fitting.signals import held
+from trimtab.fitting.signals import held, roughness
 from trimtab.loop.rows import Row
 from trimtab.loop.watch import ROOMS
 
@@ -27,7 +27,11 @@ class Closure:
     sign: float | None = None  # that it took the rig to have; None if there was no controller
     stirred: bool = False  # its setpoint moved
     certain: bool = False  # of the sign
-    afresh: bool = False  # it began with nothing in its integral
+    integral: float | None = None  # with which it began, as a part of its largest command
+
+    @property
+    def afresh(self) -> bool:
+        return self.integral is not None and abs(self.integral) < 0.1
 
 
 def _robustly(terms: Row, target: Row) -> tuple[Row, float]:
@@ -44,17 +48,22 @@ def _robustly(terms: Row, target: Row) -> tuple[Row, float]:
     return np.asarray(weights / spreads, float), miss
 
 
+def _turning(y: Row) -> float:
+    """At what part of its changes a reading turns back. Noise does at two in three."""
+    changes = np.diff(held(y))
+    turns = np.diff(changes[changes != 0] > 0)
+    return float(turns.mean()) if len(turns) else 1.0
+
+
 def _is_random(u: Row, y: Row) -> bool:
     """Whether each command is drawn afresh, which no controller's are.
 
     The draws may be about a level that moves. A controller's noise looks the same, but only on
-    readings that turn at two samples in three, as noise does.
+    readings that turn as noise does.
     """
     u, slack = u - u.mean(), 0.1 + 3 / len(u) ** 0.5
     alike = np.array([u[lag:] @ u[:-lag] for lag in (1, 2, 3)]) / (u @ u + 1e-300)
-    changes = np.diff(held(y))
-    turns = np.diff(changes[changes != 0] > 0)
-    smooth = turns.sum() < 0.58 * len(turns) and alike.max() < 0.6 and np.ptp(alike) < 0.1
+    smooth = _turning(y) < 0.58 and alike.max() < 0.6 and np.ptp(alike) < 0.1
     return bool(smooth or np.abs(alike).max() < slack)
 
 
@@ -62,8 +71,11 @@ def sign_in(u: Row, y: Row) -> float | None:
     """The sign of the rig that a controller took it to have, if readings help predict commands."""
     u, y = u[:20_000], y[:20_000]
     levels = u[np.r_[True, np.diff(u) != 0]]  # a random level may be held for several samples
-    if min(len(u), len(levels)) < 50 or _is_random(u, y) or _is_random(levels, np.zeros(1)):
+    if min(len(u), len(levels)) < 50:
         return None
+    random = _is_random(u, y) or _is_random(levels, np.zeros(1))
+    if random and not (_turning(y) > 0.62 and roughness(y) < 0.3 * np.nanstd(y)):
+        return None  # or else a strong derivative may be passing on the noise of a slow reading
     commands, readings = sliding_window_view(u, LAGS + 1), sliding_window_view(y, LAGS + 1)
     # A command that stays at either end while the reading moves on is at the actuator's limit.
     limits = [end for end in (u.min(), u.max()) if len(np.unique(y[u == end])) > 1]
@@ -83,7 +95,7 @@ def sign_in(u: Row, y: Row) -> float | None:
     noise = _robustly(np.c_[readings[known, :-1], alone[:, -1]], readings[known, -1])[1]
     # A controller passes some noise on, and a sweep of frequencies has none.
     swept = unaided / np.ptp(u) < 0.01 * noise / np.ptp(readings[known])
-    if swept or not miss < 0.7 * unaided - 1e-9 * np.ptp(u):
+    if swept or not miss < (0.3 if random else 0.7) * unaided - 1e-9 * np.ptp(u):
         return None
     answers = weights[: LAGS + 1]
     return -float(np.sign(answers[np.argmax(np.abs(answers) >= min(8, np.abs(answers).max() / 2))]))
@@ -124,17 +136,30 @@ def _pid_in(u: Row, error: Row) -> tuple[float, float] | None:
     return (kp, ki) if exact and kp * ki > 0 else None
 
 
-def began_afresh(u: Row, y: Row, setpoint: Row) -> bool:
-    """Whether the first command is what a PID gives as it is switched on, far from its setpoint."""
-    error = held(setpoint) - held(y)
-    if not ((gains := _pid_in(u, error)) and abs(error[0]) > np.ptp(held(y)) / 2):
-        return False
-    return bool(abs(u[0] - gains[0] * error[0]) < 0.05 * np.abs(u).max() + abs(gains[1] * error[0]))
+def first_integral(u: Row, y: Row, setpoint: Row | None) -> tuple[float, float] | None:
+    """If one PID gives every command: its sign, and its first integral over the largest command.
+
+    Without a `setpoint`, that is taken to be steady, and near where the reading goes.
+    """
+    y, ticks = held(y), np.arange(1.0, len(y) + 1)
+    error = (y[0] if setpoint is None else held(setpoint)) - y
+    terms = np.c_[error, np.cumsum(error), np.diff(y, prepend=y[0]), ticks**0]
+    terms = np.c_[terms, ticks] if setpoint is None else terms
+    kp, ki, _, total, *rate = weights = np.linalg.lstsq(terms, u)[0]
+    if not (kp * ki > 0 and np.std(u - terms @ weights) < 0.02 * np.ptp(u)):
+        return None
+    if rate:
+        rise = rate[0] / ki
+        if not 0.6 < rise / (y[np.argmax(np.abs(error))] - y[0]) < 2.5:
+            return None
+        total -= kp * rise
+    return float(np.sign(kp)), float(total / np.abs(u).max())
 
 
 def sign_by_setpoint(u: Row, y: Row, setpoint: Row) -> float | None:
     """The same, from a setpoint: the command rises and falls with the error."""
-    error = held(setpoint) - held(y)
+    off = (held(setpoint) == 0) & (u == 0)  # as many controllers show it
+    error = np.where(off, 0.0, held(setpoint) - held(y))
     if not (np.ptp(error) and np.ptp(u)):
         return None
     if gains := _pid_in(u, error):
@@ -147,13 +172,15 @@ def sign_by_setpoint(u: Row, y: Row, setpoint: Row) -> float | None:
     return float(np.sign(slowly)) if abs(slowly) > 0.4 else None
 
 
-def starts_from_cold(u: Row, y: Row, sign: float, afresh: bool) -> bool:
+def starts_from_cold(u: Row, y: Row, closure: Closure) -> bool:
     """Whether a controller's log begins as it was switched on, with the rig at rest and off.
 
     Such a log is one smooth curve, which a rig that was already on the move could give by itself.
     """
+    if not (sign := closure.sign) or abs(closure.integral or 0) > 0.5:
+        return False
     y = held(y)
     first = float(np.median(y[:3]))
     outermost = np.min(sign * (y - first)) > -0.03 * np.ptp(y)
     falls = 0 <= u.min() <= np.median(u) < u[0] - np.ptp(u) / 3
-    return bool(outermost and (falls or afresh) and -1 <= first <= ROOMS[1])
+    return bool(outermost and (falls or closure.afresh) and -1 <= first <= ROOMS[1])

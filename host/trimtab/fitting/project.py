@@ -29,7 +29,7 @@ from trimtab.tune.priming import primed
 
 NET_BELOW = 0.06  # of the output's spread: a physical model with less error is the plant too
 PLANT_NETS = 6  # with more, a tuning takes seconds longer to find where the plant rests
-DEGREES = r"(?i)[°º℃]|deg|[cfk]$"
+DEGREES = r"(?i)[°º℃*]|deg|[cfk]$"
 FINEST = 0.004  # radians of the crossover in a tick; a finer log gets a slower loop
 
 

@@ -22,7 +22,7 @@ _VALUE = re.compile(
     rf"|(?:(?<=[:=])|(?<=[:=] )){_WORDS}"
 )
 _STATE = re.compile(r"""(?<=[:=])\s*"?[^\W\d]\w*"?(?=[\s,;|])""")  # the `idle` of `mode=idle`
-_UNIT = re.compile(r"( ?)((?:[%°℃]|[^\W\d_])(?:[%°/²³]|[^\W\d_])*)(?!\w|\"(?!\s*[,}])|\s*[:=])")
+_UNIT = re.compile(r"( ?)((?:[%°℃*]|[^\W\d_])(?:[%°/²³]|[^\W\d_])*)(?!\w|\"(?!\s*[,}])|\s*[:=])")
 _LABEL = re.compile(r"""((?:@|[^\W\d])[^,;|\t:={}"'>]*)["']?\s*[:=]?\s*["']?$""")
 _GROUP = re.compile(r"(\w+): +\w+=$")  # the `extruder` of `extruder: target=50 temp=21`
 _LEVEL = re.compile(r"^(?:INFO|DEBUG|ok)\]? +(?=\w)")

@@ -16,7 +16,7 @@ _TIME = {
 }
 _SECONDS = {word: scale for scale, words in _TIME.items() for word in words.split()}
 _OTHERS = re.compile(
-    r"[mkµu]?(?:v|a|w|n|nm|m|g|l|pa|hz|bar|rad|ohm)|[°º]\w?|deg ?[cf]?|[cfk%-]|%rh|cm|in|psi|rpm"
+    r"[mkµu]?(?:v|a|w|n|nm|m|g|l|pa|hz|bar|rad|ohm)|[°º*]\w?|deg ?[cf]?|[cfk%-]|%rh|cm|in|psi|rpm"
     r"|pwm|ppm|lux|raw|adc|pct|percent|celsius|kelvin|(?:volt|amp|watt|degree|count|step|tick)s?",
     re.IGNORECASE,
 )
