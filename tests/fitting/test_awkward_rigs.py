@@ -6,9 +6,9 @@ from scipy import signal
 
 import trimtab as tt
 from fit_support import designed, lags, started_up
-from trimtab.bench.random_rigs import RandomRig
+from trimtab.bench.random_rigs import RandomRig, owners_pi
 from trimtab.bench.trust import LIMIT, true_peak
-from trimtab.fitting import signals
+from trimtab.fitting import feedback, signals
 
 
 def test_a_levitator_whose_force_is_the_square_of_its_current_is_unstable():
@@ -86,3 +86,31 @@ def test_a_sweep_under_drift_does_not_pass_dead_time_off_as_lags():
     step = rig.start(0)
     y = [step(one) for one in np.r_[np.full(1500, 35.0), u + 3 * np.sin(ticks / 200)]][1499:-1]
     assert true_peak(designed(y, u, kind="physical").loop, rig) < LIMIT
+
+
+@pytest.mark.parametrize("logged", [True, False])
+def test_a_gentle_pi_that_starts_with_the_log(logged):
+    rig, control, u, y = lags(0.75, 32, 25, 19, 16, delay=13), owners_pi((0.17, 0.003), 0), [], [20]
+    step = rig.start(0)
+    for _ in range(700):
+        u.append(control(62.0, y[-1]))
+        y.append(step(u[-1]))
+    project = designed(y[:-1], u, 62.0 if logged else None)
+    assert project.model.gain == pytest.approx(0.75, rel=0.05)
+    assert true_peak(project.loop, rig) < LIMIT
+
+
+def test_a_coolers_setpoint_that_reads_zero_while_it_is_off():
+    step, control = lags(-0.23, 290, 7, noise=0.02).start(0), owners_pi((-40, -0.4), 0)
+    u, y = [], [20]
+    setpoints = np.repeat([0.0, 6, 8], [20, 500, 500])
+    for setpoint in setpoints:
+        u.append(control(setpoint, y[-1]) if setpoint else 0.0)
+        y.append(step(u[-1]))
+    assert tt.fit(u, y[:-1], 1.0, setpoint=setpoints).gain == pytest.approx(-0.23, rel=0.05)
+
+
+def test_a_command_that_is_mostly_a_derivatives_noise_is_feedback():
+    rng = np.random.default_rng(0)
+    y = signal.lfilter([0.02], [1, -0.98], np.repeat([0, 0.5], 1000)) + rng.normal(0, 0.013, 2000)
+    assert feedback.sign_in(50 - 200 * np.diff(y, prepend=0) - 5 * y, y) == 1

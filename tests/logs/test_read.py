@@ -116,6 +116,10 @@ def test_units_come_from_headings_unit_rows_and_cells(read):
         log.seconds("Temp")
 
 
+def test_a_star_for_degrees_is_no_part_of_the_next_label(read):
+    assert list(read(rows("temp = {y} *C\tpower = {u}"))) == ["temp", "power"]
+
+
 def test_columns_are_found_by_name_or_by_place_in_the_file(read):
     log = read(KINDS["text column"])
     assert log.find("TEMP") == log.find(4) == "temp"

@@ -31,7 +31,7 @@ class Closure:
 
     @property
     def afresh(self) -> bool:
-        return self.integral is not None and abs(self.integral) < 0.1
+        return self.integral is not None and abs(self.integral) < 0.2
 
 
 def _robustly(terms: Row, target: Row) -> tuple[Row, float]:
@@ -180,7 +180,9 @@ def starts_from_cold(u: Row, y: Row, closure: Closure) -> bool:
     if not (sign := closure.sign) or abs(closure.integral or 0) > 0.5:
         return False
     y = held(y)
-    first = float(np.median(y[:3]))
-    outermost = np.min(sign * (y - first)) > -0.03 * np.ptp(y)
+    first, noise = y[0], 4 * roughness(y)
+    outermost = np.min(sign * (y - first)) > -0.03 * np.ptp(y) - noise
     falls = 0 <= u.min() <= np.median(u) < u[0] - np.ptp(u) / 3
-    return bool(outermost and (falls or closure.afresh) and -1 <= first <= ROOMS[1])
+    return bool(
+        outermost and (falls or closure.afresh) and u[0] and -1 - noise <= first <= ROOMS[1]
+    )

@@ -139,12 +139,15 @@ def _ordered(now: Estimate) -> Estimate:
     """With the quickest pole as the sensor's lag, unless the log speaks against that."""
     swapped = c.reordered(now[c.INERTIA], now[c.DRAG], now[c.STIFFNESS], now[c.LAG])
     pull = now[c.STIFFNESS] + now[c.SLOW_GAIN]
-    if now[c.SLOW_GAIN] and now[c.DRAG] + math.sqrt(now[c.INERTIA] * abs(pull)) < pull * now[c.LAG]:
-        swapped = 0.0, pull * now[c.LAG], now[c.DRAG] / pull
+    quick, slow = now[c.DRAG] + math.sqrt(now[c.INERTIA] * abs(pull)), pull * now[c.LAG]
+    if quick < slow and (now[c.SLOW_GAIN] or not swapped):  # only a refit can swap these
+        swapped = quick * now[c.LAG] / 2, slow, quick / pull / 2
     if not swapped:
         return now
     other = refine(now.having(dict(zip((c.INERTIA, c.DRAG, c.LAG), swapped, strict=True))), 15)
-    return other if now.evidence(other) < PLAIN else now
+    # No sensor is this much slower than its rig. Such a lag only lets the rig pass for noise.
+    absurd = 10 * quick < slow and other.variance < 1.25 * now.variance
+    return other if absurd or now.evidence(other) < PLAIN else now
 
 
 def _is_motor(now: Estimate, zero: float) -> bool:
@@ -377,6 +380,9 @@ def _is_lag(now: Estimate) -> bool:
 
 def pruned(now: Estimate) -> Estimate:
     """Without the lags that the log does not show. Dead time stands in for them, which is safe."""
+    if now[c.SLOW_GAIN] > 20 * (now[c.DRAG] + now[c.INERTIA]):  # the mass has become the drag
+        drag, lag = now[c.SLOW_GAIN] * now[c.SLOW_TIME], now[c.LAG] - now[c.SLOW_TIME]
+        now = without(now.having({c.DRAG: drag, c.LAG: lag}), *MASS)
     if _is_lag(now):
         folded = now.having({c.STIFFNESS: now[c.STIFFNESS] + now[c.SLOW_GAIN], c.SLOW_GAIN: 0.0})
         folded = folded.having({c.HOLD: now[c.HOLD] - now[c.SLOW_GAIN] * now[t.LEVEL]})
