@@ -42,6 +42,15 @@ def test_a_net_does_not_vouch_for_drift_that_noise_hides():
     assert low < verdict.fresh < high
 
 
+def test_a_loop_that_waits_at_rest_for_its_setpoint_is_no_gentle_start():
+    assert judge(6109, ("closed loop",)).over_owners < 1
+
+
+def test_a_command_that_falls_before_the_reading_is_no_coolers_start():
+    verdict = judge(6101, ("closed loop",))
+    assert verdict.project is None or verdict.ms < LIMIT
+
+
 def logged_without_setpoint(seed, setpoints, kp, ki, **changes):
     rig = replace(random_log(seed).rig, **changes)
     step, total, u, y = rig.start(0), rig.idle, [], [20.0]

@@ -66,7 +66,7 @@ def fit(
     # Means mix a reading with commands that answered it, so a closed loop is averaged less.
     stride = signals.oversampling(outputs, MOST if closure.sign else PLENTY)
     pairs = zip(drives, outputs, strict=True)
-    way, once = closure.sign, closure.afresh and not closure.certain  # to one setpoint
+    way, afresh = closure.sign, closure.afresh
     cold = all(feedback.starts_from_cold(a[0], b, closure) for a, b in pairs)
     if before is None and cold:
         before, closure = 0.0, Closure(way, stirred=True, certain=True)
@@ -114,7 +114,7 @@ def fit(
         )
         if step := model.lone_step:
             model.rivals.append(steeper(model, *step))
-        if cold and len(outputs) == 1 and (once or data.is_one_move(sample)):
+        if cold and len(outputs) == 1 and (afresh or data.is_one_move(sample)):
             model.rivals.extend(warmed_up(model, drives[0][0], outputs[0]))
         if filling := tanks(model):
             model = replace(model, tanks=filling, rivals=[*model.rivals, filling])

@@ -31,7 +31,8 @@ class Closure:
 
     @property
     def afresh(self) -> bool:
-        return self.integral is not None and abs(self.integral) < 0.2
+        """Whether it was just switched on, and kept to one setpoint."""
+        return self.integral is not None and abs(self.integral) < 0.2 and not self.certain
 
 
 def _robustly(terms: Row, target: Row) -> tuple[Row, float]:
@@ -182,7 +183,6 @@ def starts_from_cold(u: Row, y: Row, closure: Closure) -> bool:
     y = held(y)
     first, noise = y[0], 4 * roughness(y)
     outermost = np.min(sign * (y - first)) > -0.03 * np.ptp(y) - noise
-    falls = 0 <= u.min() <= np.median(u) < u[0] - np.ptp(u) / 3
-    return bool(
-        outermost and (falls or closure.afresh) and u[0] and -1 - noise <= first <= ROOMS[1]
-    )
+    answered = abs(y[np.argmax(u < u[0] - np.ptp(u) / 10)] - first) > 0.01 * np.ptp(y)
+    falls = answered and 0 <= u.min() <= np.median(u) < u[0] - np.ptp(u) / 3
+    return bool(outermost and (falls or closure.afresh) and -1 - noise <= first <= ROOMS[1])
