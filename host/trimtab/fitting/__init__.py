@@ -116,7 +116,7 @@ def fit(
             model.rivals.append(steeper(model, *step))
         if cold and len(outputs) == 1 and (afresh or data.is_one_move(sample)):
             model.rivals.extend(warmed_up(model, drives[0][0], outputs[0]))
-        if filling := tanks(model):
+        if kind not in selection.LINEAR and (filling := tanks(model)):
             model = replace(model, tanks=filling, rivals=[*model.rivals, filling])
         if len(best.free) > len(choice.simplest.free):
             worse = accuracy.measure(choice.simplest, choice.horizon)

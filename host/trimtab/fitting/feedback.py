@@ -107,9 +107,8 @@ def jumps(u: Row, y: Row) -> bool:
     changes = sliding_window_view(np.diff(held(y), prepend=held(y)[0]), 3)
     terms, moves = np.c_[changes, np.diff(u)[:-1]], np.diff(u)[1:]
     misses = np.abs(moves - terms @ np.linalg.lstsq(terms, moves)[0])
-    return bool(
-        misses.max() > np.clip(5 * np.quantile(misses, 0.97), 0.1 * np.ptp(u), 0.5 * np.ptp(u))
-    )
+    least = np.clip(5 * np.quantile(misses, 0.97), 0.1 * np.ptp(u), 0.5 * np.ptp(u))
+    return bool(misses.max() > least)
 
 
 def holds(u: Row, y: Row, sign: float) -> bool:
