@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from trimtab.errors import Error
 from trimtab.fitting import accuracy, data, feedback, selection, signals
-from trimtab.fitting.cold import steeper, warmed_up
+from trimtab.fitting.cold import rising, steeper, warmed_up
 from trimtab.fitting.data import Records
 from trimtab.fitting.feedback import Closure
 from trimtab.fitting.model import Model, series
@@ -68,14 +68,21 @@ def fit(
     pairs = zip(drives, outputs, strict=True)
     way, afresh = closure.sign, closure.afresh
     cold = all(feedback.starts_from_cold(a[0], b, closure) for a, b in pairs)
+    lead, first = 0, (drives[0][0], outputs[0])
     if before is None and cold:
         before, closure = 0.0, Closure(way, stirred=True, certain=True)
-        notes.append("the log starts from cold, so the command before it is taken to be 0")
+        lead = 2 + min(rising(out, 0.5) for out in outputs) // stride
     holds = (way and feedback.holds(a[0], b, way) for a, b in zip(drives, outputs, strict=True))
-    if not (closure.stirred or inputs) and all(holds):
+    if not (closure.stirred or inputs) and (
+        all(holds)
+        or (closure.integral is not None and before is None and signals.begins_moving(outputs[0]))
+    ):
         raise Error(feedback.ONE_SETPOINT)
+    if lead:
+        notes.append("the log starts from cold, so the command before it is taken to be 0")
     if before is not None:
-        drives, outputs = _led_in(drives, outputs, series([before], "before")[0], stride)
+        earlier = series([before], "before")[0]
+        drives, outputs = _led_in(drives, outputs, earlier, stride * max(lead, 1))
     signals.check_excited([drive[0] for drive in drives], outputs)
     signals.check_apart(np.hstack(drives), list(inputs or {}))
     units = Units(_channels(["y", "u", *(inputs or {})], drives, outputs), float(period), stride)
@@ -83,12 +90,12 @@ def fit(
     rough, spread = signals.roughness(np.concatenate(outputs)), units.channels[0].scale
     count = signals.resolution(np.concatenate(outputs))
     still = max(rough, count, 1e-4 * spread)
-    logs = [
-        (drive, out, before is not None or signals.begins_at_rest(drive, out, still))
-        for drive, out in zip(drives, outputs, strict=True)
-    ]
+    logs = []
+    for drive, out in zip(drives, outputs, strict=True):
+        rested = before is not None or signals.begins_at_rest(drive, out, still)
+        logs.append((drive, out, rested, not rested and signals.begins_moving(out)))
     spanned = units.spanned()
-    records = _longest(spanned, logs)
+    records = [replace(one, lead=lead) for one in _longest(spanned, logs)]
     half, command = spanned.channels[0].scale, spanned.channels[1]
 
     # The matrices are small, and BLAS threads would spend most of the time waiting on each other.
@@ -115,7 +122,7 @@ def fit(
         if step := model.lone_step:
             model.rivals.append(steeper(model, *step))
         if cold and len(outputs) == 1 and (afresh or data.is_one_move(sample)):
-            model.rivals.extend(warmed_up(model, drives[0][0], outputs[0]))
+            model.rivals.extend(warmed_up(model, *first))
         if kind not in selection.LINEAR and (filling := tanks(model)):
             model = replace(model, tanks=filling, rivals=[*model.rivals, filling])
         if len(best.free) > len(choice.simplest.free):
@@ -156,7 +163,7 @@ def _closure(drives: list[Row], outputs: list[Row], setpoint: Samples | None) ->
     return Closure(sign, moved or bool(sign and feedback.jumps(u, y)), moved, law and law[1])
 
 
-def _longest(units: Units, logs: list[tuple[Row, Row, bool]]) -> Records:
+def _longest(units: Units, logs: list[tuple[Row, Row, bool, bool]]) -> Records:
     return sorted((units.record(*log) for log in logs), key=len, reverse=True)[:MOST_RUNS]
 
 

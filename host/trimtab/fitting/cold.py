@@ -29,6 +29,11 @@ def steeper(model: Model, off: float, on: float) -> Physical:
     return model.physical.replace(curve=sorted(points))
 
 
+def rising(y: Row, part: float) -> int:
+    """The samples that the reading takes to cover this part of its range."""
+    return int(np.argmax(np.abs(held(y) - held(y)[0]) > part * np.ptp(held(y))))
+
+
 def warmed_up(model: Model, u: Row, y: Row) -> list[Physical]:
     """Rivals from a controller's gentle start. A swing may be its own, so that is refused."""
     physical = model.physical
@@ -37,5 +42,5 @@ def warmed_up(model: Model, u: Row, y: Row) -> list[Physical]:
         return []  # the command left its limit near the setpoint, which tried the rig there
     if physical.drag[0] ** 2 < physical.inertia[0] * sum(physical.hold[1:2]):  # a damping under ½
         raise Error(ONE_SETPOINT)
-    late = max(physical.dead_time, LATER * model.period * int(np.argmax(risen > 0.63)))
+    late = max(physical.dead_time, LATER * model.period * rising(y, 0.63))
     return [physical.replace(dead_time=late), steeper(model, 0.0, float(u.max()))]

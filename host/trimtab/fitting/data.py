@@ -18,13 +18,16 @@ class Stretch:
     start: int = 0  # `y` begins at this sample of `u`; what comes before fills the dead time
     rested: bool = False  # the rig had settled before the first sample
     seen: Row | None = None  # the readings that an observer may follow, if not those that count
+    moving: bool = False  # the rig was already answering the first command
+    lead: int = 0  # unread samples that stand for the rig's rest; it was switched on within them
 
     def __len__(self) -> int:
         return len(self.y)
 
     def piece(self, first: int, last: int) -> "Stretch":
         y, weight = self.y[first:last], self.weight[first:last]
-        return Stretch(self.u, y, weight, self.start + first, self.rested and not first)
+        rested, moving = self.rested and not first, self.moving and not first
+        return Stretch(self.u, y, weight, self.start + first, rested, None, moving, self.lead)
 
     def delayed(self, index: int, samples: int, before: float | None = None) -> Row:
         """An input `samples` ago. Before the log it was `before`: by default, its first value."""

@@ -94,6 +94,7 @@ class Problem:
             c.DAMPING: (0.003, 0.25),
             # Some loggers write a command beside the first reading that shows it.
             t.DELAY: (0.0 if self.feedback else -1.0, 0.9 * self.answering),
+            t.HEAD: (0.0, max(min(record.lead for record in self.records) - 1, 0)),
             t.BEND_2: (-0.45, 0.45),
             t.BEND_3: (-0.3, 0.5),
             t.SQUASH: (0.0, 6.0),
@@ -202,7 +203,7 @@ def predicted(
     out, observers = np.empty((len(terms), len(record))), np.empty((2, len(terms)))
     observers[0], observers[1] = pace, leash
     seen = record.weight if record.seen is None else record.seen
-    t.run(terms, record.u, record.y, seen, record.start, observers, drift, out)
+    t.run(terms, record.u, record.y, seen, record.start, record.lead, observers, drift, out)
     return out
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from trimtab.fitting.signals import held, roughness
+from trimtab.fitting.signals import begins_moving, held, resolution, roughness
 from trimtab.loop.rows import Row
 from trimtab.loop.watch import ROOMS
 
@@ -184,4 +184,6 @@ def starts_from_cold(u: Row, y: Row, closure: Closure) -> bool:
     outermost = np.min(sign * (y - first)) > -0.03 * np.ptp(y) - noise
     answered = abs(y[np.argmax(u < u[0] - np.ptp(u) / 10)] - first) > 0.01 * np.ptp(y)
     falls = answered and 0 <= u.min() <= np.median(u) < u[0] - np.ptp(u) / 3
+    if begins_moving(y) and abs(first) > noise + resolution(y):  # only zero is surely at rest
+        return False
     return bool(outermost and (falls or closure.afresh) and -1 - noise <= first <= ROOMS[1])

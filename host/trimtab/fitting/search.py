@@ -75,12 +75,27 @@ def linear(records: Records, signs: tuple[float, ...], feedback: bool) -> Estima
     if feedback:  # a fast observer is free of bias, but can make up for a wrong model
         best = min(settled(best), _searched(guesses, problems[0].alertness), key=_rank)
     best = settled(min(best, refine(_later(best), 20), key=_rank))
+    best = _headed(best)
     stable = _stable(best)
     if best[c.STIFFNESS] < 0:
         stable = settled(stable)
         if _falls(best, stable, PLAIN / 2):
             return _ordered(best)
     return _ordered(anchored(stable))
+
+
+def _headed(now: Estimate) -> Estimate:
+    """With a start from cold as far before the log as the later readings show.
+
+    A log that misses the first seconds would otherwise show a rig without its lags.
+    """
+    if not (most := now.problem.bounds[1][t.HEAD]):
+        return now
+    free, tried = [*now.free, t.HEAD], []
+    for head in (0.0, most / 30, most / 8, most / 2):
+        lags = {t.DELAY: now[t.DELAY] + head / 2, c.LAG: now[c.LAG] + head / 2}
+        tried.append(refine(now.having(lags | {t.HEAD: head}, free), 8))
+    return settled(min(tried, key=lambda one: _rank(one, now.memory)))
 
 
 def _stable(now: Estimate) -> Estimate:

@@ -116,6 +116,19 @@ def begins_at_rest(u: Row, y: Row, noise: float) -> bool:
     return bool(abs(drift) <= noise * max(1.0, 8 / len(lead) ** 0.5))
 
 
+def begins_moving(y: Row) -> bool:
+    """Whether the reading sets off at full speed. From rest it first waits, and so sags."""
+    y = held(y)
+    noise = max(roughness(y), resolution(y) / 3)
+    gone = np.abs(y - y[0])
+    for part in (0.02, 0.05, 0.1, 0.2, 0.4):
+        last = int(np.argmax(gone > max(part * np.ptp(y), 8 * noise)))
+        sag = gone[last] / 2 - np.trapezoid(gone[: last + 1]) / max(last, 1)
+        if not last or sag > max(2.5 * noise, gone[last] / last / 4):
+            return False
+    return True
+
+
 def varies(values: Row) -> bool:
     """By more than the rounding that resampling leaves."""
     return bool(np.ptp(values) > 1e-9 * np.abs(values).max())

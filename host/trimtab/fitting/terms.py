@@ -29,7 +29,8 @@ from trimtab.plants.physical import (
 
 # A row of terms is the coefficients of `plants.physical`, and then these.
 DELAY, BEND_2, BEND_3, SQUASH, BAND_LOW, BAND_WIDTH, KINK = range(COEFFICIENTS, COEFFICIENTS + 7)
-EXTRAS = KINK + 1
+HEAD = KINK + 1  # samples by which a start from cold came before its log
+EXTRAS = HEAD + 1
 GAIN, GAIN_1, EXTRA_LAG, EXTRA_PROMPT, EXTRA_SHIFT, EACH = range(6)  # of each extra input
 # Last comes how a run began: the level, its speed, the slow mass below the level, the earlier
 # command above the first, a steady load, and how far the level was ahead of a lagging reading.
@@ -73,6 +74,7 @@ def run(
     y: Row,
     weight: Row,
     first: int,
+    lead: int,
     observers: Row,
     drift: Row,
     out: Row,
@@ -106,7 +108,7 @@ def run(
         to_level = to_reading * (1.0 + falls * p[LAG])
         share = b / (b + c + p[SLOW_GAIN] - w * b * p[LEAD])
         to_speed = to_level * (falls + share * pace / (1.0 + pace + falls))
-        r, v, bias = p[LEVEL] + p[AHEAD], p[SPEED], p[LOAD]
+        r, v, bias = p[LEVEL] + p[AHEAD] + p[SPEED] * p[LAG], p[SPEED], p[LOAD]
         state = (r, v, r - p[MASS], p[LEVEL], r, v, r - p[MASS])
         whole = math.floor(p[DELAY])
         part, newer = p[DELAY] - whole, 0.0
@@ -115,6 +117,9 @@ def run(
         for n in range(-1, len(y)):
             at = first + n - whole
             command = take(commands, at) + p[EARLIER] * min(max(-at, 0.0), 1.0)
+            if lead:
+                early = min(max(at + 1.0 + p[HEAD] - lead, 0.0), min(max(lead - at, 0.0), 1.0))
+                command += early * (commands[lead] - commands[0])
             older = newer
             newer = curved(command, p[BEND_2], p[BEND_3], p[BAND_LOW], p[BAND_WIDTH], p[KINK])
             if p[SQUASH] != 0.0:

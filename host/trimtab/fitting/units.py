@@ -36,7 +36,7 @@ class Units:
             channels.append(one.replace(centre=centre, scale=scale))
         return Units(tuple(channels), self.period, self.stride)
 
-    def record(self, u: Row, y: Row, rested: bool = False) -> Stretch:
+    def record(self, u: Row, y: Row, rested: bool = False, moving: bool = False) -> Stretch:
         """`u` has a row for each input. `y` may end early, or have gaps."""
         y = np.pad(y, (0, u.shape[1] - len(y)), constant_values=np.nan)
         rows = [
@@ -44,7 +44,9 @@ class Units:
             for index, (one, row) in enumerate(zip(self.channels, [y, *u], strict=True))
         ]
         known = 1.0 * np.isfinite(rows[0])
-        return Stretch(np.array(rows[1:]), np.nan_to_num(rows[0]), known, rested=rested)
+        return Stretch(
+            np.array(rows[1:]), np.nan_to_num(rows[0]), known, rested=rested, moving=moving
+        )
 
     def readings(self, output: Row, length: int) -> Row:
         """A model's output at each sample of the log."""
