@@ -14,9 +14,10 @@ from trimtab.fitting import terms as t
 from trimtab.fitting.data import travel, undriven
 from trimtab.fitting.estimate import FASTEST, STARTS, Estimate, covariance, paced, refine
 from trimtab.fitting.feedback import jumps
-from trimtab.fitting.search import foreign_groups, without
+from trimtab.fitting.search import MASS, foreign_groups, without
 from trimtab.plants import physical as c
 
+import os; DBG=os.environ.get("DBG")
 RULED_OUT = 12.0  # the chi-square at which a model stops being plausible
 LAGS = (c.STIFFNESS, c.INERTIA, c.LAG)
 CURVES = (c.HOLD_2, c.HOLD_3, c.DRAG_1, c.DRAG_2, c.INERTIA_1, *range(t.BEND_2, t.KINK + 1))
@@ -116,6 +117,32 @@ def _foreign(base: Estimate) -> list[Estimate]:
     return found
 
 
+def _sprung(base: Estimate) -> list[Estimate]:
+    """With the sensor beyond a spring in place of the quick lags, if the log speaks for that.
+
+    A gentle command hardly rings a belt. So its pitch has to be searched for, and is then known
+    too roughly for a PID to rely on.
+    """
+    b, k = base[c.INERTIA], max(base[c.STIFFNESS], 1e-30)
+    drag = base[c.DRAG] + k * base[c.LAG] + base[c.SLOW_GAIN] * base[c.SLOW_TIME]
+    gone = dict.fromkeys((c.INERTIA, c.LAG, c.LEAD, c.SLOW_GAIN, c.FAR_GAIN), 0.0)
+    free = [index for index in base.free if index not in (*gone, *MASS, c.SHARE, c.DAMPING)]
+    plain = base.having(gone | {c.DRAG: drag, c.SHARE: 1.0, c.DAMPING: 0.08}, [*free, c.PITCH])
+    quick = min(base.fast_time, 1 + max(base[t.DELAY], 0.0) + 2 * math.sqrt(b / k))
+    pitches = np.geomspace(1 / quick, min(5 / quick, 2.5), 7)
+    guesses = ({c.PITCH: one, t.DELAY: max(quick - 1 - 1.5 / one, 0.0)} for one in pitches)
+    tried = min((refine(plain.having(one), 4) for one in guesses), key=lambda one: one.variance)
+    found = refine(tried.having({}, [*tried.free, c.DAMPING]), 10)
+    # Three poles can mimic a belt, with a swing that is far quicker than the rig.
+    pull = k + base[c.SLOW_GAIN]
+    swings = base[c.DRAG] ** 2 < 1.5 * b * pull and drag / k > 3 * math.sqrt(b / pull)
+    if DBG: print("sprung",found[c.PITCH],found[c.DAMPING],found.evidence(base),swings)
+    if found.evidence(base) < (-10 * RULED_OUT if swings else RULED_OUT * 2 / 3):
+        return []
+    sharper = found.having({c.DAMPING: max(found[c.DAMPING] / 2, 0.03)})
+    return [sharper.having({c.PITCH: part * found[c.PITCH]}) for part in (0.88, 1.0, 1.12)]
+
+
 def _curved(base: Estimate, simplest: Estimate) -> list[Estimate]:
     """With a gain or lags that vary in another way, if next readings show that as well.
 
@@ -151,6 +178,8 @@ def rivals(best: Estimate, simplest: Estimate) -> list[Estimate]:
     seeded = {c.INERTIA: best[c.INERTIA] + part * best[c.DRAG], t.DELAY: best[t.DELAY] - part}
     base = refine(loose.having(seeded, free), 15)
     found = [base, *_unseen(best), *_blunt(base), *_foreign(base), *_curved(base, simplest)]
+    if best.problem.feedback or not _leaps(best):
+        found += _sprung(base)
     if not best[c.FRICTION] and (best.integrates or base.integrates):
         found += _rubbing(base)
     # Only a fast observer makes a fit heed what happens above the crossover.
