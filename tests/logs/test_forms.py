@@ -185,6 +185,26 @@ def test_a_workbook_is_read_with_a_sheet_for_each_run(path):
     assert_samples(log, runs=2)
 
 
+def workbook(path, rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(path)
+    return tt.read_log(path, quiet=True)
+
+
+@pytest.mark.parametrize("row", [0, 30, 59])
+@pytest.mark.parametrize("apart", [False, True])
+def test_a_workbook_keeps_the_row_at_midnight(path, row, apart):
+    stamps = [datetime(2026, 2, 1) + timedelta(seconds=t - T[row]) for t in T]
+    header = ["Date", "Time"] if apart else ["Time"]
+    cells = [[at.date(), at.time()] if apart else [at] for at in stamps]
+    rows = [[*at, u, y] for at, u, y in zip(cells, U, Y, strict=True)]
+    log = workbook(path, [[START, "Oven"], [*header, "u", "y"], *rows])
+    assert list(log) == ["Time", "u", "y"]
+    np.testing.assert_array_equal(list(log.values()), [T, U, Y])
+
+
 @pytest.mark.parametrize(
     ("variables", "runs"),
     [

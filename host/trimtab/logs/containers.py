@@ -2,9 +2,9 @@
 
 import io
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import timedelta
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ def from_bytes(content: bytes) -> Tables | None:
 
             book = CalamineWorkbook.from_filelike(io.BytesIO(content))
             sheets = (book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names)
-            return {sheet.name: _lines(sheet.to_python(skip_empty_area=False)) for sheet in sheets}
+            return {sheet.name: _sheet(sheet.to_python(skip_empty_area=False)) for sheet in sheets}
         if content.startswith(b"MATLAB ") and b"MAT-file" in content[:40]:
             from scipy.io import loadmat
 
@@ -55,6 +55,17 @@ def from_json(text: str) -> Tables | None:
                 f"this JSON is damaged, cut short or has other text around it: {error}."
             ) from None
     return None
+
+
+def _sheet(rows: list[list[Any]]) -> list[str]:
+    """The library gives a stamp at midnight as a bare date. Among stamps, it gets its time back."""
+    for index, column in enumerate(zip(*rows, strict=True)):
+        kinds = Counter(map(type, column))
+        if 0 < kinds[date] <= 2 * kinds[datetime]:
+            for row in rows:
+                if type(row[index]) is date:
+                    row[index] = datetime.combine(row[index], time())
+    return _lines(rows)
 
 
 def _lines(rows: Iterable[Iterable[Any]]) -> list[str]:
