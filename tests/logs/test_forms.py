@@ -262,6 +262,33 @@ def test_two_fields_that_could_be_a_time_of_day_need_an_answer(read):
     assert read("time,u\n" + table.replace("09:", "2/1/2026 9:")).seconds("time")[1] == 60
 
 
+@pytest.mark.parametrize(
+    ("actions", "levels"),
+    [
+        ("idle heating idle heating", [0, 1, 0, 1]),
+        ("off off Heating off", [0, 0, 1, 0]),
+        ("idle cooling off cooling", [0, 1, 0, 1]),
+        ("idle heating idle cooling", [0, 1, 0, -1]),
+        ("idle humidifying drying idle", [0, 1, -1, 0]),
+        ("idle heating defrosting heating", [0, 1, np.nan, 1]),
+    ],
+)
+@pytest.mark.parametrize("others", ["", lines("sensor.outside,{y},{at},,")], ids=bool)
+def test_what_a_thermostat_is_doing_is_a_switch(read, actions, levels, others):
+    rows = zip(T, np.repeat(actions.split(), 15), Y, strict=True)
+    header = "entity_id,state,last_changed,current_temperature,hvac_action\n"
+    log = read(header + lines("climate.room,heat,{at},{y},{u}", rows) + others)
+    np.testing.assert_array_equal(log[log.find("hvac_action")], np.repeat(levels, 15))
+    np.testing.assert_array_equal(log[log.find("current_temperature")], Y)
+
+
+def test_an_action_may_be_the_state_of_an_entity(read):
+    changes = [(0, "idle", 0), (30, "heating", 0)]
+    text = lines("sensor.y,{y},{at}") + lines("sensor.u,{u},{at}", changes)
+    (run,) = prepare([read("entity_id,state,last_changed\n" + text)], Columns("u", "y")).runs
+    np.testing.assert_array_equal(run, [Y, T >= 30])
+
+
 def history(output):
     """Home Assistant saves a state when it changes, and each entity's after the last's."""
     rows = [(2 * index, 0, value) for index, value in enumerate(output)]

@@ -32,6 +32,9 @@ _SINGLE = re.compile(rf">?(?P<name>[^\W\d][\w./-]*+)(?: *[:=] *| )(?P<value>{_VA
 _NAMES = re.compile(r"_?(?:entity|name|sensor|tag|topic|key|field|variable|channel|signal)", re.I)
 _TIMES = re.compile(r"^(?:ts|_time|last_\w+)$|stamp|epoch", re.I)
 _VALUES = re.compile(r"_?(?:state|value|reading|payload)", re.I)
+# What a thermostat or a humidistat says that it is doing: each action, and its opposite.
+_OPPOSITES = {"heating": "cooling", "humidifying": "drying"}
+_ACTIONS = {"idle", *_OPPOSITES, *_OPPOSITES.values()}
 
 
 def from_lines(lines: Lines, prefixes: list[str], decimal: str | None) -> Rows | None:
@@ -105,6 +108,7 @@ def from_table(lines: Lines, grid: Grid, prefixes: list[str], decimal: str | Non
                 "Save it with a column headed time, or with a column for each signal."
             )
         return None
+    numbers += [i for i in texts if i not in keys and _ACTIONS & set(map(str.lower, sample[i]))]
     table = [
         (place, row)
         for first, chunk in lines.chunks(grid.start)
@@ -166,6 +170,10 @@ def _join(readings: Iterable[Reading], decimal: str | None, unit: str, separator
         places.append(place)
         moments.append(moment.strip())
         texts.append(text.strip())
+    for own in members.values():
+        if levels := _levels({texts[i] for i in own}):
+            for i in own:
+                texts[i] = levels.get(texts[i].lower(), texts[i])
     samples = [sample_of([texts[i] for i in own]) for own in members.values()]
     clock, *styles = cells.styles([sample_of(moments), *samples], decimal, separator)
     times, where = clock.convert(moments), np.array(places, np.int64)
@@ -184,6 +192,15 @@ def _join(readings: Iterable[Reading], decimal: str | None, unit: str, separator
         fresh = np.isin(grid, times[kept])
         columns.append(LogColumn(units.printable(name), style.unit, held, fresh=fresh))
     return Rows(columns, where[every[firsts]], where[np.isfinite(times)].tolist())
+
+
+def _levels(states: set[str]) -> dict[str, str]:
+    """A signal's actions as a switch's levels. Of two that work against each other, one is -1."""
+    said = _ACTIONS.intersection(map(str.lower, states))
+    for action, opposite in _OPPOSITES.items():
+        if action in said or opposite in said:
+            return {"idle": "0", action: "1", opposite: "-1" if action in said else "1"}
+    return {}
 
 
 def _in_order(name: str, own: Indices, times: Floats, where: Indices) -> Indices:
