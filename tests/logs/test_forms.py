@@ -289,6 +289,25 @@ def test_an_action_may_be_the_state_of_an_entity(read):
     np.testing.assert_array_equal(run, [Y, T >= 30])
 
 
+@pytest.mark.parametrize(
+    ("header", "form", "names"),
+    [
+        (
+            "",
+            "Stats {t}: bed: target=40 temp=39.5 pwm=0.2 extruder: target=SP temp={y} pwm={u}",
+            ("extruder.pwm", "extruder.temp"),
+        ),
+        ("", "{at} T:{y} /SP B:39.5 /40.0 T0:{y} /SP @:{u} B@:0", ("@", "T")),
+        ("t,u,Top temp,base_sp,top_sp\n", "{t},{u},{y},40,SP", ("u", "Top temp")),
+    ],
+)
+@pytest.mark.parametrize("target", [50, 0])
+def test_the_setpoint_is_the_outputs_own_and_no_other(read, header, form, names, target):
+    log = read(header + lines(form.replace("SP", f"{target:.1f}")))
+    setpoints = prepare([log], Columns(*names)).setpoints
+    assert [set(run) for run in setpoints] == ([{target}] if target else [])
+
+
 def history(output):
     """Home Assistant saves a state when it changes, and each entity's after the last's."""
     rows = [(2 * index, 0, value) for index, value in enumerate(output)]

@@ -102,8 +102,15 @@ def _setpoint(log: Log, found: list[str], columns: Columns) -> list[str]:
         return [log.find(columns.setpoint)]
     low, high = np.nanquantile(log[found[0]], [0, 1])
     named = [name for name in log if SETPOINT.search(name) and name not in found]
+    # Where the output has one of its own, as `bed.temp` has `bed.target`, the rest are others'.
+    owners = {name: _words(SETPOINT.sub(" ", name)) for name in named}
+    named = [name for name in named if owners[name] and owners[name] <= _words(found[0])] or named
     named = [name for name in named if np.any((log[name] > low) & (log[name] < 2 * high - low))]
     return named if len(named) == 1 else []
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", name.lower()))
 
 
 def _between_readings(source: str, times: Row, values: Row, held: Row) -> tuple[Row, Row]:
