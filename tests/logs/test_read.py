@@ -5,6 +5,7 @@ import pytest
 
 import trimtab as tt
 from support import shared
+from trimtab.logs import units
 
 T = 2.0 * np.arange(40)
 U = np.repeat([0.0, 60.0, 20.0, 80.0], 10)
@@ -114,6 +115,14 @@ def test_units_come_from_headings_unit_rows_and_cells(read):
     assert log["Temp (K)"] is log["Temp"]
     with pytest.raises(tt.Error, match="not a unit of time"):
         log.seconds("Temp")
+
+
+def test_units_of_temperature():
+    signs = ("°C", "ºF", "° C", "℃", "℉", "*C", "C", "k", "°")
+    for unit in (*signs, "deg", "degC", "Deg C", "deg. F", "degrees C", "Celsius", "kelvin"):
+        assert units.is_temperature(unit) and units.is_unit(unit), unit
+    for unit in ("", "%", "cm", "kPa", "counts", "ft", "deg/s", "°C/min"):
+        assert not units.is_temperature(unit), unit
 
 
 def test_a_star_for_degrees_is_no_part_of_the_next_label(read):

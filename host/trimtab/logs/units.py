@@ -15,9 +15,11 @@ _TIME = {
     86400.0: "day days",
 }
 _SECONDS = {word: scale for scale, words in _TIME.items() for word in words.split()}
+_SCALES = "[cfk℃℉]|celsius|centigrade|fahrenheit|kelvin"
+_DEGREES = rf"(?:[°º*]|deg(?:ree)?s?)[ ._]*(?:{_SCALES})?|[°º*]\w|{_SCALES}"
 _OTHERS = re.compile(
-    r"[mkµu]?(?:v|a|w|n|nm|m|g|l|pa|hz|bar|rad|ohm)|[°º*]\w?|deg ?[cf]?|[cfk%-]|%rh|cm|in|psi|rpm"
-    r"|pwm|ppm|lux|raw|adc|pct|percent|celsius|kelvin|(?:volt|amp|watt|degree|count|step|tick)s?",
+    rf"[mkµu]?(?:v|a|w|n|nm|m|g|l|pa|hz|bar|rad|ohm)|{_DEGREES}|[%-]|%rh|cm|in|psi|rpm"
+    r"|pwm|ppm|lux|raw|adc|pct|percent|(?:volt|amp|watt|count|step|tick)s?",
     re.IGNORECASE,
 )
 _POWERS = {"n": -9, "u": -6, "µ": -6, "μ": -6, "m": -3, "": 0, "k": 3, "M": 6}
@@ -45,6 +47,11 @@ def is_time(name: str, unit: str) -> bool:
     """Whether a column's name or unit says that it is time."""
     named = name.lower().rpartition(".")[2] in ("t", "time", "timestamp", "tout")
     return named or unit == TWO_WAYS or seconds_in(unit) is not None
+
+
+def is_temperature(unit: str) -> bool:
+    """Whether a unit may be one of temperature. Bare degrees count, though angles have them too."""
+    return bool(re.fullmatch(_DEGREES, unit.strip(), re.IGNORECASE))
 
 
 def is_unit(text: str) -> bool:
