@@ -117,6 +117,43 @@ def test_units_come_from_headings_unit_rows_and_cells(read):
         log.seconds("Temp")
 
 
+@pytest.mark.parametrize(
+    ("name", "after", "unit"),
+    [
+        ("Temp", "°C", "°C"),
+        ("Oven temp", "deg C", "deg C"),
+        ("Level", "%", "%"),
+        ("Pressure", "kPa", "kPa"),
+        ("Speed", "m/s", "m/s"),
+        ("Power", "W", ""),
+        ("Flow", "in", ""),
+    ],
+)
+def test_a_unit_after_a_space_may_be_given_or_left_off(read, name, after, unit):
+    heading = f"{name} {after}"
+    log = read(f"time,u,{heading}\n" + PLAIN)
+    assert log.find(name) == log.find(heading) == log.find(heading.lower()) == heading
+    assert log.units[heading] == unit
+    assert not log.is_time(heading)
+    np.testing.assert_array_equal(log[heading], Y)
+
+
+@pytest.mark.parametrize("headings", ["Temp °C,Temp °F", "Temp A,Temp B", "u,Temp outside"])
+def test_a_name_that_is_short_of_more_than_a_unit_is_not_guessed(read, headings):
+    with pytest.raises(tt.Error, match="Choose from"):
+        read(f"time,{headings}\n" + PLAIN).find("Temp")
+
+
+def test_a_heading_is_found_beside_a_longer_one(read):
+    assert read("time,Temp target °C,Temp °C\n" + PLAIN).find("Temp") == "Temp °C"
+    assert read("time,Temp °F,Temp\n" + PLAIN).find("Temp") == "Temp"
+
+
+def test_a_slash_still_parts_a_name_from_its_unit(read):
+    log = read("Time t/s,Force F/N,Temp / °C\n" + PLAIN)
+    assert log.units == {"Time t": "s", "Force F": "N", "Temp": "°C"}
+
+
 def test_units_of_temperature():
     signs = ("°C", "ºF", "° C", "℃", "℉", "*C", "C", "k", "°")
     for unit in (*signs, "deg", "degC", "Deg C", "deg. F", "degrees C", "Celsius", "kelvin"):

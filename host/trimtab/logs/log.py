@@ -52,8 +52,17 @@ class Log(dict[str, Floats]):
                 if name.casefold() in (bare.casefold(), f"{bare.casefold()}_{number}")
                 and self.units[name] == unit
             ]
-        ending = [name for name in self if name.casefold().endswith(f".{wanted.casefold()}")]
-        for matches in ([wanted] if wanted in self else [], numbered, marked, named, ending):
+        folded = wanted.casefold()
+        whole = [name for name in self if name.casefold() == folded]
+        ending = [name for name in self if name.casefold().endswith(f".{folded}")]
+        begun = [name for name in self if name.casefold().startswith(f"{folded} ")]
+        short = [  # `Temp` is `Temp °C`, but `Probe` is not `Probe A` if there is a `Probe B`
+            name
+            for name in begun
+            if units.is_unit(name[len(wanted) + 1 :]) and (self.units[name] or len(begun) == 1)
+        ]
+        exact = [wanted] if wanted in self else []
+        for matches in (exact, numbered, marked, named, whole, ending, short):
             if len(matches) == 1:
                 return matches[0]
         raise Error(

@@ -22,6 +22,8 @@ _OTHERS = re.compile(
     r"|pwm|ppm|lux|raw|adc|pct|percent|(?:volt|amp|watt|count|step|tick)s?",
     re.IGNORECASE,
 )
+# After a space these may as well be part of a name, as in `Probe A`, `Flow in` or `Heater PWM`.
+_DOUBTFUL = re.compile(r"[a-z*-]|in|pwm|raw|adc|amp|(?-i:MV)|(?:count|step|tick)s?", re.IGNORECASE)
 _POWERS = {"n": -9, "u": -6, "µ": -6, "μ": -6, "m": -3, "": 0, "k": 3, "M": 6}
 _PREFIXED = re.compile(f"([{''.join(_POWERS)}]?)(V|A|W|N|Hz|Pa|bar|m|g|L|s)")
 _BRACKETED = re.compile(r"(.*?)[(\[]([^()\[\]]*)[)\]]")
@@ -64,11 +66,28 @@ def printable(text: str) -> str:
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())
 
 
+def _after_space(heading: str) -> str:
+    """The unit in `Temp °C`, `Temp deg C` or `Speed m/s`. That of `Force F/N` is after a slash."""
+    for words in (2, 1):
+        name, *last = heading.rsplit(" ", words)
+        unit = " ".join(last)
+        top, slash, per = unit.partition("/")
+        if "/" not in name and _OTHERS.fullmatch(top):
+            sure = seconds_in(per) if slash else not _DOUBTFUL.fullmatch(top)
+            return unit if sure else ""
+    return ""
+
+
 def split_heading(heading: str) -> tuple[str, str]:
-    """The name and the unit in `Temp (°C)`, `Temp [°C]`, `t / ms` or `time_ms`."""
+    """The name and the unit in `Temp (°C)`, `Temp [°C]`, `t / ms`, `Temp °C` or `time_ms`.
+
+    The last two stay whole as names, since nothing in them marks where the name ends.
+    """
     heading = printable(heading)
     if (match := _BRACKETED.fullmatch(heading)) and match[2].strip() and not match[2].isdigit():
         return match[1].strip(" _"), match[2].strip()
+    if unit := _after_space(heading):
+        return heading, unit
     name, _, unit = heading.partition("/")
     if name and is_unit(unit.strip()):
         return name.strip(), unit.strip()
