@@ -308,6 +308,13 @@ def test_the_setpoint_is_the_outputs_own_and_no_other(read, header, form, names,
     assert [set(run) for run in setpoints] == ([{target}] if target else [])
 
 
+@pytest.mark.parametrize(("output", "roles"), [("2", "output and input"), ("1", "output and time")])
+def test_a_column_with_two_roles_is_named_with_the_choices(read, output, roles):
+    message = f'column {output} ".*" is given two roles, {roles}.*column 3 "value"'
+    with pytest.raises(tt.Error, match=message):
+        prepare([read(FORMS["heat test"])], Columns("u", output))
+
+
 def history(output):
     """Home Assistant saves a state when it changes, and each entity's after the last's."""
     rows = [(2 * index, 0, value) for index, value in enumerate(output)]

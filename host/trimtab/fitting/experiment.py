@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -186,8 +186,13 @@ def _clock(log: Log, found: list[str], columns: Columns, experiment: Recordings)
                 f"{unit} (assumed: --time-unit changes that)",
             )
         clock = log.describe(name) + f", in {unit}" * (unit != log.units[name])
-    if len({name, *found}) <= len(found):
-        raise Error(f"{log.source}: one column is given two roles. Give each its own column.")
+    given = [*zip(roles, found, strict=True), ("time", name)]
+    for (role, one), (other, same) in combinations(given, 2):
+        if one and one == same:
+            raise Error(
+                f"{log.source}: {log.describe(one)} is given two roles, {role} and {other}. "
+                f"Give each its own column, from: {log.listing}."
+            )
     length = sum(np.fmax.reduce(t) - np.fmin.reduce(t) for t in np.split(times, log.runs[1:]))
     experiment.reading += [f"{log.source}: {rows:,} rows over {length:.4g} s", f"  time    {clock}"]
     for role, one in sorted(zip(roles, found, strict=True), key=lambda pair: pair[0] != "input"):
