@@ -90,9 +90,8 @@ def _arrays(node: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, 
         if not isinstance(first, dict | list | np.ndarray):
             yield path, node
         elif isinstance(first, list) and first and isinstance(first[0], dict):  # lists of records
-            yield from _arrays(
-                [one for part in node if isinstance(part, list) for one in part], path
-            )
+            joined = [one for part in node if isinstance(part, list) for one in part]
+            yield from _arrays(joined, path)
         elif len(node) < 10 and any(isinstance(c, dict | list | np.ndarray) for c in inside):
             yield from _arrays({str(n): inner for n, inner in enumerate(node, 1)}, path)
         elif isinstance(first, dict):

@@ -187,6 +187,6 @@ def read(lines: Lines, forms: list[Form], decimal: str | None) -> Rows:
         for column in columns:
             values = np.full(len(rows.lines), np.nan)
             values[owners] = column.values[firsts]
-            rows.columns.append(LogColumn(column.name, column.unit, values, column.clock))
+            rows.columns.append(replace(column, values=values))
         rows.other_lines += places[firsts].tolist()
     return rows

@@ -35,34 +35,30 @@ class Log(dict[str, Floats]):
     def find(self, column: str | int) -> str:
         """The name of a column, given its heading in any letter case or its number from 1."""
         wanted = str(column).strip()
-        bare, unit = units.split_heading(wanted)
         numbered = [name for name, number in self.numbers.items() if str(number) == wanted]
-        named = [name for name in self if name.casefold() == bare.casefold()]
+        folded = units.printable(wanted).casefold()
+        named = [name for name in self if name.casefold() == folded]
         if numbered and named and numbered != named:
             raise Error(
                 f"{self.source}: {wanted!r} is both the number of one column and the heading of "
                 f"column {self.numbers[named[0]]}. Write '#{wanted}' for the first, or "
                 f"'#{self.numbers[named[0]]}' for the second."
             )
+        exact = [wanted] if wanted in self else []
         marked = [name for name, number in self.numbers.items() if f"#{number}" == wanted]
-        if unit:
-            named = [
-                name
-                for name, number in self.numbers.items()
-                if name.casefold() in (bare.casefold(), f"{bare.casefold()}_{number}")
-                and self.units[name] == unit
-            ]
-        folded = wanted.casefold()
-        whole = [name for name in self if name.casefold() == folded]
+        bare, unit = units.split_heading(wanted)
+        with_unit = [
+            name
+            for name, number in self.numbers.items()
+            if name.casefold() in (bare.casefold(), f"{bare.casefold()}_{number}")
+            if unit and self.units[name] == unit
+        ]
         ending = [name for name in self if name.casefold().endswith(f".{folded}")]
         begun = [name for name in self if name.casefold().startswith(f"{folded} ")]
-        short = [  # `Temp` is `Temp °C`, but `Probe` is not `Probe A` if there is a `Probe B`
-            name
-            for name in begun
-            if units.is_unit(name[len(wanted) + 1 :]) and (self.units[name] or len(begun) == 1)
-        ]
-        exact = [wanted] if wanted in self else []
-        for matches in (exact, numbered, marked, named, whole, ending, short):
+        # `Temp` is `Temp °C`, but `Probe` is not `Probe A` if there is also a `Probe B`.
+        sure = [name for name in begun if self.units[name] or len(begun) == 1]
+        short = [name for name in sure if units.is_unit(name[len(folded) + 1 :])]
+        for matches in (exact, numbered, marked, with_unit, named, ending, short):
             if len(matches) == 1:
                 return matches[0]
         raise Error(

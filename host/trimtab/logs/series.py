@@ -101,10 +101,11 @@ def from_table(lines: Lines, grid: Grid, prefixes: list[str], decimal: str | Non
         keys = [i for i in texts if _share_the_time(np.array(sample[i]), times)]
     if not keys:
         return None
+    key = keys[0]
     if not (clocks or prefixes):
-        if len(numbers) == 1 and 1 < len(set(sample[keys[0]])) < len(sample[0]) / 5:
+        if len(numbers) == 1 and 1 < len(set(sample[key])) < len(sample[0]) / 5:
             raise Error(
-                f"column {keys[0] + 1} names the signal in each row, but no column gives the time. "
+                f"column {key + 1} names the signal in each row, but no column gives the time. "
                 "Save it with a column headed time, or with a column for each signal."
             )
         return None
@@ -113,19 +114,14 @@ def from_table(lines: Lines, grid: Grid, prefixes: list[str], decimal: str | Non
         (place, row)
         for first, chunk in lines.chunks(grid.start)
         for place, row in enumerate(split(chunk, grid.separator), first)
-        if len(row) > max(keys[0], *clocks[:1], 0) and any(map(str.isdigit, lines.all[place]))
+        if len(row) > max(key, *clocks[:1], 0) and any(map(str.isdigit, lines.all[place]))
     ]
-    if len(numbers) < 2 and len({row[keys[0]] for _, row in table}) < 2:
+    if len(numbers) < 2 and len({row[key] for _, row in table}) < 2:
         return None
     main = (values or numbers)[0]
     suffixes = {main: ""} | {i: f".{headings[i][0] or i + 1}" for i in numbers if i != main}
     readings = (
-        (
-            row[keys[0]].strip() + suffix,
-            place,
-            prefixes[place] if prefixes else row[clocks[0]],
-            cell,
-        )
+        (row[key].strip() + suffix, place, prefixes[place] if prefixes else row[clocks[0]], cell)
         for place, row in table
         for index, suffix in suffixes.items()
         if index < len(row) and ((cell := row[index]) or index == main)

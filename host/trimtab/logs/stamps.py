@@ -53,9 +53,8 @@ def unit(sample: Sequence[str]) -> str:
 
 def unit_of(heading: str, own: str) -> str:
     """The unit in a column's cells, unless its heading settles what they leave open."""
-    return (
-        heading if not own or (":" in own and ":" in heading and units.seconds_in(heading)) else own
-    )
+    settles = ":" in own and ":" in heading and units.seconds_in(heading)
+    return heading if settles or not own else own
 
 
 def parse(cells: Sequence[str]) -> Floats:

@@ -91,12 +91,9 @@ def _columns(
 
 
 def _fits(row: list[str], grid: Grid) -> bool:
-    if len(row) <= grid.width:
-        return len(row) == grid.width
     spare = "".join(row[grid.width :])
-    return len(row) == grid.longest or not (
-        spare.strip() if grid.separator == " " else count_digits(spare)
-    )
+    overflows = spare.strip() if grid.separator == " " else count_digits(spare)
+    return len(row) >= grid.width and (len(row) == grid.longest or not overflows)
 
 
 def _numeric(row: list[str]) -> bool:
