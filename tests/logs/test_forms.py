@@ -185,6 +185,26 @@ def test_a_workbook_is_read_with_a_sheet_for_each_run(path):
     assert_samples(log, runs=2)
 
 
+def workbook(path, rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(path)
+    return tt.read_log(path, quiet=True)
+
+
+@pytest.mark.parametrize("row", [0, 30, 59])
+@pytest.mark.parametrize("apart", [False, True])
+def test_a_workbook_keeps_the_row_at_midnight(path, row, apart):
+    stamps = [datetime(2026, 2, 1) + timedelta(seconds=t - T[row]) for t in T]
+    header = ["Date", "Time"] if apart else ["Time"]
+    cells = [[at.date(), at.time()] if apart else [at] for at in stamps]
+    rows = [[*at, u, y] for at, u, y in zip(cells, U, Y, strict=True)]
+    log = workbook(path, [[START, "Oven"], [*header, "u", "y"], *rows])
+    assert list(log) == ["Time", "u", "y"]
+    np.testing.assert_array_equal(list(log.values()), [T, U, Y])
+
+
 @pytest.mark.parametrize(
     ("variables", "runs"),
     [
@@ -240,6 +260,59 @@ def test_two_fields_that_could_be_a_time_of_day_need_an_answer(read):
     assert read("time,u\n" + table).seconds("time", "min")[1] == 60
     assert read("time (hh:mm),u\n" + table).seconds("time")[1] == 60
     assert read("time,u\n" + table.replace("09:", "2/1/2026 9:")).seconds("time")[1] == 60
+
+
+@pytest.mark.parametrize(
+    ("actions", "levels"),
+    [
+        ("idle heating idle heating", [0, 1, 0, 1]),
+        ("off off Heating off", [0, 0, 1, 0]),
+        ("idle cooling off cooling", [0, 1, 0, 1]),
+        ("idle heating idle cooling", [0, 1, 0, -1]),
+        ("idle humidifying drying idle", [0, 1, -1, 0]),
+        ("idle heating defrosting heating", [0, 1, np.nan, 1]),
+    ],
+)
+@pytest.mark.parametrize("others", ["", lines("sensor.outside,{y},{at},,")], ids=bool)
+def test_what_a_thermostat_is_doing_is_a_switch(read, actions, levels, others):
+    rows = zip(T, np.repeat(actions.split(), 15), Y, strict=True)
+    header = "entity_id,state,last_changed,current_temperature,hvac_action\n"
+    log = read(header + lines("climate.room,heat,{at},{y},{u}", rows) + others)
+    np.testing.assert_array_equal(log[log.find("hvac_action")], np.repeat(levels, 15))
+    np.testing.assert_array_equal(log[log.find("current_temperature")], Y)
+
+
+def test_an_action_may_be_the_state_of_an_entity(read):
+    changes = [(0, "idle", 0), (30, "heating", 0)]
+    text = lines("sensor.y,{y},{at}") + lines("sensor.u,{u},{at}", changes)
+    (run,) = prepare([read("entity_id,state,last_changed\n" + text)], Columns("u", "y")).runs
+    np.testing.assert_array_equal(run, [Y, T >= 30])
+
+
+@pytest.mark.parametrize(
+    ("header", "form", "names"),
+    [
+        (
+            "",
+            "Stats {t}: bed: target=40 temp=39.5 pwm=0.2 extruder: target=SP temp={y} pwm={u}",
+            ("extruder.pwm", "extruder.temp"),
+        ),
+        ("", "{at} T:{y} /SP B:39.5 /40.0 T0:{y} /SP @:{u} B@:0", ("@", "T")),
+        ("t,u,Top temp,base_sp,top_sp\n", "{t},{u},{y},40,SP", ("u", "Top temp")),
+    ],
+)
+@pytest.mark.parametrize("target", [50, 0])
+def test_the_setpoint_is_the_outputs_own_and_no_other(read, header, form, names, target):
+    log = read(header + lines(form.replace("SP", f"{target:.1f}")))
+    setpoints = prepare([log], Columns(*names)).setpoints
+    assert [set(run) for run in setpoints] == ([{target}] if target else [])
+
+
+@pytest.mark.parametrize(("output", "roles"), [("2", "output and input"), ("1", "output and time")])
+def test_a_column_with_two_roles_is_named_with_the_choices(read, output, roles):
+    message = f'column {output} ".*" is given two roles, {roles}.*column 3 "value"'
+    with pytest.raises(tt.Error, match=message):
+        prepare([read(FORMS["heat test"])], Columns("u", output))
 
 
 def history(output):
