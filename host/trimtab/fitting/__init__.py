@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from trimtab.errors import Error
 from trimtab.fitting import accuracy, data, feedback, selection, signals
-from trimtab.fitting.cold import rising, steeper, warmed_up
+from trimtab.fitting.cold import rising, steeper, stood_still, warmed_up
 from trimtab.fitting.data import Records
 from trimtab.fitting.feedback import Closure
 from trimtab.fitting.model import Model, series
@@ -65,21 +65,18 @@ def fit(
     closure = Closure() if open_loop else _closure(drives, outputs, setpoint)
     # Means mix a reading with commands that answered it, so a closed loop is averaged less.
     stride = signals.oversampling(outputs, MOST if closure.sign else PLENTY)
-    pairs = zip(drives, outputs, strict=True)
-    way, afresh = closure.sign, closure.afresh
-    cold = all(feedback.starts_from_cold(a[0], b, closure) for a, b in pairs)
-    lead, first = 0, (drives[0][0], outputs[0])
+    pairs = [(drive[0], out) for drive, out in zip(drives, outputs, strict=True)]
+    lead, afresh, steady = 0, closure.afresh, not closure.certain
+    cold = all(feedback.starts_from_cold(*pair, closure) for pair in pairs)
     if before is None and cold:
-        before, closure = 0.0, Closure(way, stirred=True, certain=True)
+        before, closure = 0.0, Closure(closure.sign, stirred=True, certain=True)
         lead = 2 + min(rising(out, 0.5) for out in outputs) // stride
-    holds = (way and feedback.holds(a[0], b, way) for a, b in zip(drives, outputs, strict=True))
-    if not (closure.stirred or inputs) and (
-        all(holds)
-        or (closure.integral is not None and before is None and signals.begins_moving(outputs[0]))
-    ):
-        raise Error(feedback.ONE_SETPOINT)
-    if lead:
         notes.append("the log starts from cold, so the command before it is taken to be 0")
+    elif before is None and stood_still(pairs):
+        before = 0.0
+        notes.append("each run starts from a standstill, so the command before it is taken to be 0")
+    if not inputs and all(closure.hides_rig(*pair, before is not None) for pair in pairs):
+        raise Error(feedback.ONE_SETPOINT)
     if before is not None:
         earlier = series([before], "before")[0]
         drives, outputs = _led_in(drives, outputs, earlier, stride * max(lead, 1))
@@ -121,8 +118,8 @@ def fit(
         )
         if step := model.lone_step:
             model.rivals.append(steeper(model, *step))
-        if cold and len(outputs) == 1 and (afresh or data.is_one_move(sample)):
-            model.rivals.extend(warmed_up(model, *first))
+        if cold and steady and len(outputs) == 1 and (afresh or data.is_one_move(sample)):
+            model.rivals.extend(warmed_up(model, *pairs[0]))
         if kind not in selection.LINEAR and (filling := tanks(model)):
             model = replace(model, tanks=filling, rivals=[*model.rivals, filling])
         if len(best.free) > len(choice.simplest.free):

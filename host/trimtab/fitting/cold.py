@@ -9,7 +9,7 @@ from trimtab.errors import Error
 from trimtab.fitting import terms as t
 from trimtab.fitting.feedback import ONE_SETPOINT
 from trimtab.fitting.model import Model
-from trimtab.fitting.signals import held
+from trimtab.fitting.signals import held, roughness
 from trimtab.loop.rows import Row
 from trimtab.plants.physical import Physical
 
@@ -32,6 +32,14 @@ def steeper(model: Model, off: float, on: float) -> Physical:
 def rising(y: Row, part: float) -> int:
     """The samples that the reading takes to cover this part of its range."""
     return int(np.argmax(np.abs(held(y) - held(y)[0]) > part * np.ptp(held(y))))
+
+
+def stood_still(runs: list[tuple[Row, Row]]) -> bool:
+    """Whether these are a motor's tests from zero, and some begin with their step already made."""
+    commands, reach = np.concatenate([u for u, _ in runs]), max(np.ptp(held(y)) for _, y in runs)
+    still = all(abs(held(y)[0]) < 0.02 * reach + 4 * roughness(y) for _, y in runs)
+    stepped = any(u[0] and not np.ptp(u) for u, _ in runs)
+    return still and stepped and bool(np.abs(commands).min() < 0.02 * np.ptp(commands))
 
 
 def warmed_up(model: Model, u: Row, y: Row) -> list[Physical]:

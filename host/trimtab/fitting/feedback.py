@@ -34,6 +34,15 @@ class Closure:
         """Whether it was just switched on, and kept to one setpoint."""
         return self.integral is not None and abs(self.integral) < 0.2 and not self.certain
 
+    def hides_rig(self, u: Row, y: Row, rested: bool) -> bool:
+        """Whether nothing but loads, or a start that was not logged, moved this loop."""
+        if self.stirred or not self.sign:
+            return False
+        if self.integral is not None and not rested:
+            if abs(self.integral) > 1 or begins_moving(y):
+                return True
+        return _holds(u, y, self.sign)
+
 
 def _robustly(terms: Row, target: Row) -> tuple[Row, float]:
     """A regression blind to steps of the setpoint: each weight in standard errors, and its miss."""
@@ -111,7 +120,7 @@ def jumps(u: Row, y: Row) -> bool:
     return bool(misses.max() > least)
 
 
-def holds(u: Row, y: Row, sign: float) -> bool:
+def _holds(u: Row, y: Row, sign: float) -> bool:
     """Whether a PID at one setpoint gives every command, in a log that begins near that setpoint.
 
     Only loads then move the rig, and a smooth one passes for its response, at any gain.
@@ -131,6 +140,8 @@ def holds(u: Row, y: Row, sign: float) -> bool:
 def _pid_in(u: Row, error: Row) -> tuple[float, float] | None:
     """The gains on the error and on its sum, if a PID with them gives nearly every command."""
     terms, moves = np.c_[np.diff(error)[1:], error[2:], np.diff(error, 2)], np.diff(u)[1:]
+    free = ~sliding_window_view(np.isin(u, (u.min(), u.max())), 2)[1:].all(axis=1)  # of its limits
+    terms, moves = terms[free], moves[free]
     kp, ki, _ = weights = np.linalg.lstsq(terms, moves)[0]
     exact = np.linalg.norm(moves - terms @ weights) < 0.2 * np.linalg.norm(moves)
     return (kp, ki) if exact and kp * ki > 0 else None

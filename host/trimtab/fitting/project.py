@@ -1,6 +1,5 @@
 """From logs to a tuned loop and the model that it names."""
 
-import re
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -17,6 +16,7 @@ from trimtab.fitting.experiment import Recordings
 from trimtab.fitting.model import LARGEST, Model
 from trimtab.fitting.operating import Operating, Span, tidy
 from trimtab.fitting.planning import is_glimpse, planning
+from trimtab.logs.units import is_temperature
 from trimtab.loop import AssistLoop, completing, from_dict
 from trimtab.loop.control import Sensor
 from trimtab.loop.simulation import ScenarioSettings
@@ -29,7 +29,6 @@ from trimtab.tune.priming import primed
 
 NET_BELOW = 0.06  # of the output's spread: a physical model with less error is the plant too
 PLANT_NETS = 6  # with more, a tuning takes seconds longer to find where the plant rests
-DEGREES = r"(?i)[°º℃*]|deg|[cfk]$"
 FINEST = 0.004  # radians of the crossover in a tick; a finer log gets a slower loop
 
 
@@ -198,7 +197,7 @@ def fitted(
     )
     if model.net:
         model = replace(model, net=replace(model.net, members=model.net.members[:PLANT_NETS]))
-    if re.match(DEGREES, experiment.units[0]):  # a tank's model would let more heat in
+    if is_temperature(experiment.units[0]):  # a tank's model would let more heat in
         model = replace(model, tanks=None)
     channels = zip(model.units.channels, names, experiment.units, strict=True)
     named = tuple(one.replace(name=name, unit=unit) for one, name, unit in channels)

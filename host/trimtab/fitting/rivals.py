@@ -17,7 +17,6 @@ from trimtab.fitting.feedback import jumps
 from trimtab.fitting.search import MASS, foreign_groups, without
 from trimtab.plants import physical as c
 
-import os; DBG=os.environ.get("DBG")
 RULED_OUT = 12.0  # the chi-square at which a model stops being plausible
 LAGS = (c.STIFFNESS, c.INERTIA, c.LAG)
 CURVES = (c.HOLD_2, c.HOLD_3, c.DRAG_1, c.DRAG_2, c.INERTIA_1, *range(t.BEND_2, t.KINK + 1))
@@ -74,41 +73,43 @@ def _leaps(now: Estimate) -> bool:
     return any(jumps(one.delayed(0, 0), np.where(one.weight, one.y, np.nan)) for one in records)
 
 
-def _blunt(now: Estimate) -> list[Estimate]:
+def _blunt(now: Estimate, shown: float) -> list[Estimate]:
     """With dead time for most of each lag that is too quick for a smooth command to try.
 
     Such a log shows only the sum of those lags, and drift can pass for their shape.
     """
     moves = max(np.abs(np.diff(one.u[0])).max() for one in now.problem.records)
-    if moves > 0.5 or _leaps(now) or now.adrift.variance < 3 * now.variance:
+    if moves > 0.5 or now.adrift.variance < 3 * now.variance:
         return []
     b, drag, k = now[c.INERTIA], now[c.DRAG], max(now[c.STIFFNESS], 1e-30)
     quick = min(b / (drag + math.sqrt(b * k)), drag / k / 2)
     lags = np.array([drag / k - quick, quick, now[c.LAG]])
-    lost = lags * (1 - np.minimum(lags * _shown(now) / 3, 1) ** 2)
+    lost = lags * (1 - np.minimum(lags * shown / 3, 1) ** 2)
     slow, quick, lag = lags - lost
     late = max(now[t.DELAY], 0.0) + lost.sum()
     terms = {c.INERTIA: k * slow * quick, c.DRAG: k * (slow + quick), c.LAG: lag, t.DELAY: late}
     return [now.having(terms)]
 
 
-def _unseen(best: Estimate) -> list[Estimate]:
+def _unseen(best: Estimate, shown: float, leaps: bool) -> list[Estimate]:
     """With dead time for lags that are too quick to show, which no nearby model would reveal.
 
     A leap of the command tries every frequency, so it does show the lags that the model has.
     """
-    hidden = 0.7 / _shown(best) - _leaps(best) * best.fast_time
+    hidden = 0.7 / shown - leaps * best.fast_time
     if best[t.DELAY] < -0.9:  # the command was logged late, so the true dead time is unknown
         hidden = max(hidden, 2.0)
     return [best.having({t.DELAY: best[t.DELAY] + hidden})] if hidden > 0.5 else []
 
 
-def _foreign(base: Estimate) -> list[Estimate]:
+def _foreign(base: Estimate, leaps: bool) -> list[Estimate]:
     """With an inverse response or a resonance that the log shows, though too little to keep.
 
     Also without a resonance that was kept, which may only mimic a command that is logged late.
     """
-    found = [rigid := without(base, c.SHARE), *_unseen(rigid)] if base[c.SHARE] else []
+    found = []
+    if base[c.SHARE]:
+        found += [rigid := without(base, c.SHARE), *_unseen(rigid, _shown(rigid), leaps)]
     for guesses in foreign_groups(base):
         if not set(guesses[0]) <= set(base.free):
             tried = (refine(base.having(one, [*base.free, *one]), 5) for one in guesses)
@@ -136,7 +137,6 @@ def _sprung(base: Estimate) -> list[Estimate]:
     # Three poles can mimic a belt, with a swing that is far quicker than the rig.
     pull = k + base[c.SLOW_GAIN]
     swings = base[c.DRAG] ** 2 < 1.5 * b * pull and drag / k > 3 * math.sqrt(b / pull)
-    if DBG: print("sprung",found[c.PITCH],found[c.DAMPING],found.evidence(base),swings)
     if found.evidence(base) < (-10 * RULED_OUT if swings else RULED_OUT * 2 / 3):
         return []
     sharper = found.having({c.DAMPING: max(found[c.DAMPING] / 2, 0.03)})
@@ -177,8 +177,11 @@ def rivals(best: Estimate, simplest: Estimate) -> list[Estimate]:
     part = min(max(best[t.DELAY], 0.0) / 4, 0.5) * (c.INERTIA not in best.free)
     seeded = {c.INERTIA: best[c.INERTIA] + part * best[c.DRAG], t.DELAY: best[t.DELAY] - part}
     base = refine(loose.having(seeded, free), 15)
-    found = [base, *_unseen(best), *_blunt(base), *_foreign(base), *_curved(base, simplest)]
-    if best.problem.feedback or not _leaps(best):
+    shown, leaps = _shown(base), _leaps(base)
+    found = [base, *_unseen(best, shown, leaps), *_foreign(base, leaps), *_curved(base, simplest)]
+    if not leaps:
+        found += _blunt(base, shown)
+    if best.problem.feedback or not leaps:
         found += _sprung(base)
     if not best[c.FRICTION] and (best.integrates or base.integrates):
         found += _rubbing(base)

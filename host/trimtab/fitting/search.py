@@ -213,7 +213,11 @@ def _groups(now: Estimate, zero: float, curves: bool) -> Iterator[Group]:
     problem, fast, drag = now.problem, now.fast_time, now[c.DRAG]
     n, travel, levels = problem.longest, data.travel(problem.records), data.levels(problem.records)
     times = np.geomspace(min(3 * fast, n / 10), n / 5, 3)
-    yield [{c.SLOW_GAIN: 0.3 * drag / time, c.SLOW_TIME: time} for time in times]
+    masses = [{c.SLOW_GAIN: 0.3 * drag / time, c.SLOW_TIME: time} for time in times]
+    if (k := now[c.STIFFNESS]) * n > 10 * drag:  # the lag may be a shell's, which the mass cools
+        shell = {c.STIFFNESS: k / 8, c.HOLD: now[c.HOLD] + 7 / 8 * k * now[t.LEVEL]}
+        masses.append(shell | {c.SLOW_GAIN: k, c.SLOW_TIME: 1.5 * drag / k})
+    yield masses
     if (now.sudden or not problem.records[0].rested) and abs(now[t.MASS]) < 0.1:
         # In a rig that was in use before the log, a heavy mass may start far from the level.
         for gap in (-0.6, 0.6):

@@ -48,7 +48,8 @@ def _check_follows(now: Estimate, error: float, stirred: bool) -> None:
     if not min(now.evidence(paced(one, search.fastest_pace(now))) for one in tried) > CONVINCING:
         raise Error(
             "The output does not follow the input: the best model predicts it little better than "
-            "one that ignores the input. Check the columns. " + signals.WHAT_TO_RECORD
+            "one that ignores the input. Check the columns, and give --before if the command "
+            "changed as the log began. " + signals.WHAT_TO_RECORD
         )
 
 
