@@ -194,7 +194,9 @@ def _with_net(model: Model, records: Records, insist: bool, progress: Progress) 
     net = contender(records, min(model.noise / spread, 0.05) + 1e-4, to_beat, latest, progress)
     if net is None:
         return model
-    found = accuracy.Accuracy.of_folds(net.error, net.whole, _shows_nonlinearity(records))
+    found = accuracy.Accuracy.of_folds(
+        net.error, net.whole, _shows_nonlinearity(records), net.discord
+    )
     model.candidates["net"] = found.measured * spread
     return replace(model, net=net, net_accuracy=found.scaled(spread))
 

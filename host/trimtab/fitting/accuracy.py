@@ -31,11 +31,17 @@ class Accuracy:
     held_out: bool
 
     @classmethod
-    def of_folds(cls, held: float, whole: float, varied: bool = True) -> "Accuracy":
-        """A fit that errs far more on its held-out third was short of what the last fit has."""
+    def of_folds(
+        cls, held: float, whole: float, varied: bool = True, discord: float = 0.0
+    ) -> "Accuracy":
+        """A fit that errs far more on its held-out third was short of what the last fit has.
+
+        Nets whose `discord` on other commands is more than that have not learned the rig.
+        """
         held = max(held, whole)
         expected = max(min(held, 2 * whole), held / 1.5)
-        return cls(held, expected, expected / FACTOR, expected * FACTOR, varied, True)
+        high = FACTOR * (expected if discord < expected else 3 * discord)
+        return cls(held, expected, expected / FACTOR, high, varied, True)
 
     @property
     def bounded(self) -> bool:

@@ -24,13 +24,14 @@ from trimtab.plants import physical as c
 BLOCKS = 48  # parts of a log, in each of which the load is steady
 PROBES, STEPS, DRAWS = 4, 8, 500  # fresh logs, the steps in each, and the rigs that each is run on
 REACH = 1.5  # halves of the log's range from its middle, within which a fresh log is taken to stay
-# Terms that a fit may have done without: two that bend the command's effect, and two of the level.
-UNSEEN = {t.BEND_2: 0, c.FRICTION: 0, c.HOLD_2: 1, c.STIFFNESS: 1}
+# Terms that a fit may have done without: an actuator's curve, friction, and two of the level.
+UNSEEN = {t.BEND_2: 0, t.BEND_3: 0, c.FRICTION: 1, c.HOLD_2: 2, c.STIFFNESS: 2}
 # The guesses, each with its chance before the log is seen: how far the load moves in a log, in
 # halves of the command's range; for how many logs it remembers; and the sizes of the unseen terms.
 DRIFTS = {1e-6: 0.2} | dict.fromkeys(np.geomspace(2e-3, 1.0, 14).tolist(), 0.8 / 14)
 MEMORIES = {30.0: 0.91, 0.2: 0.03, 0.05: 0.03, 0.01: 0.03}
-SIZES = {(1e-4, 1e-4): 0.6, (0.03, 1e-4): 0.1, (0.2, 1e-4): 0.15, (0.05, 0.1): 0.15}
+SIZES = {(0.0, 0.0, 0.0): 0.55, (0.03, 0.03, 0.0): 0.1, (0.05, 0.05, 0.1): 0.15}
+SIZES |= {(0.15, 0.0, 0.0): 0.08, (0.0, 0.2, 0.0): 0.12}
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,8 @@ def _evidence(now: Estimate, free: list[int]) -> Evidence:
     for index, (row, record) in enumerate(zip(now.terms, records, strict=True)):
         own = np.r_[: len(free), len(free) + len(STARTS) * index + np.arange(len(STARTS))]
         run, slopes = _slopes(row, free, record, blocks[index])
+        if data.levels(records, 0.02) <= 2:  # a command between the two is only a mean of both
+            slopes[[free.index(t.BEND_2), free.index(t.BEND_3)]] = 0.0
         parts.append(np.zeros((len(prior), len(record))))
         parts[-1][np.r_[own, edges[index] : edges[index + 1]]] = slopes * record.weight
         misses.append((record.y - run) * record.weight)
@@ -99,8 +102,8 @@ def _rigs(now: Estimate, free: list[int], log: Evidence, rng: np.random.Generato
     for drift, memory in product(DRIFTS, MEMORIES):
         steadiness = np.linalg.inv(_wandering(times, drift, memory))
         narrowness = np.linalg.slogdet(steadiness)[1] / 2
-        for pair, chance in SIZES.items():
-            sizes = np.array(pair)[[UNSEEN[free[place]] for place in unseen]]
+        for guess, chance in SIZES.items():
+            sizes = 1e-4 + np.array(guess)[[UNSEEN[free[place]] for place in unseen]]
             sharpness = log.gram * (1 + 1e-12 * np.eye(len(log.gram)))
             sharpness[log.loads :, log.loads :] += steadiness
             sharpness[unseen, unseen] += sizes**-2

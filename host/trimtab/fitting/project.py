@@ -65,7 +65,11 @@ class Project:
         figure = f"{self._output(error, 3)} RMS{runs}: {part:.1%} of the output's spread"
         if found.bounded:
             return f"{advice}. On fresh data, expect a free-run error of {figure}."
-        why = "Drift may hide in it" if found.varied else "The log has too few moves to tell"
+        why = (
+            "Drift or a curve may hide in it"
+            if found.varied
+            else "The log has too few moves to tell"
+        )
         where = "held-out parts of this log" if found.held_out else "this log"
         return (
             f"{advice}. On {where} the free-run error is {figure}. {why}, so on fresh data it "

@@ -158,7 +158,9 @@ def sensor(operating: Operating, targets: Row, commands: Span, safe: float) -> d
     far += way * further
     rise = abs(far - near)
     room = max(0.25 * rise, COLD_ROOM * (5 < abs(near) < 330)) if up else 0.5 * rise
-    if model.idle is None or abs(model.idle - safe) > margin / 20:  # logged at work, but it starts idle
+    if (
+        model.idle is None or abs(model.idle - safe) > margin / 20
+    ):  # logged at work, but it starts idle
         start = -min(COLD_ROOM / 3, rise) if up else min(HOT_ROOM, near + 10 * rise)
         room = max(room, way * (near - start) + 6 * model.noise)
     allowed = tidy(*sorted((near, far)), outwards=True)

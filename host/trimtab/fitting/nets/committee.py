@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trimtab.fitting.data import FOLDS, START, Records, excerpt, size, split, squared_error
+from trimtab.fitting.data import FOLDS, START, Records, Stretch, excerpt, size, split, squared_error
 from trimtab.fitting.nets import linear, net
 from trimtab.fitting.nets.equations import Equations, from_linear
 from trimtab.fitting.nets.linear import Linear
@@ -33,6 +33,7 @@ class Committee:
     error: float  # RMS, of free runs over parts of the log that the nets were kept from
     whole: float  # the same, over all of the log
     time_constant: float  # the slowest, in samples
+    discord: float  # the RMS by which the members differ on steps, which the log may have lacked
 
 
 def _share(records: Records) -> float:
@@ -124,6 +125,19 @@ def _restlessness(one: NetFit, base: Linear, records: Records) -> int:
     return sum(float(np.ptp(run[:, 0])) > 0.1 for run in runs)
 
 
+def _discord(nets: list[NetFit], record: Stretch) -> float:
+    """On steps between the log's commands, while they stay among its readings."""
+    levels = np.quantile(record.u[0], np.random.default_rng(0).permutation(LEVELS))
+    u = record.u.copy()
+    u[0, record.start :][: len(record)] = levels[
+        np.arange(len(record)) * len(levels) // len(record)
+    ]
+    runs = np.array([one.equations.output(replace(record, u=u), one.starts[0]) for one in nets])
+    middle = runs.mean(axis=0)
+    inside = (record.y.min() <= middle) & (middle <= record.y.max())
+    return math.sqrt(runs.var(axis=0) @ inside / max(inside.sum(), 1))
+
+
 def contender(
     records: Records, noise: float, to_beat: float, latest: int, progress: Callable[[float], None]
 ) -> Committee | None:
@@ -161,4 +175,6 @@ def contender(
     swings = [_restlessness(one, base, records) for one in nets]
     calm = [one for one, n in zip(nets, swings, strict=True) if n == min(swings)][:MEMBERS]
     members = [one.equations for one in calm]
-    return Committee(members, error, replayed(calm), float(base.time_constants[0]))
+    return Committee(
+        members, error, replayed(calm), float(base.time_constants[0]), _discord(calm, records[0])
+    )
