@@ -24,3 +24,13 @@ def started_up(step, gains, setpoint, first, ticks):
         u.append(control(setpoint, y[-1]))
         y.append(step(u[-1]))
     return designed(y[:-1], u, setpoint)
+
+
+def warm_up(rig, setpoints, kp, ki):
+    step, total, u, y = rig.start(0), 0.0, [], [20.0]
+    for setpoint in setpoints:
+        wanted = total + kp * (setpoint - y[-1])
+        total += ki * (setpoint - y[-1]) * (0 < wanted < 100)
+        u.append(min(max(wanted, 0.0), 100.0))
+        y.append(step(u[-1]))
+    return np.array(y[:-1]), np.array(u)

@@ -5,10 +5,11 @@ import pytest
 from scipy import signal
 
 import trimtab as tt
-from fit_support import designed, lags, started_up
+from fit_support import designed, lags, started_up, warm_up
 from trimtab.bench.random_rigs import RandomRig, owners_pi
 from trimtab.bench.trust import LIMIT, true_peak
 from trimtab.fitting import feedback, signals
+from trimtab.fitting.accuracy import Accuracy
 
 
 def test_a_levitator_whose_force_is_the_square_of_its_current_is_unstable():
@@ -114,3 +115,30 @@ def test_a_command_that_is_mostly_a_derivatives_noise_is_feedback():
     rng = np.random.default_rng(0)
     y = signal.lfilter([0.02], [1, -0.98], np.repeat([0, 0.5], 1000)) + rng.normal(0, 0.013, 2000)
     assert feedback.sign_in(50 - 200 * np.diff(y, prepend=0) - 5 * y, y) == 1
+
+
+@pytest.mark.parametrize("pitch", [0.2, 0.45])
+def test_a_belt_that_a_gentle_controller_hardly_rings(pitch):
+    bottom = np.polymul([35, 1], [pitch**-2, 0.16 / pitch, 1])
+    belt = RandomRig("lags", np.array([3.0]), bottom, 1, 0.0, 0.0, 0.0, 40.0, noise=1.0)
+    setpoints = np.repeat([20.0, 170, 240, 130, 200], [30, 400, 400, 400, 400])
+    y, u = warm_up(belt, setpoints, 0.12, 0.004)
+    assert true_peak(designed(y, u, setpoints).loop, belt) < LIMIT
+
+
+def test_two_levels_cannot_vouch_for_the_commands_between_them():
+    rig, rng = lags(1.0, 40, delay=3, noise=0.1), np.random.default_rng(0)
+    u, between = np.repeat(rng.choice([0.0, 100.0], 40), 30), np.repeat([0.0, 50, 35, 70], 300)
+    y, fresh = (
+        np.array([20, *map(rig.start(seed), (one * (1.3 - 0.003 * one))[:-1])])
+        for seed, one in enumerate((u, between))
+    )
+    model = tt.fit(u, y, 1)
+    missed = np.std(model.simulate(between, fresh[:20]) - fresh)
+    assert not model.bounded and 10 * model.error < missed < model.error_range[1]
+
+
+def test_nets_that_differ_on_steps_state_only_a_range():
+    assert Accuracy.of_folds(0.1, 0.08, discord=0.05).bounded
+    doubtful = Accuracy.of_folds(0.1, 0.08, discord=0.3)
+    assert not doubtful.bounded and doubtful.high > 0.6

@@ -40,7 +40,7 @@ class Accuracy:
         """
         held = max(held, whole)
         expected = max(min(held, 2 * whole), held / 1.5)
-        high = FACTOR * (expected if discord < expected else 3 * discord)
+        high = FACTOR * (expected if discord < held else 3 * discord)
         return cls(held, expected, expected / FACTOR, high, varied, True)
 
     @property

@@ -36,10 +36,11 @@ def rising(y: Row, part: float) -> int:
 
 def stood_still(runs: list[tuple[Row, Row]]) -> bool:
     """Whether these are a motor's tests from zero, and some begin with their step already made."""
+    if not any(u[0] and not np.ptp(u) for u, _ in runs):
+        return False
     commands, reach = np.concatenate([u for u, _ in runs]), max(np.ptp(held(y)) for _, y in runs)
     still = all(abs(held(y)[0]) < 0.02 * reach + 4 * roughness(y) for _, y in runs)
-    stepped = any(u[0] and not np.ptp(u) for u, _ in runs)
-    return still and stepped and bool(np.abs(commands).min() < 0.02 * np.ptp(commands))
+    return still and bool(np.abs(commands).min() < 0.02 * np.ptp(commands))
 
 
 def warmed_up(model: Model, u: Row, y: Row) -> list[Physical]:

@@ -38,10 +38,10 @@ class Closure:
         """Whether nothing but loads, or a start that was not logged, moved this loop."""
         if self.stirred or not self.sign:
             return False
-        if self.integral is not None and not rested:
-            if abs(self.integral) > 1 or begins_moving(y):
-                return True
-        return _holds(u, y, self.sign)
+        # One linear law gives every command, unless the log begins at the actuator's limit.
+        linear = self.integral is not None and not rested and np.any(u[:5] != u.max())
+        late = linear and (abs(self.integral or 0) > 1 or begins_moving(y))
+        return bool(late) or _holds(u, y, self.sign)
 
 
 def _robustly(terms: Row, target: Row) -> tuple[Row, float]:
@@ -140,8 +140,6 @@ def _holds(u: Row, y: Row, sign: float) -> bool:
 def _pid_in(u: Row, error: Row) -> tuple[float, float] | None:
     """The gains on the error and on its sum, if a PID with them gives nearly every command."""
     terms, moves = np.c_[np.diff(error)[1:], error[2:], np.diff(error, 2)], np.diff(u)[1:]
-    free = ~sliding_window_view(np.isin(u, (u.min(), u.max())), 2)[1:].all(axis=1)  # of its limits
-    terms, moves = terms[free], moves[free]
     kp, ki, _ = weights = np.linalg.lstsq(terms, moves)[0]
     exact = np.linalg.norm(moves - terms @ weights) < 0.2 * np.linalg.norm(moves)
     return (kp, ki) if exact and kp * ki > 0 else None

@@ -25,6 +25,7 @@ PLAIN = 10.0  # the chi-square that shows one more term to be real
 MOST_GROUPS = 8
 STRONGEST = 2  # extra inputs whose terms compete with the rig's own; the others' are tried last
 HEAVY = 8000  # samples of all inputs, beyond which the weaker groups drop out after two steps
+LONG = 4500  # samples, beyond which first guesses are tried on a part of the log
 A_RUN = 500  # samples that cost as much as one more run does
 MASS = (c.SLOW_GAIN, c.SLOW_TIME)
 FOREIGN = {c.LEAD, c.SHARE, c.WAVE, c.FAR_GAIN}  # terms that a chip's model does not have
@@ -33,6 +34,8 @@ Group = list[dict[int, float]]  # first guesses at some terms
 
 
 def _turned(records: Records, sign: float) -> Records:
+    if sign > 0:
+        return records
     signs = np.r_[sign, np.ones(len(records[0].u) - 1)][:, None]
     return [replace(record, u=record.u * signs) for record in records]
 
@@ -57,23 +60,33 @@ def settled(now: Estimate) -> Estimate:
     return now
 
 
-def _searched(guesses: list[Estimate], fastest: float) -> Estimate:
+def _opening(problem: Problem) -> Problem:
+    """The first third of a long log, if that has moves enough to try many guesses on."""
+    records = [one.piece(0, len(one) // 3) for one in problem.records]
+    if problem.count < LONG or not all(one.weight.any() for one in records):
+        return problem
+    rich = data.travel(records) > 4 and data.moves(records) > 4
+    spans = data.spread(records) > 0.7 * data.spread(problem.records)
+    return replace(problem, records=records) if rich and spans else problem
+
+
+def _searched(guesses: list[Estimate], fastest: float, whole: dict[float, Problem]) -> Estimate:
     found = [refine(paced(one, fastest), 3) for one in guesses]
     for keep, steps in ((5, 8), (2, 20)):
         found = sorted((paced(one, fastest) for one in found), key=_rank)
         found = [refine(one, steps) for one in found[:keep]]
-    return min(found, key=_rank)
+    return min((replace(one, problem=whole[one.problem.sign]) for one in found), key=_rank)
 
 
 def linear(records: Records, signs: tuple[float, ...], feedback: bool) -> Estimate:
     """The best linear model in which the command acts with one of these signs."""
     # An observer hides a wrong start, so a long run has to judge a log that began on the move.
     anchor = ANCHOR * (not feedback and not all(record.rested for record in records))
-    problems = [Problem(_turned(records, one), one, feedback, feedback, anchor) for one in signs]
-    guesses = [one for problem in problems for one in starts.guesses(problem)]
-    best = _searched(guesses, (20 if feedback else 100) / max(map(len, records)))
+    whole = {one: Problem(_turned(records, one), one, feedback, feedback, anchor) for one in signs}
+    guesses = [one for problem in whole.values() for one in starts.guesses(_opening(problem))]
+    best = _searched(guesses, (20 if feedback else 100) / max(map(len, records)), whole)
     if feedback:  # a fast observer is free of bias, but can make up for a wrong model
-        best = min(settled(best), _searched(guesses, problems[0].alertness), key=_rank)
+        best = min(settled(best), _searched(guesses, best.problem.alertness, whole), key=_rank)
     best = settled(min(best, refine(_later(best), 20), key=_rank))
     best = _headed(best)
     stable = _stable(best)
@@ -334,13 +347,15 @@ def enriched(
         def rank(one: Estimate, memory: float = now.memory) -> float:
             return _rank(one, memory) + 4 * len(one.free)
 
+        first = replace(now, problem=_opening(now.problem)) if heavy else now
         trials = [
-            min((refine(now.having(one, [*now.free, *one]), steps) for one in guesses), key=rank)
+            min((refine(first.having(one, [*now.free, *one]), steps) for one in guesses), key=rank)
             for guesses in _groups(now, zero, curves)
             if not set(guesses[0]) <= set(now.free)
         ]
         if heavy:
             trials = [refine(one, 3) for one in sorted(trials, key=rank)[:6]]
+            trials = [replace(one, problem=now.problem) for one in trials]
         trials = sorted((refine(one, 20) for one in sorted(trials, key=rank)[:3]), key=rank)
         native = [one for one in trials if not FOREIGN & (set(one.free) - set(now.free))]
         worthy = [one for one in native if _gain(one, now) > _worth(one, now, zero)]
