@@ -142,3 +142,16 @@ def test_nets_that_differ_on_steps_state_only_a_range():
     assert Accuracy.of_folds(0.1, 0.08, discord=0.05).bounded
     doubtful = Accuracy.of_folds(0.1, 0.08, discord=0.3)
     assert not doubtful.bounded and doubtful.high > 0.6
+
+
+@pytest.mark.parametrize("count", [3.0, 5.0])
+def test_a_speed_loop_that_passes_its_encoders_counts_on(count):
+    motor = lags(3.0, 120, 4, delay=1, noise=0.0)
+    step, control, turned, u, y = motor.start(0), owners_pi((4.0, 0.08), 0.0), 0.0, [], [0.0]
+    for setpoint in np.repeat([130.0, 130, 150, 175, 195], 1500):
+        u.append(control(setpoint, y[-1]))
+        counts, turned = divmod(turned + step(u[-1]) - 20, count)
+        y.append(counts * count)
+    project = designed(y[1500:-1], u[1500:])
+    assert project.model.time_constant == pytest.approx(120, rel=0.1)
+    assert true_peak(project.loop, motor) < LIMIT

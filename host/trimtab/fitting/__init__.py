@@ -63,8 +63,7 @@ def fit(
         raise Error(f"There is no model {kind!r}. Choose from {', '.join(KINDS)}.")
     drives, outputs, notes = _cleaned(u, y, inputs or {})
     closure = Closure() if open_loop else _closure(drives, outputs, setpoint)
-    # Means mix a reading with commands that answered it, so a closed loop is averaged less.
-    stride = signals.oversampling(outputs, MOST if closure.sign else PLENTY)
+    stride = _stride(outputs, closure)
     pairs = [(drive[0], out) for drive, out in zip(drives, outputs, strict=True)]
     lead, afresh, steady = 0, closure.afresh, not closure.certain
     cold = all(feedback.starts_from_cold(*pair, closure) for pair in pairs)
@@ -158,6 +157,16 @@ def _closure(drives: list[Row], outputs: list[Row], setpoint: Samples | None) ->
     moved = bool(told and target is not None and np.ptp(signals.held(target)))
     sign = law[0] if law else told or sign
     return Closure(sign, moved or bool(sign and feedback.jumps(u, y)), moved, law and law[1])
+
+
+def _stride(outputs: list[Row], closure: Closure) -> int:
+    """Means mix a reading with commands that answered it, so a closed loop is averaged less.
+
+    But a controller passes an encoder's pattern on, and its commands would then seem to cause it.
+    """
+    if closure.sign and all(map(signals.is_differenced, outputs)):
+        return signals.oversampling(outputs, min(MOST, max(sum(map(len, outputs)) // 5 + 1, 300)))
+    return signals.oversampling(outputs, MOST if closure.sign else PLENTY)
 
 
 def _longest(units: Units, logs: list[tuple[Row, Row, bool, bool]]) -> Records:

@@ -64,7 +64,7 @@ class Project:
         runs = f", in runs of {model.horizon:.3g} s" if model.horizon else ""
         figure = f"{self._output(error, 3)} RMS{runs}: {part:.1%} of the output's spread"
         if found.bounded:
-            return f"{advice}. On fresh data, expect a free-run error of {figure}."
+            return f"{advice}. On fresh data in its range, expect a free-run error of {figure}."
         why = (
             "Drift or a curve may hide in it"
             if found.varied

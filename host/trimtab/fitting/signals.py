@@ -193,6 +193,14 @@ def _rings(y: Row, length: int) -> bool:
     return bool(np.any(power > 2.5 * np.minimum.accumulate(power)))
 
 
+def is_differenced(y: Row) -> bool:
+    """Whether each error undoes the last, as in a speed from an encoder's counts.
+
+    A mean of four such readings has a quarter of the noise, where others have half.
+    """
+    return len(y) > 100 and roughness(averaged(y, 4, centred=False)) < 0.38 * roughness(y)
+
+
 def _noise_length(y: Row) -> int:
     """The samples over which noise stays alike, as behind a filter or a slow sensor's hold.
 
