@@ -291,7 +291,9 @@ def test_a_steady_start_at_full_power_is_not_taken_for_off(cli):
 
 
 def test_the_verdict_states_an_error_only_if_the_log_bounds_it(cli):
-    assert "On fresh data, expect" in cli("fit", save(TIME, POWER, oven()), *COLUMNS).out
+    assert (
+        "On fresh data in its range, expect" in cli("fit", save(TIME, POWER, oven()), *COLUMNS).out
+    )
     step = np.repeat([0.0, 60], [40, 160])
     outcome = cli("fit", save(TIME, step, oven(step), name="step.csv"), *COLUMNS)
     assert "too few moves to tell, so on fresh data it may be from" in outcome.out
