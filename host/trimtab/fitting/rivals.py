@@ -11,10 +11,11 @@ from dataclasses import replace
 import numpy as np
 
 from trimtab.fitting import terms as t
+from trimtab.fitting.additions import foreign_groups
 from trimtab.fitting.data import travel, undriven
 from trimtab.fitting.estimate import FASTEST, STARTS, Estimate, covariance, paced, refine
 from trimtab.fitting.feedback import jumps
-from trimtab.fitting.search import MASS, foreign_groups, without
+from trimtab.fitting.pruning import MASS, without
 from trimtab.plants import physical as c
 
 RULED_OUT = 12.0  # the chi-square at which a model stops being plausible

@@ -4,33 +4,28 @@ A group joins while it removes WORTH of the error that is not noise, and more th
 motor's friction has to remove only a tenth, and friction on any other rig 60%. An extra input gets
 every term that the log shows at all. Terms that a chip does not model must beat the others by far,
 and a second slow mass must remove nearly all the error of a long run.
-Lags that the log does not show become dead time, which is the safe way to be wrong.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from trimtab.fitting import data, signals, starts
 from trimtab.fitting import terms as t
+from trimtab.fitting.additions import groups, input_groups, is_motor
 from trimtab.fitting.data import Records
 from trimtab.fitting.estimate import ANCHOR, Estimate, Problem, paced, refine
-from trimtab.fitting.priors import WAVES
 from trimtab.plants import physical as c
 
 WORTH = 0.25  # of the error that is not noise: what a group of terms has to remove
 PLAIN = 10.0  # the chi-square that shows one more term to be real
 MOST_GROUPS = 8
-STRONGEST = 2  # extra inputs whose terms compete with the rig's own; the others' are tried last
 HEAVY = 8000  # samples of all inputs, beyond which the weaker groups drop out after two steps
 LONG = 4500  # samples, beyond which first guesses are tried on a part of the log
 A_RUN = 500  # samples that cost as much as one more run does
-MASS = (c.SLOW_GAIN, c.SLOW_TIME)
 FOREIGN = {c.LEAD, c.SHARE, c.WAVE, c.FAR_GAIN}  # terms that a chip's model does not have
-
-Group = list[dict[int, float]]  # first guesses at some terms
 
 
 def _turned(records: Records, sign: float) -> Records:
@@ -178,119 +173,15 @@ def _ordered(now: Estimate) -> Estimate:
     return other if absurd or now.evidence(other) < PLAIN else now
 
 
-def _is_motor(now: Estimate, zero: float) -> bool:
-    """Whether the rig is driven both ways, or integrates."""
-    return abs(zero) < 0.9 or now.integrates
-
-
 def _worth(richer: Estimate, now: Estimate, zero: float) -> float:
     """Every motor has friction, but on a heater it would only mimic a fan or a slow mass.
 
     What a chip can neither model nor learn has to do far better than the rest.
     """
     added = set(richer.free) - set(now.free)
-    if c.FRICTION in added and _is_motor(now, zero):
+    if c.FRICTION in added and is_motor(now, zero):
         return WORTH / 2.4
     return 2.4 * WORTH if added & {c.FRICTION, c.LEAD, c.SHARE} else WORTH
-
-
-def _input_groups(now: Estimate, most: int | None = None) -> Iterator[Group]:
-    """When each extra input acts, and how that grows with the level; or just the `most` strong."""
-    extras, fast = len(now.problem.records[0].u) - 1, now.fast_time
-    firsts = range(t.EXTRAS, t.EXTRAS + t.EACH * extras, t.EACH)
-    if extras and now[t.DELAY] > now.fast_time / 2:  # a long pipe need not delay the loads too
-        yield [{first + t.EXTRA_SHIFT: -0.95 * now[t.DELAY] for first in firsts}]
-    for first in sorted(sorted(firsts, key=lambda first: -abs(now[first + t.GAIN]))[:most]):
-        lag, prompt, shift = first + t.EXTRA_LAG, first + t.EXTRA_PROMPT, first + t.EXTRA_SHIFT
-        yield [{lag: fast / 4}]
-        yield [{shift: -max(now[t.DELAY], 0) / 2 - 0.1}]
-        yield [{first + t.GAIN_1: 0.0}]
-        leading = {lag: 1 + fast / 8, prompt: 1.5}
-        yield [{lag: 1.5 * now[lag] + fast / 2, prompt: 0.3}, leading]
-
-
-def foreign_groups(now: Estimate) -> Iterator[Group]:
-    """An inverse response and a resonance, either of which a plainer model takes for dead time."""
-    fast, drag, late = now.fast_time, now[c.DRAG], max(now[t.DELAY], 0.0)
-    yield [
-        {c.LEAD: -part * fast, t.DELAY: 0.0, c.INERTIA: now[c.INERTIA] + drag * part * fast / 2}
-        for part in (0.5, 1.2)
-    ]
-    swing = {c.PITCH: _ringing(now), c.DAMPING: 0.1}
-    yield [{c.SHARE: share} | swing for share in (0.5, -0.3)]
-    yield [{c.SHARE: 1.0, t.DELAY: late / 4} | swing]  # the sensor is wholly beyond the spring
-
-
-def _groups(now: Estimate, zero: float, curves: bool) -> Iterator[Group]:
-    """What could be added. One step cannot tell a curve from drift, so it gets no curves."""
-    problem, fast, drag = now.problem, now.fast_time, now[c.DRAG]
-    n, travel, levels = problem.longest, data.travel(problem.records), data.levels(problem.records)
-    times = np.geomspace(min(3 * fast, n / 10), n / 5, 3)
-    masses = [{c.SLOW_GAIN: 0.3 * drag / time, c.SLOW_TIME: time} for time in times]
-    if (k := now[c.STIFFNESS]) * n > 10 * drag:  # the lag may be a shell's, which the mass cools
-        shell = {c.STIFFNESS: k / 8, c.HOLD: now[c.HOLD] + 7 / 8 * k * now[t.LEVEL]}
-        masses.append(shell | {c.SLOW_GAIN: k, c.SLOW_TIME: 1.5 * drag / k})
-    yield masses
-    if (now.sudden or not problem.records[0].rested) and abs(now[t.MASS]) < 0.1:
-        # In a rig that was in use before the log, a heavy mass may start far from the level.
-        for gap in (-0.6, 0.6):
-            yield [
-                {c.SLOW_GAIN: 2 * drag / one, c.SLOW_TIME: one, t.MASS: gap} for one in times[1:]
-            ]
-    if now[c.SLOW_GAIN] and travel >= 1.5:  # in one step, drift would pass for a second mass
-        gain, time = now[c.SLOW_GAIN], now[c.SLOW_TIME]
-        near = {c.SLOW_GAIN: 0.8 * gain, c.SLOW_TIME: 0.7 * time, c.FAR_GAIN: 0.2 * gain}
-        yield [near | {c.FAR_TIME: factor * time} for factor in (3, 10)]
-    yield from _input_groups(now, STRONGEST)
-    yield from foreign_groups(now)
-    graded = levels >= (8 if problem.feedback else 3)  # a staircase shows the gain of each stair
-    if not curves or (travel < 1.5 and not graded):
-        return
-    yield [{c.HOLD_2: 0.0}]
-    motor = _is_motor(now, zero)
-    driven = motor or abs(now[c.HOLD]) < 0.4  # or perhaps a valve that sticks
-    if driven:
-        yield [{c.FRICTION: 0.03}]
-    if travel < 2.2 and not graded:
-        return
-    yield [{c.HOLD_2: now[c.HOLD_2], c.HOLD_3: 0.0}]
-    yield [{c.DRAG_1: 0.0, c.INERTIA_1: 0.0}]
-    if c.DRAG_1 in now.free:
-        yield [{c.DRAG_2: 0.0}]
-    if driven and now[c.INERTIA] > 2 * drag:
-        peak = 2 / (now[c.INERTIA] + drag)
-        yield [{c.MOST_ACCEL: part * peak} for part in (0.25, 0.5)]
-    if motor and c.WAVE not in now.free:
-        yield [_ripple(now)]
-    if levels >= 3:
-        yield [{t.BEND_2: 0.0}]
-    if levels >= 4:
-        yield [{t.BEND_2: now[t.BEND_2], t.BEND_3: 0.0}]
-        yield [{t.BEND_2: now[t.BEND_2], t.SQUASH: 0.5}]
-        centre = problem.sign * zero if abs(zero) < 0.9 else 0.0
-        lows = [centre - 0.05, *[-1.0, 0.9][problem.sign < 0 :][: abs(zero) >= 0.9]]
-        yield [{t.BAND_LOW: low, t.BAND_WIDTH: 0.1} for low in lows]
-        band = {} if t.BAND_LOW in now.free else {t.BAND_LOW: centre}
-        yield [band | {t.KINK: 0.0}]
-
-
-def _ringing(now: Estimate) -> float:
-    """The frequency at which the errors have the most power."""
-    power = np.abs(np.fft.rfft(now.errors)) ** 2
-    pitches = 2 * math.pi * np.fft.rfftfreq(len(now.errors))
-    power = np.convolve(power * np.sqrt(pitches), np.ones(3), "same")
-    return float(pitches[np.argmax(power)])
-
-
-def _ripple(now: Estimate) -> dict[int, float]:
-    """The wave along the level that would remove the most error."""
-    found = []
-    for wave in np.arange(*WAVES, 0.7):
-        nudged = (now.having({c.WAVE: wave, one: 1e-4}) for one in (c.SINE, c.COSINE))
-        slopes = np.nan_to_num([one.errors - now.errors for one in nudged]).T / 1e-4
-        sizes = np.linalg.lstsq(slopes, -np.nan_to_num(now.errors))[0]
-        found.append((np.linalg.norm(slopes @ sizes), wave, *sizes))
-    return dict(zip((c.WAVE, c.SINE, c.COSINE), map(float, max(found)[1:]), strict=True))
 
 
 def _is_hidden(richer: Estimate, now: Estimate, prompt: float) -> bool:
@@ -350,7 +241,7 @@ def enriched(
         first = replace(now, problem=_opening(now.problem)) if heavy else now
         trials = [
             min((refine(first.having(one, [*now.free, *one]), steps) for one in guesses), key=rank)
-            for guesses in _groups(now, zero, curves)
+            for guesses in groups(now, zero, curves)
             if not set(guesses[0]) <= set(now.free)
         ]
         if heavy:
@@ -367,67 +258,9 @@ def enriched(
         now = _ordered(settled(_afresh(worthy[0]) if banded else worthy[0]))
         progress(1 - 0.6 ** (turn + 1))
     # An input is met by the model alone, so any part of its effect that the log shows is of use.
-    for guesses in _input_groups(now):
+    for guesses in input_groups(now):
         if not set(guesses[0]) <= set(now.free):
             tried = (refine(now.having(one, [*now.free, *one]), 15) for one in guesses)
             if _gain(richer := min(tried, key=lambda one: _rank(one, now.memory)), now) > 0:
                 now = richer
     return now
-
-
-def without(now: Estimate, *indices: int) -> Estimate:
-    """The best model in which these terms are zero."""
-    values = dict.fromkeys(indices, 0.0)
-    if c.STIFFNESS in indices:
-        values |= {c.HOLD_2: 0.0, c.HOLD_3: 0.0}
-    free = [index for index in now.free if index not in values]
-    if c.INERTIA in indices:
-        values[t.DELAY] = now[t.DELAY] + (now.fast_time - 1 - max(now[t.DELAY], 0)) / 2
-    return refine(now.having(values, free), 25)
-
-
-def delayed(now: Estimate) -> Estimate:
-    """With all the dead time that the next readings show.
-
-    A long run cannot see dead time, and would trade it away to follow an unmeasured load.
-    """
-    prompt = refine(replace(now, problem=replace(now.problem, anchor=0.0)), 10)
-    if not now.problem.anchor or prompt[t.DELAY] < now[t.DELAY] + 1:
-        return now
-    others = [index for index in now.free if index != t.DELAY]
-    later = refine(now.having({t.DELAY: prompt[t.DELAY]}, others), 15)
-    return replace(later, free=now.free) if now.evidence(later) < 1.5 * PLAIN else now
-
-
-def insisted(now: Estimate, kind: str) -> Estimate:
-    """A linear model cut down to one of the plainest kinds."""
-    if kind == "first-order":
-        return without(now, c.INERTIA, c.LAG)
-    return without(now, c.LAG, *[c.STIFFNESS] * (kind == "integrating"))
-
-
-def _is_lag(now: Estimate) -> bool:
-    """Whether a mass is as slow as the log is long, and so makes a lag seem an integrator."""
-    slow = now[c.SLOW_TIME] > 0.45 * now.problem.answering
-    return slow and now[c.SLOW_GAIN] > 3 * now[c.STIFFNESS]
-
-
-def pruned(now: Estimate) -> Estimate:
-    """Without the lags that the log does not show. Dead time stands in for them, which is safe."""
-    if now[c.SLOW_GAIN] > 20 * (now[c.DRAG] + now[c.INERTIA]):  # the mass has become the drag
-        drag, lag = now[c.SLOW_GAIN] * now[c.SLOW_TIME], now[c.LAG] - now[c.SLOW_TIME]
-        now = without(now.having({c.DRAG: drag, c.LAG: lag}), *MASS)
-    if _is_lag(now):
-        folded = now.having({c.STIFFNESS: now[c.STIFFNESS] + now[c.SLOW_GAIN], c.SLOW_GAIN: 0.0})
-        folded = folded.having({c.HOLD: now[c.HOLD] - now[c.SLOW_GAIN] * now[t.LEVEL]})
-        now = refine(folded.having({}, [i for i in now.free if i not in MASS]), 25)
-    for indices in ((c.STIFFNESS,), (c.LAG,), (c.INERTIA, c.LAG, c.INERTIA_1)):
-        if c.INERTIA in indices and c.STIFFNESS not in now.free:
-            continue
-        simpler = without(now, *indices)
-        slight = c.STIFFNESS in indices and simpler.adrift.variance < 2 * now.adrift.variance
-        slight &= simpler.variance < 1.02 * now.variance and now.evidence(simpler) < 3 * PLAIN
-        if (now.evidence(simpler) < 1.5 * PLAIN or slight) and _is_lag(simpler) <= _is_lag(now):
-            now = simpler
-    traces = {c.INERTIA: 0.02 * now[c.DRAG], c.LAG: 0.02}
-    return now.having({index: 0.0 for index, least in traces.items() if now[index] < least})

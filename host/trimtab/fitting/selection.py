@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from trimtab.errors import Error
-from trimtab.fitting import search, signals, starts
+from trimtab.fitting import pruning, search, signals, starts
 from trimtab.fitting import terms as t
 from trimtab.fitting.accuracy import centred, free_error, measure
 from trimtab.fitting.data import Records, spread, travel, undriven
@@ -79,9 +79,9 @@ def _finished(
     linear: Estimate, zero: float, kind: str | None, progress: Callable[[float], None]
 ) -> Estimate:
     if kind in PLAINEST:
-        return search.insisted(linear, kind)
+        return pruning.insisted(linear, kind)
     best = search.confirmed(search.enriched(linear, zero, kind not in LINEAR, progress))
-    return search.delayed(search.pruned(best))
+    return pruning.delayed(pruning.pruned(best))
 
 
 def _strain(now: Estimate) -> float:
