@@ -154,6 +154,8 @@ def _closure(drives: list[Row], outputs: list[Row], setpoint: Samples | None) ->
     if np.count_nonzero(np.diff(u)) > 8:
         law = feedback.first_integral(u, y, target)
         told = None if target is None else feedback.sign_by_setpoint(u, y, target)
+    if target is not None and (law or told):
+        feedback.check_arrives(u, y, target)
     moved = bool(told and target is not None and np.ptp(signals.held(target)))
     sign = law[0] if law else told or sign
     return Closure(sign, moved or bool(sign and feedback.jumps(u, y)), moved, law and law[1])

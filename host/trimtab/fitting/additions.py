@@ -21,6 +21,12 @@ def is_motor(now: Estimate, zero: float) -> bool:
     return abs(zero) < 0.9 or now.integrates
 
 
+def rubbing(now: Estimate, friction: float) -> dict[int, float]:
+    """Friction, on a motor so much lighter that the largest command moves it as before."""
+    lighter = {index: now[index] * (1 - friction) for index in (c.DRAG, c.INERTIA)}
+    return {c.FRICTION: friction} | lighter
+
+
 def input_groups(now: Estimate, most: int | None = None) -> Iterator[Group]:
     """When each extra input acts, and how that grows with the level; or just the `most` strong."""
     extras, fast = len(now.problem.records[0].u) - 1, now.fast_time
@@ -77,7 +83,7 @@ def groups(now: Estimate, zero: float, curves: bool) -> Iterator[Group]:
     motor = is_motor(now, zero)
     driven = motor or abs(now[c.HOLD]) < 0.4  # or perhaps a valve that sticks
     if driven:
-        yield [{c.FRICTION: 0.03}]
+        yield [{c.FRICTION: 0.03}, rubbing(now, 0.3)][: 1 + now.integrates]
     if travel < 2.2 and not graded:
         return
     yield [{c.HOLD_2: now[c.HOLD_2], c.HOLD_3: 0.0}]

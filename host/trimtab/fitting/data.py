@@ -61,6 +61,11 @@ def travel(records: Records) -> float:
     )
 
 
+def is_smooth(records: Records) -> bool:
+    """Whether the command never leaps by a quarter of its range."""
+    return all(np.abs(np.diff(one.u[0])).max() <= 0.5 for one in records)
+
+
 def levels(records: Records, least: float = 0.005) -> int:
     """In how many twentieths of its range the command spends at least this part of the time."""
     commands = np.concatenate([record.u[0] for record in records])

@@ -25,6 +25,7 @@ STARTS = (t.LEVEL, t.SPEED, t.MASS, t.EARLIER, t.LOAD)
 FLOOR = 2e-4  # of half the log's range: errors below this mean nothing
 FINEST = 1e-5  # the same, for a sensor that is finer than that
 FASTEST = 0.5  # pace of the observer
+MOST_KEPT = 0.97  # of its noise, by a smoothed reading from one sample to the next
 ANCHOR = 25.0  # independent readings that the error of a long run counts as
 SHRINKING = [c.DRAG, c.INERTIA, c.MOST_ACCEL, c.SLOW_TIME, c.FAR_TIME, c.PITCH]  # by a part
 STEADY = np.empty(0)  # no drift
@@ -39,6 +40,7 @@ class Problem:
     feedback: bool  # the command answers to the readings
     unstable: bool = False  # the rig may fall away by itself
     anchor: float = 0.0  # zero or ANCHOR
+    smoothed: bool = False  # each reading keeps a part of the noise of the last
 
     @cached_property
     def longest(self) -> int:
@@ -207,10 +209,19 @@ def predicted(
     return out
 
 
-def _errors(terms: Row, record: Stretch, pace: ArrayLike, leash: ArrayLike) -> Row:
+def _errors(terms: Row, record: Stretch, pace: ArrayLike, leash: ArrayLike, smoothed: bool) -> Row:
+    """If the readings are `smoothed`, only what is new in each error counts, but for a long run.
+
+    An observer could follow such noise only by going so fast that it hid the rig as well.
+    """
     out = predicted(terms, record, pace, leash)
     out -= record.y
     out *= record.weight
+    if smoothed:
+        kept = np.vecdot(out[:, 1:], out[:, :-1]) / (np.vecdot(out, out) + 1e-300)
+        kept = np.clip(kept, 0.0, MOST_KEPT) * np.equal(leash, 0)
+        out[:, 1:] -= kept[:, None] * out[:, :-1]
+        out *= record.weight
     return out
 
 
@@ -218,8 +229,9 @@ def _all_errors(estimates: list[Estimate]) -> Row:
     """A row over all the records, for each of several estimates of one problem."""
     terms = np.stack([one.terms for one in estimates], axis=1)
     paces, leashes = [one.pace for one in estimates], [one.leash for one in estimates]
-    pairs = zip(terms, estimates[0].problem.records, strict=True)
-    return np.hstack([_errors(rows, record, paces, leashes) for rows, record in pairs])
+    problem = estimates[0].problem
+    pairs = zip(terms, problem.records, strict=True)
+    return np.hstack([_errors(*pair, paces, leashes, problem.smoothed) for pair in pairs])
 
 
 def _run_together(estimates: list[Estimate]) -> list[Estimate]:
@@ -269,7 +281,8 @@ def normal_equations(now: Estimate, noise: float) -> tuple[Row, Row]:
         felt = np.array([term not in idle for term in (*now.free, *STARTS)])
         trials = trials[np.r_[True, felt]]
         every = np.tile(trials, (len(watchers), 1))
-        errors = _errors(every, record, paces.repeat(len(trials)), leashes.repeat(len(trials)))
+        observers = paces.repeat(len(trials)), leashes.repeat(len(trials))
+        errors = _errors(every, record, *observers, problem.smoothed)
         for rows, variance in zip(np.split(errors, len(watchers)), variances, strict=True):
             add(rows, variance, steps[felt], places[felt])
     return gram, slope

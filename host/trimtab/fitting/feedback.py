@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from trimtab.fitting.signals import begins_moving, held, resolution, roughness
+from trimtab.errors import Error
+from trimtab.fitting.signals import begins_moving, held, is_creeping, resolution, roughness
 from trimtab.loop.rows import Row
 from trimtab.loop.watch import ROOMS
 
@@ -179,6 +180,16 @@ def sign_by_setpoint(u: Row, y: Row, setpoint: Row) -> float | None:
         return float(np.sign(promptly))
     slowly = np.corrcoef(ranks[0], ranks[1])[0, 1]
     return float(np.sign(slowly)) if abs(slowly) > 0.4 else None
+
+
+def check_arrives(u: Row, y: Row, setpoint: Row) -> None:
+    """A log that ends far short of its setpoint shows nothing of the rig there."""
+    y = held(y)
+    if is_creeping(u) and np.abs(held(setpoint) - y)[len(y) // 2 :].min() > 4 * np.ptp(y):
+        raise Error(
+            "The log ends before the output has come a fifth of the way to its setpoint, with the "
+            "command still rising. Record until it arrives, or use `trimtab record`."
+        )
 
 
 def starts_from_cold(u: Row, y: Row, closure: Closure) -> bool:

@@ -16,7 +16,7 @@ WAVES = (4.0, 14.0)  # radians of a ripple over half the log; a cubic serves for
 LEVELS = (-OUTSIDE, -1.0, 1.0, OUTSIDE)
 SHAPES = (c.DRAG_1, c.DRAG_2, c.INERTIA_1, t.BEND_2, t.BEND_3, t.KINK)
 OF_START = 5  # doubts; those of the model follow
-OF_BOTH = OF_START + len(SHAPES) + 2 * len(LEVELS) + 3
+OF_BOTH = OF_START + len(SHAPES) + 2 * len(LEVELS) + 4
 
 
 @register_jitable  # type: ignore[untyped-decorator]
@@ -54,8 +54,10 @@ def _doubts(
         for i, term in enumerate(SHAPES):
             misses[OF_START + i] = p[term] / 0.3
         misses[-1] = 0.7 * math.asinh(50 * p[t.HEAD] / (lead + 1))
+        # Between two commands, ever more friction and gain give much the same log.
+        misses[-2] = 1.5 * math.log(1.01 - p[c.FRICTION])
         # The command that holds a level may flatten outside the log, but should not turn back.
-        turns, k = misses[OF_START + len(SHAPES) : -1], p[c.STIFFNESS]
+        turns, k = misses[OF_START + len(SHAPES) : -2], p[c.STIFFNESS]
         for i, x in enumerate(LEVELS):
             bend = x * (2 * p[c.HOLD_2] + 3 * x * p[c.HOLD_3])
             turns[2 * i] = 1 + bend / (k + 1e-3) if k > 0 else 0.0

@@ -47,11 +47,23 @@ def _is_lag(now: Estimate) -> bool:
     return slow and now[c.SLOW_GAIN] > 3 * now[c.STIFFNESS]
 
 
+def _dragging(now: Estimate) -> Estimate:
+    """With a drag, where a mass has taken its place and the reading would follow a command at once.
+
+    The mass was only that drag, unless the log shows the quick shell of a boiler.
+    """
+    drag, lag = now[c.SLOW_GAIN] * now[c.SLOW_TIME], now[c.LAG] - now[c.SLOW_TIME]
+    plain = without(now.having({c.DRAG: drag, c.LAG: lag}), *MASS)
+    part = max(now.fast_time / 4, 0.5)
+    shell = {c.DRAG: part * (now[c.SLOW_GAIN] + now[c.STIFFNESS]), t.DELAY: now[t.DELAY] - part}
+    shelled = refine(now.having(shell, [i for i in now.free if i != c.DRAG]), 15)
+    return replace(shelled, free=now.free) if shelled.evidence(plain) > 3 * PLAIN else plain
+
+
 def pruned(now: Estimate) -> Estimate:
     """Without the lags that the log does not show. Dead time stands in for them, which is safe."""
-    if now[c.SLOW_GAIN] > 20 * (now[c.DRAG] + now[c.INERTIA]):  # the mass has become the drag
-        drag, lag = now[c.SLOW_GAIN] * now[c.SLOW_TIME], now[c.LAG] - now[c.SLOW_TIME]
-        now = without(now.having({c.DRAG: drag, c.LAG: lag}), *MASS)
+    if now[c.SLOW_GAIN] > 20 * (now[c.DRAG] + now[c.INERTIA]):
+        now = _dragging(now)
     if _is_lag(now):
         folded = now.having({c.STIFFNESS: now[c.STIFFNESS] + now[c.SLOW_GAIN], c.SLOW_GAIN: 0.0})
         folded = folded.having({c.HOLD: now[c.HOLD] - now[c.SLOW_GAIN] * now[t.LEVEL]})

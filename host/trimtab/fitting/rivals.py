@@ -11,8 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from trimtab.fitting import terms as t
-from trimtab.fitting.additions import foreign_groups
-from trimtab.fitting.data import travel, undriven
+from trimtab.fitting.additions import foreign_groups, rubbing
+from trimtab.fitting.data import is_smooth, travel, undriven
 from trimtab.fitting.estimate import FASTEST, STARTS, Estimate, covariance, paced, refine
 from trimtab.fitting.feedback import jumps
 from trimtab.fitting.pruning import MASS, without
@@ -79,8 +79,7 @@ def _blunt(now: Estimate, shown: float) -> list[Estimate]:
 
     Such a log shows only the sum of those lags, and drift can pass for their shape.
     """
-    moves = max(np.abs(np.diff(one.u[0])).max() for one in now.problem.records)
-    if moves > 0.5 or now.adrift.variance < 3 * now.variance:
+    if not is_smooth(now.problem.records) or now.adrift.variance < 3 * now.variance:
         return []
     b, drag, k = now[c.INERTIA], now[c.DRAG], max(now[c.STIFFNESS], 1e-30)
     quick = min(b / (drag + math.sqrt(b * k)), drag / k / 2)
@@ -90,6 +89,17 @@ def _blunt(now: Estimate, shown: float) -> list[Estimate]:
     late = max(now[t.DELAY], 0.0) + lost.sum()
     terms = {c.INERTIA: k * slow * quick, c.DRAG: k * (slow + quick), c.LAG: lag, t.DELAY: late}
     return [now.having(terms)]
+
+
+def _shelled(base: Estimate) -> list[Estimate]:
+    """With the lightest shell that the log allows around a slow mass, and dead time for its lags.
+
+    A smooth command hardly shows the shell, whose gain stays high far above the crossover.
+    """
+    bare = without(base, c.INERTIA, c.LAG)
+    if base.evidence(bare) > 3 * RULED_OUT:
+        return []
+    return [_pushed(bare, c.DRAG, -1, bare[c.DRAG]) or bare]
 
 
 def _unseen(best: Estimate, shown: float, leaps: bool) -> list[Estimate]:
@@ -161,10 +171,9 @@ def _curved(base: Estimate, simplest: Estimate) -> list[Estimate]:
 def _rubbing(base: Estimate) -> list[Estimate]:
     """With all the friction that the log allows. It hides a motor's gain, and how far it coasts."""
     for friction in (0.4, 0.2, 0.1):
-        lighter = {index: base[index] * (1 - friction) for index in (c.DRAG, c.INERTIA)}
-        rubbing = refine(base.having(lighter | {c.FRICTION: friction}), 10)
-        if base.evidence(rubbing) < RULED_OUT:
-            return [rubbing]
+        found = refine(base.having(rubbing(base, friction)), 10)
+        if base.evidence(found) < RULED_OUT:
+            return [found]
     return []
 
 
@@ -196,6 +205,8 @@ def rivals(best: Estimate, simplest: Estimate) -> list[Estimate]:
         tried = [refine(base.having(one, [*free, *one]), 10) for one in masses]
         if (massive := min(tried, key=lambda one: one.variance)).evidence(base) > 4:
             found.append(base := massive)
+    if base[c.SLOW_GAIN] and not leaps:
+        found += _shelled(base)
     pushes = [(t.DELAY, 1, base.fast_time), (c.DRAG, -1, base[c.DRAG]), (c.DRAG, 1, base[c.DRAG])]
     if base[c.INERTIA] > base[c.DRAG]:
         pushes += [(c.INERTIA, -1, base[c.INERTIA]), (c.INERTIA, 1, base[c.INERTIA])]

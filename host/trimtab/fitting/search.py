@@ -77,7 +77,11 @@ def linear(records: Records, signs: tuple[float, ...], feedback: bool) -> Estima
     """The best linear model in which the command acts with one of these signs."""
     # An observer hides a wrong start, so a long run has to judge a log that began on the move.
     anchor = ANCHOR * (not feedback and not all(record.rested for record in records))
-    whole = {one: Problem(_turned(records, one), one, feedback, feedback, anchor) for one in signs}
+    smoothed = feedback and signals.is_smoothed(records[0].y[records[0].weight > 0])
+    whole = {
+        one: Problem(_turned(records, one), one, feedback, feedback, anchor, smoothed)
+        for one in signs
+    }
     guesses = [one for problem in whole.values() for one in starts.guesses(_opening(problem))]
     best = _searched(guesses, (20 if feedback else 100) / max(map(len, records)), whole)
     if feedback:  # a fast observer is free of bias, but can make up for a wrong model

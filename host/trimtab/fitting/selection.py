@@ -7,7 +7,7 @@ from trimtab.errors import Error
 from trimtab.fitting import pruning, search, signals, starts
 from trimtab.fitting import terms as t
 from trimtab.fitting.accuracy import centred, free_error, measure
-from trimtab.fitting.data import Records, spread, travel, undriven
+from trimtab.fitting.data import Records, is_smooth, spread, travel, undriven
 from trimtab.fitting.estimate import Estimate, paced, refine
 from trimtab.fitting.feedback import ONE_SETPOINT, Closure
 from trimtab.plants import physical as c
@@ -103,7 +103,10 @@ def choose(
     best = _finished(simplest, zero, kind, lambda part: progress(0.2 + 0.7 * part))
     # An earlier move of the command, the other way and much later, can mimic the true response.
     late = best[t.DELAY] > best.problem.longest / 10
-    if (late or best.sudden) and not best.problem.feedback and travel(records) < 4.5:
+    mimicked = (late or best.sudden) and travel(records) < 4.5
+    # So can half a swing of a smooth command, though poorly.
+    mimicked |= is_smooth(records) and free_error(best) > 0.25 * spread(records)
+    if mimicked and not best.problem.feedback:
         plain = search.linear(records, (-best.problem.sign,), False)
         other = _finished(plain, zero, kind, lambda part: None)
         if other.evidence(best) > _strain(other) - _strain(best):

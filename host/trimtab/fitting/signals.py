@@ -129,6 +129,13 @@ def begins_moving(y: Row) -> bool:
     return True
 
 
+def is_creeping(u: Row) -> bool:
+    """Whether the command grows to the end, as on a ramp or under a sluggish integral."""
+    quarters = np.array([part.mean() for part in np.array_split(u, 4)])
+    steady = np.max(np.maximum.accumulate(u) - u) < 0.25 * u.max()
+    return bool(steady and quarters[0] > 0 and np.all(quarters[1:] > 1.07 * quarters[:-1]))
+
+
 def varies(values: Row) -> bool:
     """By more than the rounding that resampling leaves."""
     return bool(np.ptp(values) > 1e-9 * np.abs(values).max())
@@ -199,6 +206,21 @@ def is_differenced(y: Row) -> bool:
     A mean of four such readings has a quarter of the noise, where others have half.
     """
     return len(y) > 100 and roughness(averaged(y, 4, centred=False)) < 0.38 * roughness(y)
+
+
+def is_smoothed(y: Row) -> bool:
+    """Whether each reading keeps much of the noise of the last, as behind a running average.
+
+    Third differences over four samples then have up to twice the size of those over one. White
+    noise gives the same size, and a signal without noise gives far more.
+    """
+    if len(y) < 100:
+        return False
+    near, far = (
+        np.abs(y[3 * k :] - 3 * y[2 * k : -k] + 3 * y[k : -2 * k] - y[: -3 * k]) for k in (1, 4)
+    )
+    near, far = (np.minimum(one, np.quantile(one, 0.9)).mean() for one in (near, far))
+    return bool(1.2 * near < far < 3 * near)
 
 
 def _noise_length(y: Row) -> int:

@@ -14,6 +14,7 @@ from trimtab.fitting.data import is_one_move, travel
 from trimtab.fitting.estimate import memory_of, predicted
 from trimtab.fitting.model import Model
 from trimtab.fitting.rivals import RULED_OUT
+from trimtab.fitting.signals import is_creeping
 from trimtab.loop.rows import Row
 from trimtab.plants import physical as c
 from trimtab.plants.physical import Physical
@@ -52,9 +53,11 @@ def tanks(model: Model) -> Physical | None:
     read = record.weight > 0
     y, ticks = (output.centre + output.scale * record.y)[read], np.flatnonzero(read)
     once = travel([record]) < 1.5 or is_one_move([record])
-    if extras or others or not once or model.time_constant < QUICKEST:
-        return None
-    if not (abs(u[0]) < 0.05 * u[-1] and abs(y[0]) < 0.1 * y[-1] and model.reads_nothing):
+    # Under a command that is still creeping up, a tank can pass for an integrator or a quick rig.
+    creeps = is_creeping(u[read])
+    stepped = once and abs(u[0]) < 0.05 * u[-1] and model.time_constant >= QUICKEST
+    empty = abs(y[0]) < 0.1 * y[-1] + 3 * model.noise * creeps and model.reads_nothing
+    if extras or others or not (empty and (stepped or creeps)):
         return None
     grid, step = np.linspace(0, len(u), POINTS, retstep=True)
     poured = np.r_[0, np.cumsum(np.maximum(u, 0) / u[-1])]
@@ -75,6 +78,8 @@ def tanks(model: Model) -> Physical | None:
     plain = (predicted(best.terms[:1], record, 0.0)[0] - record.y)[read]
     against = len(y) / memory_of(plain) * math.log(misses @ misses / (plain @ plain + 1e-30))
     upper, lower, late = (np.exp(found.x) * model.step).tolist()
-    if not (full > 0 and against < 1.5 * RULED_OUT and late < upper + lower):
+    slow = upper + lower > (QUICKEST if creeps else late)
+    if not (full > 0 and against < 1.5 * RULED_OUT and slow):
         return None
+    late = max(late, model.dead_time - min(upper, lower))  # drift misleads a free run about this
     return _physical(float(full), float(u[-1]), upper, lower, late)
