@@ -81,7 +81,8 @@ def groups(now: Estimate, zero: float, curves: bool) -> Iterator[Group]:
         return
     yield [{c.HOLD_2: 0.0}]
     motor = is_motor(now, zero)
-    driven = motor or abs(now[c.HOLD]) < 0.4  # or perhaps a valve that sticks
+    # A valve may stick too. But on one pulse, ever more friction and gain give the same log.
+    driven = motor or (abs(now[c.HOLD]) < 0.4 and (travel >= 2.2 or graded))
     if driven:
         yield [{c.FRICTION: 0.03}, rubbing(now, 0.3)][: 1 + now.integrates]
     if travel < 2.2 and not graded:

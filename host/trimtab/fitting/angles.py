@@ -12,11 +12,10 @@ TURNS = (360.0, 2 * math.pi)  # those that a log is checked for, when the user h
 
 def unwrap(log: Log, output: str, setpoint: list[str], wraps: tuple[float, float] | None) -> None:
     """In place. `wraps` is the range of one turn; with None, a log that needs one is refused."""
-    known = np.isfinite(log[output])
     if wraps is None:
-        _refuse_seams(log, output, log[output][known])
+        _refuse_seams(log, output)
         return
-    turn = wraps[1] - wraps[0]
+    turn, known = wraps[1] - wraps[0], np.isfinite(log[output])
     if not 0 < turn < 1e30:
         raise Error("Give --wraps the two ends of one turn, the lower first, such as 0 360.")
     angles = log[output] = log[output].copy()
@@ -30,8 +29,12 @@ def unwrap(log: Log, output: str, setpoint: list[str], wraps: tuple[float, float
         log[name] = log[name] - turn * np.rint((log[name] - angles) / turn)
 
 
-def _refuse_seams(log: Log, output: str, angles: np.ndarray) -> None:
+def _refuse_seams(log: Log, output: str) -> None:
+    known = np.isfinite(log[output])
+    angles = log[output][known]
     steps = np.abs(np.diff(angles))
+    runs = np.searchsorted(log.runs, np.flatnonzero(known), "right")
+    steps[np.diff(runs) > 0] = 0.0  # one run may begin far from where the last ended
     for turn in TURNS if len(steps) else ():
         seams = np.flatnonzero(np.abs(steps / turn - 0.95) < 0.055)
         gaps = np.diff(np.r_[-9, seams, len(steps) + 9]) > 3

@@ -194,10 +194,10 @@ def _clock(log: Log, found: list[str], columns: Columns, experiment: Recordings)
                 f"Give each its own column, from: {log.listing}."
             )
     length = sum(np.fmax.reduce(t) - np.fmin.reduce(t) for t in np.split(times, log.runs[1:]))
-    experiment.reading += [f"{log.source}: {rows:,} rows over {length:.4g} s", f"  time    {clock}"]
+    experiment.reading += [f"{log.source}: {rows:,} rows over {length:.6g} s", f"  time    {clock}"]
     for role, one in sorted(zip(roles, found, strict=True), key=lambda pair: pair[0] != "input"):
         low, high = np.nanmin(log[one]), np.nanmax(log[one])
-        experiment.reading.append(f"  {role:<8}{log.describe(one)}, {low:.5g} to {high:.5g}")
+        experiment.reading.append(f"  {role:<8}{log.describe(one)}, {low:z.5g} to {high:z.5g}")
     return times
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from trimtab.errors import Error
-from trimtab.fitting.signals import begins_moving, held, is_creeping, resolution, roughness
+from trimtab.fitting.signals import begins_moving, held, resolution, roughness
 from trimtab.loop.rows import Row
 from trimtab.loop.watch import ROOMS
 
@@ -183,12 +183,13 @@ def sign_by_setpoint(u: Row, y: Row, setpoint: Row) -> float | None:
 
 
 def check_arrives(u: Row, y: Row, setpoint: Row) -> None:
-    """A log that ends far short of its setpoint shows nothing of the rig there."""
-    y = held(y)
-    if is_creeping(u) and np.abs(held(setpoint) - y)[len(y) // 2 :].min() > 4 * np.ptp(y):
+    """A command that only drifts, far short of its setpoint, shows nothing of the rig there."""
+    y, half = held(y), len(y) // 2
+    drifts = np.abs(np.diff(u)).max() < np.ptp(u) / 2 and np.ptp(u[half:]) > np.ptp(u) / 10
+    if drifts and np.abs(held(setpoint) - y)[half:].min() > 4 * np.ptp(y):
         raise Error(
-            "The log ends before the output has come a fifth of the way to its setpoint, with the "
-            "command still rising. Record until it arrives, or use `trimtab record`."
+            "The log ends before the output has come a fifth of the way to its setpoint. Record "
+            "until it arrives, or in open loop with `trimtab record`."
         )
 
 

@@ -81,7 +81,7 @@ class Project:
         command = self.model.inputs[0]
         levels = f"setpoints of {self.setpoints[0]:g} to {self._output(self.setpoints[1])}"
         return (
-            f"Trust it for commands of {command.range[0]:.4g} to {command.range[1]:.4g}"
+            f"Trust it for commands of {command.range[0]:z.4g} to {command.range[1]:z.4g}"
             f"{' ' * bool(command.unit)}{command.unit} and "
             f"{'any angle' if self.loop.sensor.wraps else levels}."
         )

@@ -177,6 +177,21 @@ def _rubbing(base: Estimate) -> list[Estimate]:
     return []
 
 
+def _rising(base: Estimate) -> list[Estimate]:
+    """From the first half of a pulse alone, if that shows another rig than the whole.
+
+    Friction brakes a motor to a dead stop, so that its speed seems to settle far sooner.
+    """
+    record, *others = base.problem.records
+    moved = np.flatnonzero(np.diff(record.delayed(0, 0)))
+    if others or len(moved) != 2 or record.weight[moved[0] : moved[1]].sum() < 5:
+        return []
+    half = record.piece(0, moved[1] + 2 + int(base[t.DELAY]))
+    whole = replace(base, problem=replace(base.problem, records=[half]))
+    found = refine(whole, 20)
+    return [found] * (found.evidence(whole) > RULED_OUT)
+
+
 def rivals(best: Estimate, simplest: Estimate) -> list[Estimate]:
     """Later, quicker, slower and stronger models than `best`, as far as the log allows.
 
@@ -189,8 +204,7 @@ def rivals(best: Estimate, simplest: Estimate) -> list[Estimate]:
     base = refine(loose.having(seeded, free), 15)
     shown, leaps = _shown(base), _leaps(base)
     found = [base, *_unseen(best, shown, leaps), *_foreign(base, leaps), *_curved(base, simplest)]
-    if not leaps:
-        found += _blunt(base, shown)
+    found += _rising(base) if leaps else _blunt(base, shown)
     if best.problem.feedback or not leaps:
         found += _sprung(base)
     if not best[c.FRICTION] and (best.integrates or base.integrates):

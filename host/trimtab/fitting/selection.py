@@ -65,7 +65,8 @@ def _linear(records: Records, closure: Closure) -> Estimate:
         return closed
     if closure.stirred:  # the controller's inverse cannot explain a leap of the command
         other = search.linear(records, (-closure.sign,), True)
-        return other if other.variance < closed.variance / 2 else closed
+        followed = 10 * free_error(other) < min(free_error(closed), spread(records))
+        return other if other.variance < closed.variance / (1 if followed else 2) else closed
     if _error(closed, _horizon(closed)) < 0.5 * spread(records):
         return closed
     # A smooth command that is not held between samples shows in the readings early, and so looks

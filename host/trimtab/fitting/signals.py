@@ -211,8 +211,8 @@ def is_differenced(y: Row) -> bool:
 def is_smoothed(y: Row) -> bool:
     """Whether each reading keeps much of the noise of the last, as behind a running average.
 
-    Third differences over four samples then have up to twice the size of those over one. White
-    noise gives the same size, and a signal without noise gives far more.
+    Third differences over four samples are then a few times those over one. White noise gives
+    the same size for both, and a signal without noise gives up to 64 times.
     """
     if len(y) < 100:
         return False
@@ -220,7 +220,7 @@ def is_smoothed(y: Row) -> bool:
         np.abs(y[3 * k :] - 3 * y[2 * k : -k] + 3 * y[k : -2 * k] - y[: -3 * k]) for k in (1, 4)
     )
     near, far = (np.minimum(one, np.quantile(one, 0.9)).mean() for one in (near, far))
-    return bool(1.2 * near < far < 3 * near)
+    return bool(1.2 * near < far < 8 * near)
 
 
 def _noise_length(y: Row) -> int:
