@@ -47,6 +47,14 @@ def test_a_log_that_wraps_gives_a_loop_that_goes_the_short_way(cli):
     assert run.metrics.worst_overshoot < 0.05
 
 
+def test_the_drop_from_one_run_to_the_next_is_no_wrap(cli):
+    time = np.arange(300)
+    oven = 20 - 340 * np.expm1(-np.maximum(time - 23, 0) / 50)
+    run = np.c_[time, 80 * (time >= 20), oven + np.random.default_rng(0).normal(0, 0.2, 300)]
+    np.savetxt("log.csv", np.r_[run, run], "%.2f", ",", header="time,u,temp", comments="")
+    assert cli("fit", "log.csv", "--input", "u", "--output", "temp").code == 0
+
+
 def test_a_board_runs_its_profile_from_the_command_line(cli):
     usable("uno")
     pins = {"sensor": {"analog": "A0", "scale": [0, 300]}, "actuator": {"pwm": "D9"}}

@@ -64,3 +64,15 @@ def test_a_temperature_keeps_the_straight_model_that_lets_less_heat_in():
 def test_a_clean_step_of_plain_lags_rules_them_out():
     step = lags(0.6, 40, 30, delay=10, noise=0.05).start(0)
     assert stepped(lambda u: step(u) - 20).model.tanks is None
+
+
+@pytest.mark.parametrize("lead", [0, 20])
+def test_a_command_that_still_creeps_up_does_not_hide_them(lead):
+    u = np.r_[np.zeros(lead), np.linspace(10, 35, 600)]
+    project = designed(list(map(two_tanks(), np.r_[0, u[:-1]])), u)
+    assert true_peak(project.loop, near(project.setpoints[1])) < LIMIT
+
+
+def test_a_log_that_ends_far_short_of_its_setpoint_is_refused():
+    with pytest.raises(tt.Error, match="a fifth of the way to its setpoint"):
+        started_up(two_tanks(), (0.2, 0.001), 42.0, 0.0, 350)

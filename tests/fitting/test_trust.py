@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from trimtab.bench import random_rigs
 from trimtab.bench.random_rigs import RARER, RandomRig, owners_pi, random_log
 from trimtab.bench.trust import CASES, LIMIT, judge, retuned, true_peak
 from trimtab.fitting import fit
@@ -29,6 +30,12 @@ def test_a_slow_pole_is_not_planned_by_as_the_sensors_lag():
 def test_a_boilers_quick_shell_is_not_taken_for_its_sensor():
     verdict = judge(529, RARER)
     assert verdict.project.loop.model.lag < 3 and verdict.fault is None
+
+
+@pytest.mark.parametrize("seed", [17, 45, 58, 91, 153])
+def test_a_sweep_on_a_boiler_keeps_its_sign_and_its_shell(seed, monkeypatch):
+    monkeypatch.setattr(random_rigs, "SHAPES", ("boiler",))
+    assert judge(seed, ("sweep",)).ms < LIMIT
 
 
 def test_a_boiler_whose_late_step_is_unfinished_still_loses_heat():
@@ -181,6 +188,22 @@ def test_one_step_through_a_dead_band_says_what_it_cannot_show():
     project = fitted_to(rig, u, np.maximum(u - 22, 0))  # which is as steep as it allows for
     assert true_peak(project.loop, rig) < 2.1 and true_peak(retuned(project), rig) < 2.1
     assert "dead band" in project.cautions[0]
+
+
+@pytest.mark.parametrize(("friction", "top", "ticks"), [(20.0, 31.0, 15), (10.0, 82.0, 40)])
+def test_one_pulse_of_a_speed_that_friction_brakes_to_a_stop(friction, top, ticks):
+    rig = RandomRig("speed", np.array([4.0]), np.array([3, 1]), 1, 28, friction, 0, 32, noise=0.1)
+    project = fitted_to(rig, np.repeat([0.0, top, 0], [5, ticks, 70]))
+    assert true_peak(project.loop, rig) < LIMIT and project.model.gain < 2 * 4.0
+
+
+def test_a_sluggish_loop_that_hides_its_controllers_sign():
+    rig = RandomRig("swinging", np.array([0.66]), np.array([394, 10.5, 1]), 1, 0, 0, 50, 60, 0.01)
+    step, control, u, y = rig.start(0), owners_pi((0.06, 0.002), 50.0), [], [20.0]
+    for setpoint in np.repeat([20.0, 4, 33], [12, 205, 215]):
+        u.append(control(setpoint, y[-1]))
+        y.append(step(u[-1]))
+    assert fit(u, y[:-1], 1.0).gain == pytest.approx(0.66, rel=0.05)
 
 
 def test_the_measure_sees_a_bad_loop():

@@ -81,5 +81,6 @@ def tanks(model: Model) -> Physical | None:
     slow = upper + lower > (QUICKEST if creeps else late)
     if not (full > 0 and against < 1.5 * RULED_OUT and slow):
         return None
-    late = max(late, model.dead_time - min(upper, lower))  # drift misleads a free run about this
+    # Drift misleads a free run about the dead time, and a ramp shows only its sum with the lags.
+    late = max(late, model.dead_time - min(upper, lower)) + creeps * min(upper, lower) / 2
     return _physical(float(full), float(u[-1]), upper, lower, late)
