@@ -1,0 +1,31 @@
+"""Closed loops whose firmware smooths the reading, so that its noise looks like motion."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+from fit_support import designed, lags
+from trimtab.bench.random_rigs import owners_pi
+from trimtab.bench.trust import true_peak
+from trimtab.fitting.signals import is_smoothed
+
+
+@pytest.mark.parametrize("drift", [0.0, 1.0])
+@pytest.mark.parametrize("samples", [4, 15])
+def test_an_oven_behind_a_running_average(samples, drift):
+    oven = replace(lags(1.2, 350, 40, delay=8, noise=0.15), drift=drift)
+    step, control, u, y = oven.start(0), owners_pi((2.5, 0.008), 0.0), [], [20.0]
+    for setpoint in np.repeat([20.0, 72, 52], [20, 1500, 1500]):
+        u.append(control(setpoint, y[-1]))
+        y.append(y[-1] + (step(u[-1]) - y[-1]) / samples)
+    project = designed(np.round(y[:-1], 2), u)
+    assert project.model.gain == pytest.approx(1.2, rel=0.1)
+    assert 1.5 < true_peak(project.loop, lags(1.2, 350, 40, samples - 1, delay=8)) < 2.1
+
+
+def test_only_noise_that_lingers_counts_as_smoothed():
+    wave, noise = np.sin(np.arange(2000) / 200), np.random.default_rng(0).normal(0, 0.01, 2000)
+    assert is_smoothed(lfilter([0.2], [1, -0.8], wave + noise))
+    assert not is_smoothed(wave + noise) and not is_smoothed(wave)
