@@ -216,7 +216,8 @@ class Model:
             parts.append(
                 f"natural frequency {abs(pole):.3g} rad/s, damping {-pole.real / abs(pole):.2g}"
             )
-        if times := [f"{-1 / pole.real:.3g} s" for pole in self.poles if not pole.imag]:
+        shown = [pole.real for pole in self.poles if not pole.imag and abs(pole) < 50 / self.period]
+        if times := [f"{-1 / pole:.3g} s" for pole in shown]:
             parts.append(f"time constant{'s' * (len(times) > 1)} {_listed(times)}")
         parts.append(f"dead time {self.dead_time:.3g} s")
         added = features(self.physical)
