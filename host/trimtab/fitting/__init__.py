@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from trimtab.errors import Error
 from trimtab.fitting import accuracy, data, feedback, selection, signals
-from trimtab.fitting.cold import rising, steeper, stood_still, warmed_up
+from trimtab.fitting.cold import rising, steeper, stood_still, stuck, warmed_up
 from trimtab.fitting.data import Records
 from trimtab.fitting.feedback import Closure
 from trimtab.fitting.model import Model, series
@@ -117,6 +117,7 @@ def fit(
         )
         if step := model.lone_step:
             model.rivals.append(steeper(model, *step))
+        model.rivals.extend(stuck(model))
         if cold and steady and len(outputs) == 1 and (afresh or data.is_one_move(sample)):
             model.rivals.extend(warmed_up(model, *pairs[0]))
         if kind not in selection.LINEAR and (filling := tanks(model)):

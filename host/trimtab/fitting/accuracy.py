@@ -8,7 +8,15 @@ import numpy as np
 from trimtab.fitting import data, forecast
 from trimtab.fitting import terms as t
 from trimtab.fitting.data import FOLDS, Records
-from trimtab.fitting.estimate import FASTEST, Estimate, memory_of, paced, predicted, refine
+from trimtab.fitting.estimate import (
+    FASTEST,
+    Estimate,
+    free_error,
+    memory_of,
+    paced,
+    predicted,
+    refine,
+)
 from trimtab.fitting.resuming import short_errors
 from trimtab.loop.rows import Row
 from trimtab.plants import physical as c
@@ -52,15 +60,6 @@ class Accuracy:
         errors = self.measured, self.expected, self.low, self.high
         measured, expected, low, high = (math.hypot(one * scale, noise) for one in errors)
         return Accuracy(measured, expected, low, high, self.varied, self.held_out)
-
-
-def free_error(now: Estimate, scored: Records | None = None) -> float:
-    """The RMS error of one free run over each record."""
-    scored = scored or now.problem.records
-    runs = [predicted(row[None], one, 0.0)[0] for row, one in zip(now.terms, scored, strict=True)]
-    total, count = data.squared_error(scored, runs), sum(one.weight.sum() for one in scored)
-    error = math.sqrt(total / max(count, 1))
-    return error if error < 1e3 else 1e3
 
 
 def centred(now: Estimate) -> Estimate:

@@ -7,10 +7,14 @@ import numpy as np
 
 from trimtab.errors import Error
 from trimtab.fitting import terms as t
+from trimtab.fitting.data import is_one_move
+from trimtab.fitting.estimate import refine
 from trimtab.fitting.feedback import ONE_SETPOINT
 from trimtab.fitting.model import Model
+from trimtab.fitting.rivals import CURVES, RULED_OUT
 from trimtab.fitting.signals import held, roughness
 from trimtab.loop.rows import Row
+from trimtab.plants import physical as c
 from trimtab.plants.physical import Physical
 
 STEEPER = 1.6  # times the mean slope: what an actuator may have within a step from off
@@ -27,6 +31,30 @@ def steeper(model: Model, off: float, on: float) -> Physical:
     corner = on + (off - on) / steepness(model)
     points = (off, off), (corner, off + t.LEAK * (corner - off)), (on, on)
     return model.physical.replace(curve=sorted(points))
+
+
+def stuck(model: Model) -> list[Physical]:
+    """With as much of the command lost to friction as a speed's one start from zero allows.
+
+    A controller's command rises as smoothly as the speed does, so that loss passes for a slow lag.
+    """
+    best, (off, on) = model.estimate, sorted(model.inputs[0].range, key=abs)
+    record, *others = best.problem.records
+    first = record.u[0, 0]
+    begun = abs(off) < 0.05 * abs(on) and abs(first) > 0.9 and record.rested and not others
+    if model.lone_step or not (begun and model.reads_nothing and is_one_move([record])):
+        return []
+    free, tried = [index for index in best.free if index not in CURVES], []
+    for lost in (0.4, 0.3, 0.2, 0.13, 0.07):
+        band = {t.BAND_LOW: min(first, 1 - 2 * lost), t.BAND_WIDTH: 2 * lost}
+        lighter = {index: best[index] * (1 - lost) for index in (c.STIFFNESS, c.DRAG, c.INERTIA)}
+        one = best.having(dict.fromkeys(CURVES, 0.0) | band | lighter, free)
+        hold = float(t.effect(one.terms[0], first)) - one[c.STIFFNESS] * one[t.LEVEL]
+        starts = (one.having({c.HOLD: hold, t.DELAY: part * one[t.DELAY]}) for part in (1, 0.3))
+        tried.append(min((refine(start, 12) for start in starts), key=lambda it: it.variance))
+    likeliest = min([best, *tried], key=lambda one: one.variance)
+    allowed = [one for one in tried if likeliest.evidence(one) < 2 * RULED_OUT]
+    return [model.units.spanned().physical(one) for one in allowed[:1] + allowed[1:][-1:]]
 
 
 def rising(y: Row, part: float) -> int:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from trimtab.fitting import terms as t
-from trimtab.fitting.data import Records, Stretch
+from trimtab.fitting.data import Records, Stretch, squared_error
 from trimtab.fitting.priors import doubts
 from trimtab.fitting.signals import roughness
 from trimtab.loop.model import MOST_PROMPT
@@ -41,6 +41,7 @@ class Problem:
     unstable: bool = False  # the rig may fall away by itself
     anchor: float = 0.0  # zero or ANCHOR
     smoothed: bool = False  # each reading keeps a part of the noise of the last
+    fastest: float = FASTEST  # pace of any observer
 
     @cached_property
     def longest(self) -> int:
@@ -70,7 +71,7 @@ class Problem:
     def alertness(self) -> float:
         """The fastest pace of use. Any faster, an observer takes coarse counts for motion."""
         changes = sum(np.count_nonzero(np.diff(one.y[one.weight > 0])) for one in self.records)
-        return float(min(max(2 * changes, 20) / self.count, FASTEST))
+        return float(min(max(2 * changes, 20) / self.count, self.fastest))
 
     @cached_property
     def bounds(self) -> tuple[Row, Row]:
@@ -207,6 +208,15 @@ def predicted(
     seen = record.weight if record.seen is None else record.seen
     t.run(terms, record.u, record.y, seen, record.start, record.lead, observers, drift, out)
     return out
+
+
+def free_error(now: Estimate, scored: Records | None = None) -> float:
+    """The RMS error of one free run over each record."""
+    scored = scored or now.problem.records
+    runs = [predicted(row[None], one, 0.0)[0] for row, one in zip(now.terms, scored, strict=True)]
+    total, count = squared_error(scored, runs), sum(one.weight.sum() for one in scored)
+    error = math.sqrt(total / max(count, 1))
+    return error if error < 1e3 else 1e3
 
 
 def _errors(terms: Row, record: Stretch, pace: ArrayLike, leash: ArrayLike, smoothed: bool) -> Row:

@@ -153,7 +153,7 @@ class Model:
 
     @property
     def integrates(self) -> bool:
-        return not any(self.physical.hold[1:])
+        return not any(self.physical.hold[1:2])
 
     @property
     def unstable(self) -> bool:

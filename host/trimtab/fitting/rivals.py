@@ -13,7 +13,7 @@ import numpy as np
 from trimtab.fitting import terms as t
 from trimtab.fitting.additions import foreign_groups, rubbing
 from trimtab.fitting.data import is_smooth, travel, undriven
-from trimtab.fitting.estimate import FASTEST, STARTS, Estimate, covariance, paced, refine
+from trimtab.fitting.estimate import STARTS, Estimate, covariance, paced, refine
 from trimtab.fitting.feedback import jumps
 from trimtab.fitting.pruning import MASS, without
 from trimtab.plants import physical as c
@@ -210,7 +210,7 @@ def rivals(best: Estimate, simplest: Estimate) -> list[Estimate]:
     if not best[c.FRICTION] and (best.integrates or base.integrates):
         found += _rubbing(base)
     # Only a fast observer makes a fit heed what happens above the crossover.
-    quick = paced(base, FASTEST)
+    quick = paced(base, base.problem.fastest)
     if quick.variance < 0.8 * base.variance:
         found.append(refine(quick, 10))
     if c.SLOW_GAIN not in free:

@@ -16,7 +16,7 @@ from trimtab.fitting import data, signals, starts
 from trimtab.fitting import terms as t
 from trimtab.fitting.additions import groups, input_groups, is_motor
 from trimtab.fitting.data import Records
-from trimtab.fitting.estimate import ANCHOR, Estimate, Problem, paced, refine
+from trimtab.fitting.estimate import ANCHOR, Estimate, Problem, free_error, paced, refine
 from trimtab.plants import physical as c
 
 WORTH = 0.25  # of the error that is not noise: what a group of terms has to remove
@@ -42,7 +42,7 @@ def fastest_pace(now: Estimate) -> float:
     """
     prompt = 1 + max(now[t.DELAY], 0.0) + now[c.LAG]
     pace = max(2 / (3 * prompt + now.fast_time), 100 / now.problem.longest)
-    return now.problem.alertness if now.problem.feedback else pace
+    return min(math.inf if now.problem.feedback else pace, now.problem.alertness)
 
 
 def settled(now: Estimate) -> Estimate:
@@ -73,6 +73,15 @@ def _searched(guesses: list[Estimate], fastest: float, whole: dict[float, Proble
     return min((replace(one, problem=whole[one.problem.sign]) for one in found), key=_rank)
 
 
+def _is_dazzled(fast: Estimate, slow: Estimate) -> bool:
+    """Whether a fast observer has all but dropped the command, which alone explains a long run.
+
+    It then follows the sensor's own pattern, such as coarse counts behind a filter.
+    """
+    feeble = fast[c.STIFFNESS] > max(3 * slow[c.STIFFNESS], 2.0)
+    return feeble and 8 * free_error(slow) < min(free_error(fast), 1.5)
+
+
 def linear(records: Records, signs: tuple[float, ...], feedback: bool) -> Estimate:
     """The best linear model in which the command acts with one of these signs."""
     # An observer hides a wrong start, so a long run has to judge a log that began on the move.
@@ -83,9 +92,13 @@ def linear(records: Records, signs: tuple[float, ...], feedback: bool) -> Estima
         for one in signs
     }
     guesses = [one for problem in whole.values() for one in starts.guesses(_opening(problem))]
-    best = _searched(guesses, (20 if feedback else 100) / max(map(len, records)), whole)
+    slow = (20 if feedback else 100) / max(map(len, records))
+    best = _searched(guesses, slow, whole)
     if feedback:  # a fast observer is free of bias, but can make up for a wrong model
-        best = min(settled(best), _searched(guesses, best.problem.alertness, whole), key=_rank)
+        fast = _searched(guesses, best.problem.alertness, whole)
+        if _is_dazzled(fast, best):
+            best = fast = replace(best, problem=replace(best.problem, fastest=2 * slow))
+        best = min(settled(best), fast, key=_rank)
     best = settled(min(best, refine(_later(best), 20), key=_rank))
     best = _headed(best)
     stable = _stable(best)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from trimtab.errors import Error
 from trimtab.fitting import pruning, search, signals, starts
 from trimtab.fitting import terms as t
-from trimtab.fitting.accuracy import centred, free_error, measure
+from trimtab.fitting.accuracy import centred, measure
 from trimtab.fitting.data import Records, is_smooth, spread, travel, undriven
-from trimtab.fitting.estimate import Estimate, paced, refine
+from trimtab.fitting.estimate import FASTEST, Estimate, free_error, paced, refine
 from trimtab.fitting.feedback import ONE_SETPOINT, Closure
 from trimtab.plants import physical as c
 
@@ -61,7 +61,7 @@ def _linear(records: Records, closure: Closure) -> Estimate:
     if closure.sign is None:
         return search.linear(records, (1.0, -1.0), False)
     closed = search.linear(records, (closure.sign,), True)
-    if closure.certain:
+    if closure.certain or closed.problem.fastest < FASTEST:  # its long run has vouched for it
         return closed
     if closure.stirred:  # the controller's inverse cannot explain a leap of the command
         other = search.linear(records, (-closure.sign,), True)
@@ -86,9 +86,10 @@ def _finished(
 
 
 def _strain(now: Estimate) -> float:
-    """The chi-square that a model must earn for its terms, and for leaning on unlogged commands."""
-    unanswered = now[t.DELAY] > 0.7 * now.problem.answering
-    return search.PLAIN * len(now.free) + CONVINCING * (now.sudden + 3 * unanswered)
+    """The chi-square that a model must earn for its terms, a long wait and unlogged commands."""
+    waited = now[t.DELAY] / now.problem.answering
+    earned = search.PLAIN * (len(now.free) + 2 * waited)
+    return earned + CONVINCING * (now.sudden + 3 * (waited > 0.7))
 
 
 def choose(
@@ -107,8 +108,8 @@ def choose(
     mimicked = (late or best.sudden) and travel(records) < 4.5
     # So can half a swing of a smooth command, though poorly.
     mimicked |= is_smooth(records) and free_error(best) > 0.25 * spread(records)
-    if mimicked and not best.problem.feedback:
-        plain = search.linear(records, (-best.problem.sign,), False)
+    if mimicked and not (closure.certain if late else best.problem.feedback):
+        plain = search.linear(records, (-best.problem.sign,), best.problem.feedback)
         other = _finished(plain, zero, kind, lambda part: None)
         if other.evidence(best) > _strain(other) - _strain(best):
             simplest, best = plain, other

@@ -18,6 +18,7 @@ from trimtab.plants.plant import Plant
 from trimtab.plants.trim import Trimmer
 
 LEVELS = (-0.95, -0.6, -0.2, 0.2, 0.6, 0.95)  # of half the setpoints' range
+FLAT = 0.3  # the slope of an actuator's curve below which it counts as a dead band
 
 
 def pid_response(
@@ -75,6 +76,18 @@ def grid(loop: AssistLoop) -> tuple[Row, Response, Row]:
     return angles / loop.period, z, (low + high + np.array(LEVELS) * (high - low)) / 2
 
 
+def _slope(loop: AssistLoop, model: Physical, command: float) -> float:
+    """The steepest part of the curve near `command`, or beyond a dead band that it lies in."""
+    bounds = loop.actuator.bounds
+    for reach in (0.3, 2.0):
+        near = np.clip(command, *bounds) + np.linspace(-reach, reach, 7) * loop.actuator.half
+        near = np.clip(near, *bounds)
+        slope = float(np.max(np.diff(model.effect(near)) / (np.diff(near) + 1e-300)))
+        if slope > FLAT:
+            break
+    return slope
+
+
 def of_models(
     loop: AssistLoop, models: Sequence[Physical], inputs: dict[str, float], gain: float = 1.0
 ) -> Linearised:
@@ -84,12 +97,7 @@ def of_models(
     for model in models:
         rows: list[tuple[Response, int]] = []
         for level in levels[[0, 2, 3, 5]] if groups else levels:
-            # The loop has to bear the steepest part of the curve that it comes near.
-            command = np.clip(model.command(model.holding(level, inputs)), *loop.actuator.bounds)
-            near = np.clip(
-                command + np.linspace(-0.3, 0.3, 7) * loop.actuator.half, *loop.actuator.bounds
-            )
-            slope = np.max(np.diff(model.effect(near)) / (np.diff(near) + 1e-300))
+            slope = _slope(loop, model, float(model.command(model.holding(level, inputs))))
             row = model.linear(level, inputs, gain * slope, z, loop.period)
             if not any(np.allclose(row[0][60:], old[60:], rtol=0.04, atol=0) for old, _ in rows):
                 rows.append(row)
