@@ -7,7 +7,7 @@ import numpy as np
 
 from trimtab.fitting import data, forecast
 from trimtab.fitting import terms as t
-from trimtab.fitting.data import FOLDS, Records
+from trimtab.fitting.data import FOLDS
 from trimtab.fitting.estimate import (
     FASTEST,
     Estimate,

@@ -41,7 +41,7 @@ def stuck(model: Model) -> list[Physical]:
     best, (off, on) = model.estimate, sorted(model.inputs[0].range, key=abs)
     record, *others = best.problem.records
     first = record.u[0, 0]
-    begun = abs(off) < 0.05 * abs(on) and abs(first) > 0.9 and record.rested and not others
+    begun = abs(off) < 0.05 * abs(on) and abs(first) > 0.9 and not others
     if model.lone_step or not (begun and model.reads_nothing and is_one_move([record])):
         return []
     free, tried = [index for index in best.free if index not in CURVES], []
@@ -52,9 +52,11 @@ def stuck(model: Model) -> list[Physical]:
         hold = float(t.effect(one.terms[0], first)) - one[c.STIFFNESS] * one[t.LEVEL]
         starts = (one.having({c.HOLD: hold, t.DELAY: part * one[t.DELAY]}) for part in (1, 0.3))
         tried.append(min((refine(start, 12) for start in starts), key=lambda it: it.variance))
-    likeliest = min([best, *tried], key=lambda one: one.variance)
+    likeliest = min(tried, key=lambda one: one.variance)
     allowed = [one for one in tried if likeliest.evidence(one) < 2 * RULED_OUT]
-    return [model.units.spanned().physical(one) for one in allowed[:1] + allowed[1:][-1:]]
+    late = max(one.dead_time for one in (model.physical, *model.rivals))
+    ends = allowed[:1] + allowed[1:][-1:]
+    return [model.units.spanned().physical(one).replace(dead_time=late) for one in ends]
 
 
 def rising(y: Row, part: float) -> int:

@@ -76,16 +76,17 @@ def grid(loop: AssistLoop) -> tuple[Row, Response, Row]:
     return angles / loop.period, z, (low + high + np.array(LEVELS) * (high - low)) / 2
 
 
-def _slope(loop: AssistLoop, model: Physical, command: float) -> float:
-    """The steepest part of the curve near `command`, or beyond a dead band that it lies in."""
+def _slopes(loop: AssistLoop, model: Physical, holding: Row) -> Row:
+    """The steepest part of the curve near each command, or beyond a dead band that has them all."""
     bounds = loop.actuator.bounds
+    commands = np.clip(model.command(holding), *bounds)[:, None]
     for reach in (0.3, 2.0):
-        near = np.clip(command, *bounds) + np.linspace(-reach, reach, 7) * loop.actuator.half
-        near = np.clip(near, *bounds)
-        slope = float(np.max(np.diff(model.effect(near)) / (np.diff(near) + 1e-300)))
-        if slope > FLAT:
+        near = np.clip(commands + np.linspace(-reach, reach, 7) * loop.actuator.half, *bounds)
+        effects = model.effect(near.ravel()).reshape(near.shape)
+        slopes = np.max(np.diff(effects) / (np.diff(near) + 1e-300), axis=1)
+        if slopes.max() > FLAT:
             break
-    return slope
+    return np.asarray(slopes)
 
 
 def of_models(
@@ -96,8 +97,9 @@ def of_models(
     groups: list[list[tuple[Response, int]]] = []
     for model in models:
         rows: list[tuple[Response, int]] = []
-        for level in levels[[0, 2, 3, 5]] if groups else levels:
-            slope = _slope(loop, model, float(model.command(model.holding(level, inputs))))
+        tried = levels[[0, 2, 3, 5]] if groups else levels
+        slopes = _slopes(loop, model, model.holding(tried, inputs))
+        for level, slope in zip(tried, slopes, strict=True):
             row = model.linear(level, inputs, gain * slope, z, loop.period)
             if not any(np.allclose(row[0][60:], old[60:], rtol=0.04, atol=0) for old, _ in rows):
                 rows.append(row)
