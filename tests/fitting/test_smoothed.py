@@ -29,3 +29,15 @@ def test_only_noise_that_lingers_counts_as_smoothed():
     wave, noise = np.sin(np.arange(2000) / 200), np.random.default_rng(0).normal(0, 0.01, 2000)
     assert is_smoothed(lfilter([0.2], [1, -0.8], wave + noise))
     assert not is_smoothed(wave + noise) and not is_smoothed(wave)
+
+
+@pytest.mark.parametrize("setpoint", [None, 91.0])
+def test_coarse_counts_behind_a_running_average(setpoint):
+    heater = replace(lags(1.1, 230, 23, delay=6, noise=0.005), count=2.0)
+    step, control, u, y = heater.start(0), owners_pi((1.3, 0.006), 0.0), [0.0] * 80, [20.0] * 81
+    for _ in range(2200):
+        u.append(control(91.0, y[-1]))
+        y.append(y[-1] + (step(u[-1]) - y[-1]) / 5)
+    project = designed(y[:-1], u, setpoint and np.repeat([20, setpoint], [80, 2200]))
+    assert project.model.gain == pytest.approx(1.1, rel=0.1)
+    assert true_peak(project.loop, lags(1.1, 230, 23, 4, delay=6)) < 2.1

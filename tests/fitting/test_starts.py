@@ -7,7 +7,8 @@ import pytest
 
 import trimtab as tt
 from fit_support import designed, lags, warm_up
-from trimtab.bench.trust import steps_on, true_peak
+from trimtab.bench.random_rigs import RandomRig, owners_pi
+from trimtab.bench.trust import LIMIT, retuned, steps_on, true_peak
 from trimtab.core.controller import Controller
 from trimtab.fitting.signals import begins_moving
 
@@ -54,3 +55,30 @@ def test_a_heater_that_idles_at_a_low_command_may_still_start_cold():
     boiler = lags(15.0, 1500, 8, delay=3, noise=0.05)
     y, u = warm_up(boiler, np.repeat([70.0, 70, 66, 76], 700), 3, 0.03)
     assert designed(y[1000:], u[1000:]).loop.sensor.limits[0] < 10
+
+
+@pytest.mark.parametrize(("friction", "kp"), [(6.0, 0.022), (12.0, 0.034)])
+def test_a_speed_that_a_gentle_pi_starts_does_not_pass_friction_off_as_lag(friction, kp):
+    motor = RandomRig("speed", [12.0], [3, 1], 6, 40, friction, 0, 50, noise=0.2)
+    step = motor.start(0)
+    y, u = np.zeros(41), np.zeros(40)
+    control = owners_pi((kp, kp / 45), 0.0)
+    for _ in range(700):
+        u = np.append(u, control(400.0, y[-1]))
+        y = np.append(y, step(u[-1]) - 20)
+    project = designed(y[:-1], u)
+    assert true_peak(project.loop, motor) < LIMIT and true_peak(retuned(project), motor) < LIMIT
+
+
+def test_a_position_that_moves_once_is_tuned_beyond_its_friction():
+    motor = RandomRig("motor", [0.45], [1, 1, 0], 1, 12, 15, 0, 14, noise=0.5)
+    u = np.r_[np.zeros(10), 41 - 6 * np.linspace(-1, 1, 170) ** 2]
+    y = np.array([20, *map(motor.start(0), u[:-1])]) - 20
+    assert true_peak(designed(y, u).loop, motor) < LIMIT
+
+
+def test_a_step_that_climbs_by_a_dozen_clean_counts_is_not_refused():
+    boiler = replace(lags(1.6, 250, 10, delay=1, noise=0.0), count=0.5)
+    u = np.repeat([8.0, 15], [20, 225])
+    y = np.array([20, *map(boiler.start(0), u[:-1] - 8)])
+    assert true_peak(designed(y, u).loop, boiler) < LIMIT

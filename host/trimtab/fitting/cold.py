@@ -45,17 +45,20 @@ def stuck(model: Model) -> list[Physical]:
     if model.lone_step or not (begun and model.reads_nothing and is_one_move([record])):
         return []
     free, tried = [index for index in best.free if index not in CURVES], []
+    edge = t.BAND_WIDTH if (up := first < 0) else t.BAND_LOW  # the one that is away from off
     for lost in (0.4, 0.3, 0.2, 0.13, 0.07):
-        band = {t.BAND_LOW: min(first, 1 - 2 * lost), t.BAND_WIDTH: 2 * lost}
+        band = {t.BAND_LOW: first, t.BAND_WIDTH: 1.0} | {edge: 2 * lost if up else 1 - 2 * lost}
         lighter = {index: best[index] * (1 - lost) for index in (c.STIFFNESS, c.DRAG, c.INERTIA)}
         one = best.having(dict.fromkeys(CURVES, 0.0) | band | lighter, free)
         hold = float(t.effect(one.terms[0], first)) - one[c.STIFFNESS] * one[t.LEVEL]
         starts = (one.having({c.HOLD: hold, t.DELAY: part * one[t.DELAY]}) for part in (1, 0.3))
         tried.append(min((refine(start, 12) for start in starts), key=lambda it: it.variance))
-    likeliest = min(tried, key=lambda one: one.variance)
+    nearest = sorted(tried, key=lambda one: one.variance)[:2]
+    between = (refine(one.having({}, [*free, edge]), 15) for one in nearest)
+    likeliest = min(between, key=lambda one: one.variance)
     allowed = [one for one in tried if likeliest.evidence(one) < 2 * RULED_OUT]
     late = max(one.dead_time for one in (model.physical, *model.rivals))
-    ends = allowed[:1] + allowed[1:][-1:]
+    ends = [likeliest, *allowed[:1], *allowed[1:][-1:]]
     return [model.units.spanned().physical(one).replace(dead_time=late) for one in ends]
 
 
