@@ -61,7 +61,7 @@ def travel(records: Records) -> float:
     )
 
 
-def is_smooth(records: Records) -> bool:
+def is_gradual(records: Records) -> bool:
     """Whether the command never leaps by a quarter of its range."""
     return all(np.abs(np.diff(one.u[0])).max() <= 0.5 for one in records)
 

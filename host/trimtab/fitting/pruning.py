@@ -48,9 +48,9 @@ def _is_lag(now: Estimate) -> bool:
 
 
 def _dragging(now: Estimate) -> Estimate:
-    """With a drag, where a mass has taken its place and the reading would follow a command at once.
+    """With a drag again, where a mass has taken its place.
 
-    The mass was only that drag, unless the log shows the quick shell of a boiler.
+    That mass was only the drag, unless the log shows the quick shell of a boiler.
     """
     drag, lag = now[c.SLOW_GAIN] * now[c.SLOW_TIME], now[c.LAG] - now[c.SLOW_TIME]
     plain = without(now.having({c.DRAG: drag, c.LAG: lag}), *MASS)

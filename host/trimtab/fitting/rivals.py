@@ -12,7 +12,7 @@ import numpy as np
 
 from trimtab.fitting import terms as t
 from trimtab.fitting.additions import foreign_groups, rubbing
-from trimtab.fitting.data import is_smooth, travel, undriven
+from trimtab.fitting.data import is_gradual, travel, undriven
 from trimtab.fitting.estimate import STARTS, Estimate, covariance, paced, refine
 from trimtab.fitting.feedback import jumps
 from trimtab.fitting.pruning import MASS, without
@@ -79,7 +79,7 @@ def _blunt(now: Estimate, shown: float) -> list[Estimate]:
 
     Such a log shows only the sum of those lags, and drift can pass for their shape.
     """
-    if not is_smooth(now.problem.records) or now.adrift.variance < 3 * now.variance:
+    if not is_gradual(now.problem.records) or now.adrift.variance < 3 * now.variance:
         return []
     b, drag, k = now[c.INERTIA], now[c.DRAG], max(now[c.STIFFNESS], 1e-30)
     quick = min(b / (drag + math.sqrt(b * k)), drag / k / 2)

@@ -7,7 +7,7 @@ from trimtab.errors import Error
 from trimtab.fitting import pruning, search, signals, starts
 from trimtab.fitting import terms as t
 from trimtab.fitting.accuracy import centred, measure
-from trimtab.fitting.data import Records, is_smooth, spread, travel, undriven
+from trimtab.fitting.data import Records, is_gradual, spread, travel, undriven
 from trimtab.fitting.estimate import FASTEST, Estimate, free_error, paced, refine
 from trimtab.fitting.feedback import ONE_SETPOINT, Closure
 from trimtab.plants import physical as c
@@ -107,7 +107,7 @@ def choose(
     late = best[t.DELAY] > best.problem.longest / 10
     mimicked = (late or best.sudden) and travel(records) < 4.5
     # So can half a swing of a smooth command, though poorly.
-    mimicked |= is_smooth(records) and free_error(best) > 0.25 * spread(records)
+    mimicked |= is_gradual(records) and free_error(best) > 0.25 * spread(records)
     if mimicked and not (closure.certain if late else best.problem.feedback):
         plain = search.linear(records, (-best.problem.sign,), best.problem.feedback)
         other = _finished(plain, zero, kind, lambda part: None)
