@@ -41,3 +41,14 @@ def test_coarse_counts_behind_a_running_average(setpoint):
     project = designed(y[:-1], u, setpoint and np.repeat([20, setpoint], [80, 2200]))
     assert project.model.gain == pytest.approx(1.1, rel=0.1)
     assert true_peak(project.loop, lags(1.1, 230, 23, 4, delay=6)) < 2.1
+
+
+@pytest.mark.parametrize("count", [0.8, 1.0, 1.25])
+def test_the_rhythm_of_the_counts_is_no_resonance(count):
+    heater = replace(lags(0.54, 40, 23, delay=1, noise=0.005), count=count)
+    step, control, u, y = heater.start(0), owners_pi((0.44, 0.009), 0.0), [0.0] * 30, [20.0] * 31
+    for _ in range(520):
+        u.append(control(50.0, y[-1]) - 1.4 * (y[-1] - y[-2]))
+        y.append(y[-1] + (step(u[-1]) - y[-1]) / 2.6)
+    project = designed(y[:-1], u, np.repeat([20.0, 50], [30, 520]))
+    assert true_peak(project.loop, lags(0.54, 40, 23, 1.6, delay=1)) < 2.1

@@ -74,12 +74,14 @@ def _searched(guesses: list[Estimate], fastest: float, whole: dict[float, Proble
 
 
 def _is_dazzled(fast: Estimate, slow: Estimate) -> bool:
-    """Whether a fast observer has all but dropped the command, which alone explains a long run.
+    """Whether a fast observer follows the sensor's pattern, such as coarse counts behind a filter.
 
-    It then follows the sensor's own pattern, such as coarse counts behind a filter.
+    Its model then all but drops the command, or rings with the counts, and fails in a long run.
     """
-    feeble = fast[c.STIFFNESS] > max(3 * slow[c.STIFFNESS], 2.0)
-    return feeble and 8 * free_error(slow) < min(free_error(fast), 1.5)
+    k, plain, theirs = fast[c.STIFFNESS], free_error(slow), free_error(fast)
+    feeble = k > max(3 * slow[c.STIFFNESS], 2.0) and 8 * plain < min(theirs, 1.5)
+    rings = 10 * (fast[c.DRAG] + math.sqrt(fast[c.INERTIA] * abs(k))) < k * fast[c.LAG]
+    return feeble or (rings and plain < min(theirs / 1.05, 3 * math.sqrt(slow.variance)))
 
 
 def linear(records: Records, signs: tuple[float, ...], feedback: bool) -> Estimate:
@@ -95,10 +97,11 @@ def linear(records: Records, signs: tuple[float, ...], feedback: bool) -> Estima
     slow = (20 if feedback else 100) / max(map(len, records))
     best = _searched(guesses, slow, whole)
     if feedback:  # a fast observer is free of bias, but can make up for a wrong model
-        fast = _searched(guesses, best.problem.alertness, whole)
-        if _is_dazzled(fast, best):
-            best = fast = replace(best, problem=replace(best.problem, fastest=2 * slow))
-        best = min(settled(best), fast, key=_rank)
+        fast = settled(best), _searched(guesses, best.problem.alertness, whole)
+        if any(_is_dazzled(one, best) for one in fast):
+            best = settled(replace(best, problem=replace(best.problem, fastest=2 * slow)))
+        else:
+            best = min(fast, key=_rank)
     best = settled(min(best, refine(_later(best), 20), key=_rank))
     best = _headed(best)
     stable = _stable(best)
@@ -220,6 +223,9 @@ def _gain(richer: Estimate, now: Estimate) -> float:
         return float(prompt > 0 and richer.adrift.variance < now.adrift.variance / 50)
     if not (richer.evidence(now) > PLAIN + 4 * added and prompt > 4 + 2 * added):
         return 0.0
+    steady = now.problem.feedback and now.adrift.variance < 10 * now.variance
+    if steady and richer.adrift.variance > 1.3 * now.adrift.variance:
+        return 0.0  # with no drift to blame, no real term spoils a long run
     # Under feedback a term can also mimic the load, so it has to remove some of the noise's size.
     noise = min(signals.roughness(richer.errors) ** 2, richer.variance)
     noise *= 0.85 if now.problem.feedback else 0.95
