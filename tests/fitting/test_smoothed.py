@@ -12,15 +12,21 @@ from trimtab.bench.trust import true_peak
 from trimtab.fitting.signals import is_smoothed
 
 
+def logged(rig, gains, setpoints, samples, idle=0, kd=0.0):
+    """Readings and commands of a PID behind a running average, after `idle` ticks of off."""
+    step, control, u, y = rig.start(0), owners_pi(gains, 0.0), [0.0] * idle, [20.0] * (idle + 1)
+    for setpoint in setpoints:
+        u.append(control(setpoint, y[-1]) - kd * (y[-1] - y[-2:][0]))
+        y.append(y[-1] + (step(u[-1]) - y[-1]) / samples)
+    return y[:-1], u
+
+
 @pytest.mark.parametrize("drift", [0.0, 1.0])
 @pytest.mark.parametrize("samples", [4, 15])
 def test_an_oven_behind_a_running_average(samples, drift):
     oven = replace(lags(1.2, 350, 40, delay=8, noise=0.15), drift=drift)
-    step, control, u, y = oven.start(0), owners_pi((2.5, 0.008), 0.0), [], [20.0]
-    for setpoint in np.repeat([20.0, 72, 52], [20, 1500, 1500]):
-        u.append(control(setpoint, y[-1]))
-        y.append(y[-1] + (step(u[-1]) - y[-1]) / samples)
-    project = designed(np.round(y[:-1], 2), u)
+    y, u = logged(oven, (2.5, 0.008), np.repeat([20.0, 72, 52], [20, 1500, 1500]), samples)
+    project = designed(np.round(y, 2), u)
     assert project.model.gain == pytest.approx(1.2, rel=0.1)
     assert 1.5 < true_peak(project.loop, lags(1.2, 350, 40, samples - 1, delay=8)) < 2.1
 
@@ -34,11 +40,8 @@ def test_only_noise_that_lingers_counts_as_smoothed():
 @pytest.mark.parametrize("setpoint", [None, 91.0])
 def test_coarse_counts_behind_a_running_average(setpoint):
     heater = replace(lags(1.1, 230, 23, delay=6, noise=0.005), count=2.0)
-    step, control, u, y = heater.start(0), owners_pi((1.3, 0.006), 0.0), [0.0] * 80, [20.0] * 81
-    for _ in range(2200):
-        u.append(control(91.0, y[-1]))
-        y.append(y[-1] + (step(u[-1]) - y[-1]) / 5)
-    project = designed(y[:-1], u, setpoint and np.repeat([20, setpoint], [80, 2200]))
+    y, u = logged(heater, (1.3, 0.006), np.full(2200, 91.0), 5, idle=80)
+    project = designed(y, u, setpoint and np.repeat([20, setpoint], [80, 2200]))
     assert project.model.gain == pytest.approx(1.1, rel=0.1)
     assert true_peak(project.loop, lags(1.1, 230, 23, 4, delay=6)) < 2.1
 
@@ -46,9 +49,6 @@ def test_coarse_counts_behind_a_running_average(setpoint):
 @pytest.mark.parametrize("count", [0.8, 1.0, 1.25])
 def test_the_rhythm_of_the_counts_is_no_resonance(count):
     heater = replace(lags(0.54, 40, 23, delay=1, noise=0.005), count=count)
-    step, control, u, y = heater.start(0), owners_pi((0.44, 0.009), 0.0), [0.0] * 30, [20.0] * 31
-    for _ in range(520):
-        u.append(control(50.0, y[-1]) - 1.4 * (y[-1] - y[-2]))
-        y.append(y[-1] + (step(u[-1]) - y[-1]) / 2.6)
-    project = designed(y[:-1], u, np.repeat([20.0, 50], [30, 520]))
+    y, u = logged(heater, (0.44, 0.009), np.full(520, 50.0), 2.6, idle=30, kd=1.4)
+    project = designed(y, u, np.repeat([20.0, 50], [30, 520]))
     assert true_peak(project.loop, lags(0.54, 40, 23, 1.6, delay=1)) < 2.1

@@ -73,14 +73,20 @@ def _searched(guesses: list[Estimate], fastest: float, whole: dict[float, Proble
     return min((replace(one, problem=whole[one.problem.sign]) for one in found), key=_rank)
 
 
+def _quick_and_slow(now: Estimate) -> tuple[float, float]:
+    """The times in which the rig itself and then its sensor answer, each times the same pull."""
+    pull = now[c.STIFFNESS] + now[c.SLOW_GAIN]
+    return now[c.DRAG] + math.sqrt(now[c.INERTIA] * abs(pull)), pull * now[c.LAG]
+
+
 def _is_dazzled(fast: Estimate, slow: Estimate) -> bool:
     """Whether a fast observer follows the sensor's pattern, such as coarse counts behind a filter.
 
     Its model then all but drops the command, or rings with the counts, and fails in a long run.
     """
-    k, plain, theirs = fast[c.STIFFNESS], free_error(slow), free_error(fast)
-    feeble = k > max(3 * slow[c.STIFFNESS], 2.0) and 8 * plain < min(theirs, 1.5)
-    rings = 10 * (fast[c.DRAG] + math.sqrt(fast[c.INERTIA] * abs(k))) < k * fast[c.LAG]
+    plain, theirs, (rig, sensor) = free_error(slow), free_error(fast), _quick_and_slow(fast)
+    feeble = fast[c.STIFFNESS] > max(3 * slow[c.STIFFNESS], 2.0) and 8 * plain < min(theirs, 1.5)
+    rings = 10 * rig < sensor
     return feeble or (rings and plain < min(theirs / 1.05, 3 * math.sqrt(slow.variance)))
 
 
@@ -181,10 +187,9 @@ def _rank(one: Estimate, memory: float = 1.0) -> float:
 def _ordered(now: Estimate) -> Estimate:
     """With the quickest pole as the sensor's lag, unless the log speaks against that."""
     swapped = c.reordered(now[c.INERTIA], now[c.DRAG], now[c.STIFFNESS], now[c.LAG])
-    pull = now[c.STIFFNESS] + now[c.SLOW_GAIN]
-    quick, slow = now[c.DRAG] + math.sqrt(now[c.INERTIA] * abs(pull)), pull * now[c.LAG]
+    quick, slow = _quick_and_slow(now)
     if quick < slow and (now[c.SLOW_GAIN] or not swapped):  # only a refit can swap these
-        swapped = quick * now[c.LAG] / 2, slow, quick / pull / 2
+        swapped = quick * now[c.LAG] / 2, slow, quick / (now[c.STIFFNESS] + now[c.SLOW_GAIN]) / 2
     if not swapped:
         return now
     other = refine(now.having(dict(zip((c.INERTIA, c.DRAG, c.LAG), swapped, strict=True))), 15)
